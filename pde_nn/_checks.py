@@ -1,0 +1,39 @@
+"""Argument checks whose errors give the value and the way out."""
+
+import math
+from collections.abc import Collection
+from difflib import get_close_matches
+from numbers import Integral, Real
+
+
+def check_name(what: str, name: object, known: Collection[str]) -> str:
+    """`name`, if it is among `known`; the error suggests the nearest."""
+    if isinstance(name, str) and name in known:
+        return name
+    nearest = get_close_matches(str(name).lower(), known, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    raise ValueError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(known)}.")
+
+
+def check_count(what: str, value: object, least: int = 1, most: int | None = None) -> int:
+    """`value`, if it is a whole number within the bounds."""
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        count = int(value)
+        if count >= least and (most is None or count <= most):
+            return count
+    span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+    raise ValueError(f"{what}={value!r} is not allowed. Give a whole number {span}.")
+
+
+def check_number(
+    what: str, value: object, least: float = 0.0, most: float = math.inf, *, strict: bool = False
+) -> float:
+    """`value`, if it is a finite number within the bounds; `strict` leaves out `least` itself."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if math.isfinite(number) and least <= number <= most and not (strict and number == least):
+            return number
+    span = f"above {least:g}" if strict else f"of at least {least:g}"
+    if math.isfinite(most):
+        span += f" and at most {most:g}"
+    raise ValueError(f"{what}={value!r} is not allowed. Give a finite number {span}.")

@@ -1,0 +1,33 @@
+"""The `pde-nn` command. Each command imports what it needs when it runs, to start quickly."""
+
+import sys
+import warnings
+
+import typer
+
+from pde_nn.cli.solve import solve
+
+app = typer.Typer(
+    help="Solve transport equations, train PDE+ networks, and check one against the other.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (solve,):
+    app.command()(_command)
+
+
+@app.callback()
+def _options() -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command; bad input ends in one message and a failing status."""
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    try:
+        app(arguments, prog_name="pde-nn")
+    except (ValueError, OSError, FloatingPointError, MemoryError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

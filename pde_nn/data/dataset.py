@@ -1,0 +1,54 @@
+"""The one form that all data takes once it is loaded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from torch import Tensor
+
+
+class Samples(Protocol):
+    """An array, or something that reads rows on demand: `samples[indices]` is an array.
+
+    Vectors are float32 (n, features). Images are uint8 (n, height, width, channels).
+    """
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: Any, /) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Split:
+    """Samples `x` and their int64 class numbers `y`."""
+
+    x: Samples
+    y: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+
+@dataclass(frozen=True)
+class Data:
+    """A data set. Class numbers index `classes`."""
+
+    name: str
+    classes: tuple[str, ...]
+    train: Split = field(repr=False)
+    test: Split | None = field(default=None, repr=False)
+    validation: Split | None = field(default=None, repr=False)
+    columns: tuple[str, ...] | None = None
+    """The names of a table's features."""
+    mirror: bool = True
+    """Whether a mirrored image keeps its class; a digit does not."""
+    prior: Callable[[Tensor], Tensor] | None = field(default=None, repr=False)
+    """A random change to a batch that is known to keep its classes."""
+
+    @property
+    def is_images(self) -> bool:
+        return len(self.train.x.shape) == 4

@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import matplotlib
+import pytest
+import torch
+from hypothesis import settings
+
+matplotlib.use("Agg")
+torch.set_num_threads(1)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def _seed_torch():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def real_data():
+    """The folder that PDE_NN_DATA names, holding real CIFAR-10 and PACS."""
+    folder = Path(os.environ.get("PDE_NN_DATA", "no folder"))
+    if not (folder / "cifar-10-batches-bin").is_dir():
+        pytest.skip("needs real data under PDE_NN_DATA")
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `pde-nn` in this process, and returns its status, output and errors."""
+    from pde_nn.cli import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return stop.value.code, printed.out, printed.err
+
+    return run
