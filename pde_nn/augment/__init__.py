@@ -1,0 +1,6 @@
+"""Image augmentation, batched on the images' own device, with independent draws for each image."""
+
+from .crop import CropFlip
+from .policies import AugMix, AutoAugment
+
+__all__ = ["AugMix", "AutoAugment", "CropFlip"]
