@@ -1,7 +1,7 @@
 """The one form that all data takes once it is loaded."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -34,6 +34,15 @@ class Split:
 
 
 @dataclass(frozen=True)
+class Schema:
+    """What a model was trained on: one sample's shape, the classes, and a table's columns."""
+
+    shape: tuple[int, ...]
+    classes: tuple[str, ...]
+    columns: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
 class Data:
     """A data set. Class numbers index `classes`."""
 
@@ -52,3 +61,18 @@ class Data:
     @property
     def is_images(self) -> bool:
         return len(self.train.x.shape) == 4
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(tuple(self.train.x.shape[1:]), self.classes, self.columns)
+
+    @property
+    def splits(self) -> dict[str, Split]:
+        """The splits that are present, by name."""
+        every = {"train": self.train, "validation": self.validation, "test": self.test}
+        return {name: split for name, split in every.items() if split is not None}
+
+
+def map_splits(data: Data, change: Callable[[Split], Split]) -> Data:
+    changed: dict[str, Any] = {name: change(split) for name, split in data.splits.items()}
+    return replace(data, **changed)

@@ -1,0 +1,69 @@
+"""Small grey images: MNIST, Fashion-MNIST and scikit-learn's digits."""
+
+import gzip
+import math
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from pde_nn.data.cifar import damaged
+from pde_nn.data.dataset import Data, Split
+
+DIGITS = tuple("0123456789")
+CLOTHES = (
+    *("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat"),
+    *("Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot"),
+)
+FILES = (
+    "train-images-idx3-ubyte",
+    "train-labels-idx1-ubyte",
+    "t10k-images-idx3-ubyte",
+    "t10k-labels-idx1-ubyte",
+)
+
+
+def read_digits() -> Data:
+    """The UCI digits, with levels 0-16 spread over 0-255. Every fifth of a class is for testing."""
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    x = np.rint(digits.images * (255 / 16)).astype(np.uint8)[..., None]
+    y = digits.target.astype(np.int64)
+    test = np.concatenate([np.flatnonzero(y == digit)[4::5] for digit in range(10)])
+    held = np.isin(np.arange(len(y)), test)
+    return Data("digits", DIGITS, Split(x[~held], y[~held]), Split(x[held], y[held]), mirror=False)
+
+
+def idx_files(folder: Path) -> list[Path]:
+    """The four files, compressed or not; none if any is missing."""
+    found = [
+        next((path for path in (folder / name, folder / f"{name}.gz") if path.is_file()), None)
+        for name in FILES
+    ]
+    return [path for path in found if path] if all(found) else []
+
+
+def read_mnist(folder: Path, fashion: bool) -> Data:
+    paths = idx_files(folder)
+    splits = []
+    for images, labels in (paths[:2], paths[2:]):
+        x, y = _read_idx(images, 3), _read_idx(labels, 1)
+        if len(x) != len(y) or y.max() > 9:
+            raise damaged(labels, f"it has {len(y):,} labels up to {y.max()} for {len(x):,} images")
+        splits.append(Split(x[..., None], y.astype(np.int64)))
+    name, classes = ("fashion-mnist", CLOTHES) if fashion else ("mnist", DIGITS)
+    return Data(name, classes, splits[0], splits[1], mirror=fashion)
+
+
+def _read_idx(path: Path, axes: int) -> np.ndarray:
+    raw = path.read_bytes()
+    try:
+        raw = gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise damaged(path, error) from error
+    start = 4 + 4 * axes
+    magic, *shape = (int.from_bytes(raw[at : at + 4]) for at in range(0, start, 4))
+    if magic != 2048 + axes or not 0 < math.prod(shape) == len(raw) - start:
+        raise damaged(path, f"its header does not describe its {len(raw):,} bytes")
+    return np.frombuffer(raw, np.uint8, offset=start).reshape(shape).copy()

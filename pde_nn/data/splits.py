@@ -1,0 +1,70 @@
+"""Dividing the training samples: a held-out part, or only the first few."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from pde_nn._checks import check_number
+from pde_nn.data.dataset import Data
+from pde_nn.data.lazy import take
+
+SPARE_VALIDATION = 5000
+
+
+def hold_out(data: Data, fraction: float, seed: int | None = None) -> Data:
+    """Moves `fraction` of each class from `train` to `validation`, reading no lazy sample.
+
+    Every class keeps a training sample. Data that has a validation split already, or nothing to
+    spare, comes back as it is.
+    """
+    if check_number("fraction", fraction, 0, 1) == 1:
+        raise ValueError("fraction=1 would leave nothing to train on. Give less, such as 0.1.")
+    if data.validation is not None or fraction == 0:
+        return data
+    y = data.train.y
+    rng = np.random.default_rng(int(torch.randint(2**62, ())) if seed is None else seed)
+    rank, counts = _rank_in_class(y, rng), np.bincount(y)[y]
+    spare = np.flatnonzero(rank < counts - 1)
+    # Classes take turns in proportion to their sizes, so that no rounding error builds up.
+    turn = (rank + 0.5) / counts
+    order = spare[np.lexsort((rng.random(len(spare)), turn[spare]))]
+    held = np.sort(order[: max(1, round(fraction * len(y)))])
+    if not len(held):
+        return data
+    kept = np.delete(np.arange(len(y)), held)
+    return replace(data, train=take(data.train, kept), validation=take(data.train, held))
+
+
+def keep_first(data: Data, limit: int) -> Data:
+    """Keeps `limit` training samples; if enough are left over, the last become `validation`."""
+    y = data.train.y
+    if limit >= len(y):
+        return data
+    if _is_ordered_by_class(y):
+        rng = np.random.default_rng(0)
+        order = np.argsort(_rank_in_class(y, rng), kind="stable")
+        unused = rng.permutation(order[limit:])
+    else:
+        order = np.arange(len(y))
+        unused = order[limit:]
+    kept, last = np.sort(order[:limit]), np.sort(unused[-SPARE_VALIDATION:])
+    enough = len(last) >= min(limit / 10, SPARE_VALIDATION) and np.isin(y[kept], y[last]).all()
+    if data.validation is None and enough:
+        data = replace(data, validation=take(data.train, last))
+    return replace(data, train=take(data.train, kept))
+
+
+def _rank_in_class(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each sample's place in a shuffle of its own class."""
+    order = np.lexsort((rng.random(len(y)), y))
+    rank = np.empty(len(y), np.int64)
+    rank[order] = np.arange(len(y)) - np.searchsorted(y[order], y[order])
+    return rank
+
+
+def _is_ordered_by_class(y: np.ndarray) -> bool:
+    """Whether the class changes from row to row far less often than after a shuffle."""
+    shares = np.bincount(y) / len(y)
+    shuffled = len(y) * (1 - np.sum(shares**2))
+    return bool(np.count_nonzero(np.diff(y)) <= max(np.count_nonzero(shares) - 1, shuffled / 4))
