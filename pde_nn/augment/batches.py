@@ -37,13 +37,15 @@ def to_levels(images: Tensor) -> Tensor:
             f"These images run from {images.min():g} to {images.max():g}, but this augmentation "
             "needs values in [0, 1]. Scale them to that range, and normalise afterwards."
         )
-    return to_bytes(levels.clamp_(0, 255)).contiguous()
+    pixels = torch.empty(images.shape, dtype=torch.uint8, device=images.device)
+    store(pixels, levels.clamp_(0, 255))
+    return pixels
 
 
-def to_bytes(values: Tensor) -> Tensor:
-    """Floats in [0, 256), truncated to uint8."""
-    # torch's CPU cast from float to uint8 is several times slower than these two together.
-    return (values.short() if values.is_cpu else values).byte()
+def store(pixels: Tensor, values: Tensor) -> None:
+    """Writes floats in [0, 256) into uint8 `pixels`, truncating them."""
+    # On the CPU, two casts by way of int16 are three times as fast as the direct one.
+    pixels.copy_(values.short() if values.is_cpu else values)
 
 
 def from_levels(levels: Tensor, like: Tensor) -> Tensor:

@@ -31,36 +31,38 @@ class Menu:
 
     def run(self, levels: Tensor, choices: np.ndarray) -> Tensor:
         """Applies `choices` (depth, chains, n) of steps to `levels`, giving (chains, n, …)."""
-        count = len(levels)
-        calls, sources, chosen, ends = self._plan(choices)
+        depth, chains, count = choices.shape
+        layers, sources, ends = self._plan(choices.reshape(depth, chains * count), count)
+        chosen = np.concatenate(layers)
         rows = send(np.concatenate([sources, ends]), levels.device)
         parameters = send(self.parameters[chosen], levels.device)[..., None, None, None]
-        # Every step writes a new row, so that each call's results lie side by side.
-        pool = levels.new_empty(count + len(sources), *levels.shape[1:])
+
+        # The pool holds the images, then a row for each step, so a kernel's rows lie side by side.
+        pool = levels.new_empty(count + len(chosen), *levels.shape[1:])
         pool[:count] = levels
-        for number, start, stop in calls:
-            kernel, arity = self.kernels[number]
-            pixels = pool.index_select(0, rows[start:stop])
-            arguments = parameters[start:stop, :arity].unbind(1)
-            pool[count + start : count + stop] = kernel(pixels, *arguments)
-        return pool.index_select(0, rows[len(sources) :]).unflatten(0, choices.shape[1:])
+        results, done = pool[count:], 0
+        for layer in filter(len, layers):
+            span = slice(done, done + len(layer))
+            torch.index_select(pool[: count + done], 0, rows[span], out=results[span])
+            sizes = np.bincount(self.kernel_numbers[layer], minlength=len(self.kernels))
+            for (kernel, arity), size in zip(self.kernels, sizes.tolist(), strict=True):
+                if size:
+                    span = slice(done, done + size)
+                    kernel(results[span], *parameters[span, :arity].unbind(1))
+                    done += size
+        return pool.index_select(0, rows[done:]).unflatten(0, (chains, count))
 
     def _plan(
-        self, choices: np.ndarray
-    ) -> tuple[list[tuple[int, int, int]], np.ndarray, np.ndarray, np.ndarray]:
-        """The calls (kernel, start, stop); each step's input row and choice; each chain's end."""
-        depth, chains, count = choices.shape
-        latest = np.tile(np.arange(count, dtype=np.int64), chains)
-        calls, sources, chosen = [], [], []
-        done = 0
-        for layer in choices.reshape(depth, chains * count):
-            numbers = self.kernel_numbers[layer]
+        self, choices: np.ndarray, count: int
+    ) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+        """Each depth's steps, sorted by kernel; the row each step reads; each chain's last row."""
+        latest = np.resize(np.arange(count, dtype=np.int64), choices.shape[1])
+        layers, sources, filled = [], [], count
+        for steps in choices:
+            numbers = self.kernel_numbers[steps]
             active = np.argsort(numbers, kind="stable")[np.count_nonzero(numbers == SKIP) :]
+            layers.append(steps[active])
             sources.append(latest[active])
-            chosen.append(layer[active])
-            latest[active] = count + done + np.arange(len(active))
-            for number, size in enumerate(np.bincount(numbers[active]).tolist()):
-                if size:
-                    calls.append((number, done, done + size))
-                    done += size
-        return calls, np.concatenate(sources), np.concatenate(chosen), latest
+            latest[active] = filled + np.arange(len(active))
+            filled += len(active)
+        return layers, np.concatenate(sources), latest

@@ -28,7 +28,7 @@ AUGMIX_OPERATIONS = (
 ENHANCEMENTS = ("brightness", "color", "contrast", "sharpness")
 LONGEST_CHAIN = 3
 
-# Cubuk et al. (2019), table 7. Each row is two of (operation, probability, magnitude).
+# From Cubuk et al. (2019). Each row is two of (operation, probability, magnitude).
 CIFAR_POLICY = (
     (("invert", 0.1, 0), ("contrast", 0.2, 6)),
     (("rotate", 0.7, 2), ("translate_x", 0.3, 9)),
