@@ -111,7 +111,7 @@ def _arranged_for(values: np.ndarray, shape: Shape) -> np.ndarray:
 def as_pixels(values: np.ndarray) -> np.ndarray:
     """Floats in [0, 1], booleans, or whole grey levels, as uint8."""
     if values.dtype == np.uint8:
-        return values if isinstance(values, np.memmap) else np.require(values, requirements="CW")
+        return values if isinstance(values, np.memmap) else np.require(values, None, ["C", "W"])
     if values.dtype.kind not in "biuf":
         raise ValueError(f"The images have dtype {values.dtype}. Give uint8, or floats in [0, 1].")
     low, high = float(values.min()), float(values.max())
@@ -139,7 +139,7 @@ def as_vectors(values: np.ndarray, columns: Sequence[str] | None = None) -> np.n
     if values.dtype.kind not in "biuf":
         raise ValueError(f"The features have dtype {values.dtype}. Turn them into real numbers.")
     with np.errstate(over="ignore"):
-        vectors = np.require(values, np.float32, "CWE")
+        vectors = np.require(values, np.float32, ["C", "W", "E"])
     if not np.isfinite(vectors).all():
         row, column = np.argwhere(~np.isfinite(vectors))[0]
         raise ValueError(

@@ -1,7 +1,7 @@
 """Finding a table's columns by name."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 
 from pde_nn.data.options import Options, some
@@ -32,17 +32,29 @@ def find_columns(wanted: Sequence[str], header: Sequence[str], source: str) -> l
     return places
 
 
-def choose_columns(header: Sequence[str], options: Options, source: str) -> tuple[list[int], int]:
-    """The places of the features, and of the label: the column so named, or else the last."""
-    ignored = find_columns(options.ignore, header, source)
-    features = find_columns(options.columns or (), header, source)
+def choose_columns(
+    header: Sequence[str],
+    wanted: Sequence[str] | None,
+    options: Options,
+    source: str,
+    likely: Collection[int] = (),
+) -> tuple[list[int], int]:
+    """The places of the features (`wanted`, or else all that are left) and of the label.
+
+    Unless the options name it, the label is the column called so, or else the last of the
+    `likely` ones, or else the last.
+    """
+    # Where the features are given, no other column is read, and an ignored one may be absent.
+    ignore = [name for name in options.ignore if not wanted or name in header]
+    ignored = find_columns(ignore, header, source)
+    features = find_columns(wanted or (), header, source)
     free = sorted(set(range(len(header))) - {*ignored, *features})
     if options.label is not None:
         (label,) = find_columns([options.label], header, source)
     elif any(fold(header[place]) == "label" for place in free):
         (label,) = find_columns(["label"], header, source)
     else:
-        label = free[-1] if free else -1
+        label = max(free, key=lambda place: (place in likely, place), default=-1)
     features = features or [place for place in free if place != label]
     if not features or label < 0 or label in features:
         raise ValueError(

@@ -17,6 +17,8 @@ SPLIT_NAMES = {
     "test": "test",
     "testing": "test",
 }
+# Photographs straight from a camera are too large to train on unasked.
+_LARGEST_SIDE = 256
 _CLUTTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini"}
 
 Labelled = list[tuple[Path, str]]
@@ -107,4 +109,4 @@ def read_class_folders(root: Path, options: Options) -> Data:
         else:
             warn(f"Skipped {home}, which has no class folders with images.")
     shapes = file_shapes([path for files in splits.values() for path, _ in files])
-    return from_files(root.resolve().name, splits, common_shape(shapes, options))
+    return from_files(root.resolve().name, splits, common_shape(shapes, options, _LARGEST_SIDE))

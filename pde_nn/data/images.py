@@ -1,9 +1,9 @@
 """Pillow images and image files as uint8 arrays of one shape."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,6 @@ from pde_nn.data.lazy import MEMORY_BYTES, LazySamples
 from pde_nn.data.options import Options, warn
 
 DEFAULT_SIDE = 32
-LARGEST_UNASKED_SIDE = 256
 SUFFIXES = frozenset(
     [".avif", ".bmp", ".gif", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"]
 ) | {".pbm", ".pgm", ".pnm", ".ppm"}
@@ -30,8 +29,8 @@ def natural_shape(image: Image.Image) -> Shape:
     return (image.height, image.width, 1 if grey else 3)
 
 
-def common_shape(shapes: Iterable[Shape], options: Options) -> Shape:
-    """The one shape that images of these shapes are brought to."""
+def common_shape(shapes: Iterable[Shape], options: Options, largest: float = math.inf) -> Shape:
+    """The shape that images are brought to: their own, if they share one within `largest`."""
     if options.shape:
         return options.shape
     distinct = set(shapes)
@@ -40,7 +39,7 @@ def common_shape(shapes: Iterable[Shape], options: Options) -> Shape:
     if options.size:
         return (*options.size, channels)
     height, width = max(sizes)
-    if len(sizes) == 1 and max(height, width) <= LARGEST_UNASKED_SIDE:
+    if len(sizes) == 1 and max(height, width) <= largest:
         return (height, width, channels)
     found = f"come in {len(sizes)} sizes" if len(sizes) > 1 else f"are {height}×{width}"
     warn(
@@ -131,7 +130,7 @@ def image_files(paths: Sequence[Path], shape: Shape) -> LazySamples:
 
 def file_shapes(paths: Sequence[Path]) -> set[Shape]:
     """The shapes that the files' headers give."""
-    shapes = set()
+    shapes: set[Shape] = set()
 
     def look(row: int) -> None:
         with _opened(paths[row]) as image:
@@ -149,16 +148,16 @@ def decode_if_small(x: Samples) -> Samples:
     if not (isinstance(x, LazySamples) and isinstance(x.read, _FileReader) and _fits_memory(x)):
         return x
     pixels = np.empty(x.shape, np.uint8)
-    _for_every_file(partial(_decode_row, x, pixels), len(x), "Reading images")
+
+    def decode(row: int) -> None:
+        pixels[row] = x[row]
+
+    _for_every_file(decode, len(x), "Reading images")
     return pixels
 
 
-def _decode_row(x: LazySamples, pixels: np.ndarray, row: int) -> None:
-    pixels[row] = x.read(x.rows[row])
-
-
 def _fits_memory(x: LazySamples) -> bool:
-    return bool(np.prod(x.shape, dtype=float) <= MEMORY_BYTES)
+    return math.prod(x.shape) <= MEMORY_BYTES
 
 
 def _for_every_file(visit: Callable[[int], None], count: int, doing: str) -> None:

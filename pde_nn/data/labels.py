@@ -11,7 +11,7 @@ import numpy as np
 
 from pde_nn.data.arrays import to_array
 from pde_nn.data.dataset import Data, Samples, Split, map_splits
-from pde_nn.data.options import some
+from pde_nn.data.options import Options, some
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _FEW_CLASSES = 20
@@ -98,3 +98,13 @@ def renumber(data: Data, classes: Sequence[str]) -> Data:
     new = np.array([numbers.get(name, -1) for name in data.classes], np.int64)
     data = map_splits(data, lambda split: Split(split.x, new[split.y]))
     return replace(data, classes=tuple(classes))
+
+
+def name_numbers(data: Data, options: Options, own: Sequence[str] = ()) -> Data:
+    """Labels 0, 1, … stand for the source's `own` class names, or else for the model's."""
+    names = tuple(own or (options.like.classes if options.like else ()))
+    if not own and any(map(is_number, names)):
+        return data
+    if not all(label.isdecimal() and int(label) < len(names) for label in data.classes):
+        return data
+    return renumber(replace(data, classes=tuple(names[int(n)] for n in data.classes)), names)
