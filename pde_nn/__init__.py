@@ -16,7 +16,15 @@ _HOMES = {
     "solve": "solvers",
     "sweep": "solvers",
     "feynman_kac": "path_solver",
+    "integrate": "integration",
+    "SDELayer": "integration",
     "load_dataset": "data",
+    "add_diffusion": "models",
+    "as_equation": "models.equation",
+    "train": "training",
+    "load": "checkpoints",
+    "predict": "evaluation",
+    "evaluate": "evaluation",
 }
 
 __all__ = [*_HOMES]

@@ -1,0 +1,5 @@
+"""The one training loop, which owns devices, precision, schedules, ranks, logs and checkpoints."""
+
+from pde_nn.training.run import Run, train
+
+__all__ = ["Run", "train"]

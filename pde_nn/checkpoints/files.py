@@ -1,0 +1,72 @@
+"""Versioned files that are either whole or absent, and that hold no code."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+FORMAT_VERSION = 1
+PARTIAL = ".partial"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = path.with_name(path.name + PARTIAL)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, record: dict[str, Any]) -> None:
+    text = json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2, ensure_ascii=False)
+    write_atomically(path, (text + "\n").encode())
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise _damaged(path, error) from error
+    return _versioned(path, record)
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
+    header = json.dumps({"format_version": FORMAT_VERSION, **record})
+    # Copies, since safetensors refuses tied weights.
+    packed = {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
+    write_atomically(path, safetensors.torch.save(packed, {"pde_nn": header}))
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            record = json.loads((file.metadata() or {}).get("pde_nn", "{}"))
+            # Copies, so that no tensor stays mapped to a file that will be replaced.
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, ValueError) as error:
+        raise _damaged(path, error) from error
+    return tensors, _versioned(path, record)
+
+
+def _damaged(path: Path, error: Exception) -> ValueError:
+    return ValueError(f"{path} is damaged, or not from pde-nn ({error}). Copy it again.")
+
+
+def _versioned(path: Path, record: Any) -> dict[str, Any]:
+    version = record.pop("format_version", None) if isinstance(record, dict) else None
+    if not isinstance(version, int):
+        raise ValueError(f"{path} was not written by pde-nn. Give the folder that train wrote.")
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade pde-nn."
+        )
+    return record

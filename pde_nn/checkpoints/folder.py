@@ -1,0 +1,171 @@
+"""A run's folder."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import torch
+from torch import Tensor, nn
+
+from pde_nn.checkpoints import files
+from pde_nn.models import Network, rebuild_model
+
+Weights = dict[str, Tensor]
+History = list[dict[str, Any]]
+
+
+def selected_epoch(history: History) -> int:
+    """The latest of the epochs that are best on the validation split; without one, the last."""
+    return max(reversed(history), key=lambda record: record.get("validation_accuracy", 0))["epoch"]
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """All that training needs to go on from the end of an epoch."""
+
+    history: History
+    weights: Weights
+    optimisers: dict[str, Tensor]
+    best_weights: Weights
+    """Those of the best epoch on the validation split; empty if there is no such split."""
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self.settings = self.path / "settings.json"
+        self.history = self.path / "history.jsonl"
+        self.weights = self.path / "weights.safetensors"
+        self.checkpoint = self.path / "checkpoint.safetensors"
+        self.curves = self.path / "curves.png"
+        self.tensorboard = self.path / "tensorboard"
+
+    def _files(self) -> list[Path]:
+        # Settings come last: while they exist, a half-removed run is still seen as a run.
+        return [self.checkpoint, self.weights, self.history, self.curves, self.settings]
+
+    def holds_run(self) -> bool:
+        """Whether starting here would lose anything. A run that ended no epoch has no result."""
+        if any(path.exists() for path in self._files() if path != self.settings):
+            return True
+        try:
+            return self.settings.exists() and "recipe" not in self.read_settings()
+        except ValueError:
+            return True
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep a second process from training in this folder. The lock dies with its holder."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.path / ".lock")
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise FileExistsError(
+                f"Another process is training in {self.path}. Stop it, or choose another folder."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def start(self, settings: dict[str, Any]) -> None:
+        """Replace any earlier run's files, and leave all others."""
+        for path in [*self.tensorboard.glob("events.out.tfevents.*"), *self._files()]:
+            path.unlink(missing_ok=True)
+        files.write_json(self.settings, settings)
+
+    def read_settings(self) -> dict[str, Any]:
+        self._require(self.settings)
+        return files.read_json(self.settings)
+
+    def append_history(self, record: dict[str, Any]) -> None:
+        with self.history.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(record) + "\n")
+
+    def write_history(self, history: History) -> None:
+        lines = "".join(json.dumps(record) + "\n" for record in history)
+        files.write_atomically(self.history, lines.encode())
+
+    def save(self, checkpoint: Checkpoint, model: dict[str, Any]) -> None:
+        """The checkpoint goes first, since the weights can be written again from it."""
+        tensors = {
+            f"{part}/{name}": value
+            for part in _PARTS
+            for name, value in getattr(checkpoint, part).items()
+        }
+        files.write_tensors(self.checkpoint, tensors, {"history": checkpoint.history})
+        self.write_weights(checkpoint, model)
+
+    def write_weights(self, checkpoint: Checkpoint, model: dict[str, Any]) -> None:
+        record = {"model": model, "epoch": selected_epoch(checkpoint.history)}
+        files.write_tensors(self.weights, checkpoint.best_weights or checkpoint.weights, record)
+
+    def read_checkpoint(self) -> Checkpoint:
+        tensors, record = files.read_tensors(self.checkpoint)
+        parts: dict[str, Weights] = {part: {} for part in _PARTS}
+        for key, value in tensors.items():
+            part, _, name = key.partition("/")
+            parts[part][name] = value
+        return Checkpoint(record["history"], **parts)
+
+    def read_model(self, module: nn.Module | None) -> Network:
+        source = self.path if self.path.is_file() else self.weights
+        self._require(source)
+        weights, record = files.read_tensors(source)
+        if "model" not in record:
+            raise ValueError(f"{source} holds no model. Give the run's folder, {source.parent}.")
+        with torch.random.fork_rng([]):
+            model = rebuild_model(record["model"], module)
+        put_weights(model, weights, source)
+        return model.eval()
+
+    def _require(self, path: Path) -> None:
+        if path.exists():
+            return
+        if self.settings.exists():
+            raise FileNotFoundError(
+                f"{self.path} holds no weights: its run stopped before it saved any. Resume it."
+            )
+        raise FileNotFoundError(
+            f"There is no run in {self.path}: {path.name} is missing. Give the folder that was "
+            "train's `out`."
+        )
+
+
+_PARTS = ("weights", "optimisers", "best_weights")
+
+
+def put_weights(model: nn.Module, weights: Weights, source: object) -> None:
+    """Load all of the weights, or none."""
+    expected = {name: tuple(value.shape) for name, value in model.state_dict().items()}
+    stored = {name: tuple(value.shape) for name, value in weights.items()}
+    for name in expected | stored:
+        if expected.get(name) != stored.get(name):
+            raise ValueError(
+                f"{source} does not fit this network: {name} is {stored.get(name, 'absent')} "
+                f"there and {expected.get(name, 'absent')} here. Build the network as it was "
+                "built for training."
+            )
+    model.load_state_dict(weights)
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    module: nn.Module | None = None,
+    device: str | torch.device = "cpu",
+) -> Network:
+    """The model that a run selected, in evaluation mode.
+
+    Args:
+        path: The run's folder, or its `weights.safetensors`.
+        module: For a run of your own network, a new instance of it, which receives the weights.
+        device: Where to put the model.
+    """
+    return RunFolder(path).read_model(module).to(device)

@@ -1,0 +1,102 @@
+"""What a training method is: its hyperparameters, and the losses that it makes of a batch."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+from torch import Tensor, nn
+
+from pde_nn._checks import check_number
+from pde_nn.augment import CropFlip
+from pde_nn.data import Data
+from pde_nn.models import Network
+
+Transform = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Update:
+    """The parameters that a loss changes.
+
+    They follow the run's optimiser and schedule, or with `adam_rate` Adam at that constant rate.
+    """
+
+    parameters: list[nn.Parameter]
+    adam_rate: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """Subclass this, as a frozen dataclass, and write `losses`.
+
+    Attributes:
+        augment: Applied to every view of a batch. By default images are cropped and flipped at
+            random, and vectors are left alone.
+        smoothing: Label smoothing.
+        kinetic: The weight of the mean of F² along a continuous model's paths. It keeps them
+            straight, so that the step count hardly matters.
+    """
+
+    augment: Transform | None = None
+    smoothing: float | None = None
+    kinetic: float = 0.03
+
+    def __post_init__(self) -> None:
+        check_number("kinetic", self.kinetic)
+        check_transform("augment", self.augment)
+        if self.smoothing is not None:
+            check_number("smoothing", self.smoothing, most=1)
+
+    def for_data(self, data: Data) -> Self:
+        """This method, with the settings that were left as `None` chosen to suit `data`."""
+        if self.augment is None and data.is_images:
+            pad = min(data.schema.shape[:2]) // 8
+            return replace(self, augment=CropFlip(pad=pad, flip=data.mirror))
+        return self
+
+    def prepare(self, model: Network) -> None:
+        """Change the model before training starts."""
+
+    def updates(self, model: Network) -> dict[str, Update]:
+        """One optimiser for each name that `losses` yields."""
+        return {"task": Update(list(model.parameters()))}
+
+    def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
+        """Yield an update's name and its loss. Each update is made before the code goes on."""
+        raise NotImplementedError(f"{type(self).__name__} must define losses(model, x, y).")
+
+    def view(self, x: Tensor) -> Tensor:
+        return x if self.augment is None else transformed("augment", self.augment, x)
+
+    def task_loss(self, model: Network, x: Tensor, y: Tensor) -> Tensor:
+        """Cross-entropy along one noisy path for each sample."""
+        trace = model.trace(x, diffusion=True)
+        loss = nn.functional.cross_entropy(trace.logits, y, label_smoothing=self.smoothing or 0.0)
+        if trace.velocities and self.kinetic:
+            energy = sum(at_least_single(f).square().mean() for f in trace.velocities)
+            loss = loss + self.kinetic / len(trace.velocities) * energy
+        return loss
+
+
+def at_least_single(value: Tensor) -> Tensor:
+    return value.float() if value.element_size() < 4 else value
+
+
+def check_transform(what: str, transform: object) -> None:
+    if transform is not None and not callable(transform):
+        raise ValueError(
+            f"{what}={transform!r} is not a function. Give one that takes a batch as a tensor and "
+            "returns a changed batch, such as lambda x: x + 0.1 * torch.randn_like(x)."
+        )
+
+
+def transformed(what: str, transform: Transform, x: Tensor) -> Tensor:
+    # A copy, since a user's function may work in place.
+    result = transform(x.clone())
+    if not isinstance(result, Tensor) or result.shape != x.shape:
+        found = f"shape {tuple(result.shape)}" if isinstance(result, Tensor) else type(result)
+        raise ValueError(
+            f"{what} returned {found} for a batch of shape {tuple(x.shape)}. Return a tensor of "
+            "the batch's shape."
+        )
+    return result.to(x.dtype)

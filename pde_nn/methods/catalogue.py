@@ -1,0 +1,45 @@
+"""Methods by name, and the description of one that a run stores."""
+
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from pde_nn._checks import check_name
+from pde_nn.methods.base import Method
+from pde_nn.methods.erm import ERM
+from pde_nn.methods.pde_plus import PDEPlus, PDEPlusPaper
+
+METHODS: dict[str, Method] = {
+    "pde+": PDEPlus(),
+    "pde+control": PDEPlus(sigma=0.0),
+    "pde+fixed": PDEPlus(sigma=0.1),
+    "pde+paper": PDEPlusPaper(),
+    "pde+paper-control": PDEPlusPaper(sigma=0.0),
+    "erm": ERM(),
+}
+
+
+def as_method(method: str | Method) -> Method:
+    if isinstance(method, Method):
+        return method
+    if isinstance(method, str):
+        return METHODS[check_name("method", method, METHODS)]
+    raise TypeError(
+        f"method={method!r} is neither a name nor a Method object. Give one such as 'pde+' or "
+        "pde_nn.methods.PDEPlus()."
+    )
+
+
+def method_name(method: Method) -> str:
+    return next((name for name, known in METHODS.items() if known == method), type(method).__name__)
+
+
+def describe(setting: Any) -> Any:
+    """A setting as JSON. Code is not stored, so a function is known by its name alone."""
+    if setting is None or isinstance(setting, bool | int | float | str):
+        return setting
+    if isinstance(setting, list | tuple):
+        return [describe(item) for item in setting]
+    if is_dataclass(setting) and not isinstance(setting, type):
+        shown = {f.name: describe(getattr(setting, f.name)) for f in fields(setting) if f.repr}
+        return {"class": type(setting).__name__, **shown}
+    return getattr(setting, "__name__", type(setting).__name__)

@@ -1,0 +1,20 @@
+"""Empirical risk minimisation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from pde_nn.methods.base import Method
+from pde_nn.models import Network
+
+
+@dataclass(frozen=True, kw_only=True)
+class ERM(Method):
+    """Cross-entropy on one view, without diffusion."""
+
+    def prepare(self, model: Network) -> None:
+        model.set_sigma(0.0)
+
+    def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
+        yield "task", self.task_loss(model, self.view(x), y)

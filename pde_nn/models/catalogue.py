@@ -1,0 +1,71 @@
+"""Models by name, and the description from which a saved one is built again."""
+
+from dataclasses import asdict
+from typing import Any
+
+from torch import nn
+
+from pde_nn._checks import check_name
+from pde_nn.data import Schema
+from pde_nn.models.image_flow import ImageFlow
+from pde_nn.models.network import Network
+from pde_nn.models.resnet import RESNETS, ResNet
+from pde_nn.models.vector_flow import VectorFlow
+from pde_nn.models.wrapped import Site, Wrapped
+
+MODEL_NAMES = ("continuous", *RESNETS)
+
+
+def build_model(name: str, schema: Schema, **options: Any) -> Network:
+    """A new model without diffusion."""
+    if check_name("model", name, MODEL_NAMES) == "continuous":
+        return (ImageFlow if len(schema.shape) == 3 else VectorFlow)(schema, **options)
+    if len(schema.shape) != 3:
+        raise ValueError(
+            f"Model {name!r} takes images, but these samples are vectors of {schema.shape[0]} "
+            "features. Use model='continuous'."
+        )
+    return ResNet(name, schema)
+
+
+def as_network(model: nn.Module) -> Network:
+    if not isinstance(model, nn.Module):
+        raise TypeError(
+            f"model is a {type(model).__name__}. Give a torch.nn.Module, such as run.model or "
+            "pde_nn.load(folder)."
+        )
+    return model if isinstance(model, Network) else Wrapped(model)
+
+
+def describe_model(model: Network) -> dict[str, Any]:
+    assert model.schema is not None
+    return {
+        "name": model.name,
+        "schema": asdict(model.schema),
+        "options": model.options(),
+        "sigma": model.sigma,
+        "has_diffusion_weights": len(model.diffusion) > 0,
+    }
+
+
+def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Network:
+    """The model that `describe_model` described, with fresh weights."""
+    fields = description["schema"].items()
+    schema = Schema(**{key: value and tuple(value) for key, value in fields})
+    name, options = description["name"], description["options"]
+    if name != Wrapped.name:
+        if module is not None:
+            raise ValueError(f"This run holds the built-in model {name!r}. Leave module= out.")
+        model = build_model(name, schema, **options)
+    elif module is None:
+        raise ValueError(
+            f"This run holds your own {options['class']}, and a run stores no code. Build that "
+            "network in Python and pass it: pde_nn.load(folder, module=network)."
+        )
+    else:
+        plain = module.plain if isinstance(module, Wrapped) else module
+        model = Wrapped(plain, [Site(**site) for site in options["sites"]], schema)
+    if description["has_diffusion_weights"]:
+        model.set_sigma(None)
+    model.set_sigma(description["sigma"])
+    return model

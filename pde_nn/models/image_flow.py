@@ -1,0 +1,57 @@
+"""The continuous model for images: three stages, each with a convolutional F and G."""
+
+import torch
+from torch import Tensor, nn
+
+from pde_nn.data import Schema
+from pde_nn.models.continuous import ContinuousNetwork
+from pde_nn.models.resnet import conv_norm, pooled_classifier
+
+WIDTHS = (32, 64, 128)
+# In units of the features, which enter each stage normalised.
+LEAST_SIGMA, SIGMA_RANGE = 0.01, 0.3
+
+
+class _Field(nn.Module):
+    """A network of (t, h).
+
+    It normalises by groups: BatchNorm would average its statistics over the times of the steps,
+    and so tie the model to one step count.
+    """
+
+    def __init__(self, channels: int, width: int, size: int) -> None:
+        super().__init__()
+        self.mix = nn.Conv2d(channels, width, size, padding=size // 2, bias=False)
+        self.norm = nn.GroupNorm(4, width)
+        self.trend = nn.Parameter(torch.zeros(width, 1, 1))
+        self.out = nn.Conv2d(width, channels, 1)
+
+    def forward(self, t: Tensor, h: Tensor) -> Tensor:
+        shift = t.reshape(-1, 1, 1, 1) * self.trend
+        return self.out(self.norm(self.mix(h)).add_(shift).relu_())
+
+
+class _Diffusion(_Field):
+    def forward(self, t: Tensor, h: Tensor) -> Tensor:
+        return LEAST_SIGMA + SIGMA_RANGE * super().forward(t, h).sigmoid()
+
+
+class ImageFlow(ContinuousNetwork):
+    """Each stage halves the resolution and then flows."""
+
+    def __init__(self, schema: Schema, steps: int = 3, prediction_steps: int = 3) -> None:
+        inputs = (schema.shape[-1], *WIDTHS[:-1])
+        entries = [
+            nn.Sequential(*conv_norm(channels, width, stride=2), nn.ReLU(inplace=True))
+            for channels, width in zip(inputs, WIDTHS, strict=True)
+        ]
+        drifts = [_Field(width, width, size=3) for width in WIDTHS]
+        head = nn.Sequential(
+            nn.BatchNorm2d(WIDTHS[-1]),
+            nn.ReLU(inplace=True),
+            pooled_classifier(WIDTHS[-1], len(schema.classes)),
+        )
+        super().__init__(schema, entries, drifts, head, steps, prediction_steps)
+
+    def make_diffusion(self) -> list[nn.Module]:
+        return [_Diffusion(width, width // 4, size=1) for width in WIDTHS]

@@ -1,0 +1,83 @@
+"""ResNets for small images, with the paper's adaptive distributional diffusion (ADD) blocks."""
+
+from collections.abc import Callable
+
+from torch import Tensor, nn
+
+from pde_nn.data import Schema
+from pde_nn.models.network import ResidualNetwork
+
+# The stem's stride, then each stage's width and number of blocks.
+RESNETS: dict[str, tuple[int, dict[int, int]]] = {
+    "resnet-small": (2, {32: 1, 64: 1, 128: 1}),
+    "resnet18": (1, {64: 2, 128: 2, 256: 2, 512: 2}),
+    "resnet34": (1, {64: 3, 128: 4, 256: 6, 512: 3}),
+}
+
+
+def conv_norm(
+    channels: int, width: int, *, size: int = 3, stride: int = 1, bias: bool = False
+) -> list[nn.Module]:
+    return [nn.Conv2d(channels, width, size, stride, size // 2, bias=bias), nn.BatchNorm2d(width)]
+
+
+def pooled_classifier(width: int, classes: int) -> nn.Sequential:
+    return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, classes))
+
+
+class _Block(nn.Module):
+    def __init__(self, channels: int, width: int, stride: int) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(
+            *conv_norm(channels, width, stride=stride),
+            nn.ReLU(inplace=True),
+            *conv_norm(width, width),
+        )
+        self.shortcut = nn.Sequential(
+            *(conv_norm(channels, width, size=1, stride=stride) if stride > 1 else ())
+        )
+
+    def forward(self, h: Tensor) -> Tensor:
+        return self.branch(h).add_(self.shortcut(h)).relu_()
+
+
+class ResNet(ResidualNetwork):
+    """A 3×3 stem with no pooling, stages of basic blocks, and a linear head."""
+
+    def __init__(self, name: str, schema: Schema) -> None:
+        super().__init__(schema)
+        self.name = name
+        stem_stride, depths = RESNETS[name]
+        self.widths = list(depths)
+        channels = self.widths[0]
+        self.stem = nn.Sequential(
+            *conv_norm(schema.shape[-1], channels, stride=stem_stride), nn.ReLU(inplace=True)
+        )
+        self.stages = nn.ModuleList()
+        for width, depth in depths.items():
+            first = _Block(channels, width, stride=width // channels)
+            self.stages.append(
+                nn.Sequential(first, *(_Block(width, width, 1) for _ in range(depth - 1)))
+            )
+            channels = width
+        self.head = pooled_classifier(channels, len(schema.classes))
+
+    def make_diffusion(self) -> list[nn.Module]:
+        return [
+            nn.Sequential(
+                *conv_norm(width, 2 * width, bias=True),
+                nn.ReLU(inplace=True),
+                *conv_norm(2 * width, width, bias=True),
+                nn.ReLU(inplace=True),
+            )
+            for width in self.widths
+        ]
+
+    def run(self, x: Tensor, visit: Callable[[int, Tensor], Tensor]) -> Tensor:
+        h = self.stem(x)
+        for index, stage in enumerate(self.stages):
+            h = visit(index, stage(h))
+        return self.head(h)
+
+    def compilable_parts(self) -> list[nn.Module]:
+        return [self.stem, *self.stages, *self.diffusion]

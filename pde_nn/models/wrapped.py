@@ -1,0 +1,183 @@
+"""Diffusion for a network that someone else wrote, attached through forward hooks."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from difflib import get_close_matches
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pde_nn.data import Schema
+from pde_nn.models.inputs import as_input, device_of, evaluating
+from pde_nn.models.network import ResidualNetwork
+
+
+@dataclass(frozen=True)
+class Site:
+    """The output of a named layer, and which of its axes holds the features."""
+
+    layer: str
+    axis: int
+    features: int
+
+
+class _RelativeSigma(nn.Module):
+    """σ for each element, as a learned share of the sample's root mean square.
+
+    The share starts at 5% and stays under 50%, so a pretrained network survives whatever the
+    scale of its features.
+    """
+
+    def __init__(self, site: Site) -> None:
+        super().__init__()
+        self.axis = site.axis
+        width = min(max(site.features // 4, 16), 128)
+        self.hidden, self.out = nn.Linear(site.features, width), nn.Linear(width, site.features)
+        nn.init.zeros_(self.out.weight)
+        nn.init.constant_(self.out.bias, -2.2)
+
+    def forward(self, h: Tensor) -> Tensor:
+        h = h.movedim(self.axis, -1)
+        size = h.detach().square().mean(tuple(range(1, h.ndim)), keepdim=True).add(1e-12).sqrt()
+        share = 0.5 * self.out(self.hidden(h / size).relu()).sigmoid()
+        return (size * share).movedim(-1, self.axis)
+
+
+class Wrapped(ResidualNetwork):
+    """`plain` with noise after some of its layers. `plain` itself is left as it was written."""
+
+    name = "wrapped"
+
+    def __init__(
+        self, plain: nn.Module, sites: Sequence[Site] = (), schema: Schema | None = None
+    ) -> None:
+        super().__init__(schema)
+        self.plain, self.sites = plain, tuple(sites)
+        self.training = plain.training
+
+    def set_sigma(self, sigma: float | None) -> None:
+        if sigma != 0 and not self.sites:
+            raise ValueError(
+                f"This {type(self.plain).__name__} has no place for diffusion. Wrap it with "
+                "pde_nn.add_diffusion(model, after=[...], example=x), or use method='erm'."
+            )
+        super().set_sigma(sigma)
+
+    def make_diffusion(self) -> list[nn.Module]:
+        return [_RelativeSigma(site) for site in self.sites]
+
+    def run(self, x: Tensor, visit: Callable[[int, Tensor], Tensor]) -> Tensor:
+        def guarded(stage: int, h: Tensor) -> Tensor:
+            # The next layer may work in place, and `h` is kept in the trace.
+            visited = visit(stage, h)
+            return h.clone() if visited is h else visited
+
+        with _visiting(self.plain, [site.layer for site in self.sites], guarded):
+            # Not channels-last, on which the common `h.view(n, -1)` fails.
+            return _logits(self.plain(x.contiguous()))
+
+    def compilable_parts(self) -> list[nn.Module]:
+        hooked = [self.plain.get_submodule(site.layer) for site in self.sites]
+        inner = [child for layer in hooked for child in layer.children()]
+        return [*inner, *self.diffusion] if hooked else [self.plain]
+
+    def options(self) -> dict[str, Any]:
+        return {"class": type(self.plain).__name__, "sites": [asdict(s) for s in self.sites]}
+
+
+def add_diffusion(
+    module: nn.Module, after: Sequence[str], example: Any, *, feature_axis: int | None = None
+) -> Wrapped:
+    """Add learned diffusion after some layers of any classifier, without editing it.
+
+    The result shares its weights with `module`, which is `result.plain`: train the one, and
+    deploy the other.
+
+    Args:
+        module: Returns logits, or an object or a dict with `logits`.
+        after: Layers, named as in `module.named_modules()`. Each must run once in a pass, and
+            return a tensor, or a tuple that starts with one, whose first axis is the batch.
+        example: A small batch of input, to find the sizes of those layers.
+        feature_axis: Where the features lie. By default it is 1 for maps (n, c, h, w), and the
+            last axis for tokens (n, length, c) and vectors.
+    """
+    layers = [after] if isinstance(after, str) else list(after)
+    _check_layers(module, layers)
+    x = as_input(example, device_of(module))
+    calls: list[tuple[int, torch.Size]] = []
+
+    def measure(index: int, h: Tensor) -> Tensor:
+        calls.append((index, h.shape))
+        return h
+
+    with evaluating(module), _visiting(module, layers, measure):
+        _logits(module(x.contiguous()))
+    for index, layer in enumerate(layers):
+        if (count := sum(called == index for called, _ in calls)) != 1:
+            raise ValueError(
+                f"Layer {layer!r} ran {count} times in one pass. Name a layer that runs once, "
+                "such as the block around it."
+            )
+    wrapped = Wrapped(module, [_site(layers[index], shape, feature_axis) for index, shape in calls])
+    wrapped.set_sigma(None)
+    return wrapped
+
+
+def _check_layers(module: nn.Module, layers: list[str]) -> None:
+    known = [name for name, _ in module.named_modules() if name]
+    if not layers or len(set(layers)) < len(layers):
+        raise ValueError(f"after={layers} must name at least one layer, and none twice.")
+    for layer in layers:
+        if layer not in known:
+            nearest = get_close_matches(str(layer), known, n=5, cutoff=0.3) or known[:10]
+            raise ValueError(
+                f"{type(module).__name__} has no layer {layer!r}. Use a name from "
+                f"module.named_modules(), such as: {', '.join(nearest)}."
+            )
+
+
+def _site(layer: str, shape: torch.Size, axis: int | None) -> Site:
+    if axis is None:
+        axis = 1 if len(shape) > 3 else -1
+    if not -len(shape) < axis < len(shape) or axis == 0:
+        raise ValueError(
+            f"Layer {layer!r} returns shape {tuple(shape)}, which has no features on axis {axis}. "
+            "Choose another layer or feature_axis; axis 0 is the batch."
+        )
+    return Site(layer, axis, shape[axis])
+
+
+@contextmanager
+def _visiting(
+    module: nn.Module, layers: Sequence[str], visit: Callable[[int, Tensor], Tensor]
+) -> Iterator[None]:
+    def hook(index: int, _layer: nn.Module, _inputs: object, output: Any) -> Any:
+        if isinstance(output, Tensor):
+            return visit(index, output)
+        if type(output) in (tuple, list) and output and isinstance(output[0], Tensor):
+            return type(output)([visit(index, output[0]), *output[1:]])
+        raise ValueError(
+            f"Layer {layers[index]!r} returns a {type(output).__name__}, not a tensor. "
+            "Name a layer inside it."
+        )
+
+    with ExitStack() as hooks:
+        for index, layer in enumerate(layers):
+            handle = module.get_submodule(layer).register_forward_hook(partial(hook, index))
+            hooks.callback(handle.remove)
+        yield
+
+
+def _logits(output: Any) -> Tensor:
+    if isinstance(output, Mapping):
+        output = output.get("logits", output)
+    logits = getattr(output, "logits", output)
+    if not isinstance(logits, Tensor):
+        raise ValueError(
+            f"The model returned a {type(output).__name__}. It must return logits, or an object "
+            "or a dict with `logits`."
+        )
+    return logits

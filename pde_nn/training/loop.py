@@ -1,0 +1,119 @@
+"""Epochs: steps, validation, model selection, and when to save."""
+
+import math
+import time
+from collections import defaultdict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pde_nn._random import derive_seed, seeded
+from pde_nn.checkpoints import Checkpoint, History, put_weights, selected_epoch
+from pde_nn.data import Split
+from pde_nn.data.lazy import take
+from pde_nn.evaluation import evaluate
+from pde_nn.training.batches import Batches
+from pde_nn.training.recipes import Recipe
+from pde_nn.training.recorder import Recorder
+from pde_nn.training.stepper import Stepper
+
+# Losses are read, which makes a GPU wait, only this many steps apart.
+STEPS_BETWEEN_READS = 100
+VALIDATION_PATHS = 8
+
+
+class Loop:
+    """Each epoch's order and noise follow from the seed, the epoch and the rank alone.
+
+    So a checkpoint needs no generator's state, and a resumed run repeats an unbroken one.
+    """
+
+    def __init__(
+        self,
+        stepper: Stepper,
+        batches: Batches,
+        validation: Split | None,
+        recipe: Recipe,
+        recorder: Recorder,
+    ) -> None:
+        self.stepper, self.batches, self.validation = stepper, batches, validation
+        self.recipe, self.recorder = recipe, recorder
+        self.model, self.ranks = stepper.model, stepper.ranks
+        self.history: History = []
+        self.best_weights: dict[str, Tensor] = {}
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        put_weights(self.model, checkpoint.weights, "The checkpoint")
+        self.stepper.restore_optimisers(checkpoint.optimisers)
+        self.history, self.best_weights = checkpoint.history, checkpoint.best_weights
+
+    def run(self) -> None:
+        """Train to the last epoch, and leave the selected weights in the model."""
+        for epoch in range(len(self.history), self.recipe.epochs):
+            began = time.perf_counter()
+            seed = derive_seed(self.batches.seed, epoch, self.ranks.index)
+            with seeded(seed, self.stepper.device):
+                record = {"epoch": epoch + 1, **self._train(epoch), **self._validate()}
+            self.history.append(record | {"seconds": round(time.perf_counter() - began, 4)})
+            if self.validation and selected_epoch(self.history) == epoch + 1:
+                weights = self.model.state_dict().items()
+                self.best_weights = {name: value.to("cpu", copy=True) for name, value in weights}
+            self.ranks.on_leader(lambda: self.recorder.end_epoch(self.history, self._checkpoint))
+        if self.best_weights:
+            self.model.load_state_dict(self.best_weights)
+        self.model.eval()
+
+    def _checkpoint(self) -> Checkpoint:
+        return Checkpoint(
+            self.history, self.model.state_dict(), self.stepper.optimiser_state(), self.best_weights
+        )
+
+    def _train(self, epoch: int) -> dict[str, float]:
+        self.model.train()
+        losses: dict[str, list[Tensor]] = defaultdict(list)
+        for index, (x, y) in enumerate(self.batches.epoch(epoch)):
+            rate = self.recipe.rate(epoch, (index + 0.5) / len(self.batches))
+            for name, loss in self.stepper.step(x, y, rate).items():
+                losses[name].append(loss)
+            self.recorder.end_step()
+            if (index + 1) % STEPS_BETWEEN_READS == 0:
+                self._read(losses, epoch)
+        means = self._read(losses, epoch)
+        self.ranks.average(self._running_statistics())
+        weights = [value for value in self.model.parameters() if value.requires_grad]
+        weights += self._running_statistics()
+        if not torch.stack([value.isfinite().all() for value in weights]).all():
+            raise self._diverged("The weights are no longer finite", epoch)
+        return {"lr": rate, **means}
+
+    def _running_statistics(self) -> list[Tensor]:
+        return [value for name, value in self.model.named_buffers() if "running_" in name]
+
+    def _read(self, losses: dict[str, list[Tensor]], epoch: int) -> dict[str, float]:
+        means = {name: torch.stack(values).float().mean() for name, values in losses.items()}
+        self.ranks.average(list(means.values()))
+        for name, mean in means.items():
+            if not math.isfinite(mean):
+                raise self._diverged(f"The {name} loss became {float(mean)}", epoch)
+        return {f"{name}_loss": float(mean) for name, mean in means.items()}
+
+    def _diverged(self, symptom: str, epoch: int) -> FloatingPointError:
+        return FloatingPointError(
+            f"{symptom} in epoch {epoch + 1}. Train with a rate below lr={self.recipe.lr:g}, and "
+            f"check that any prior or loss of your own is finite.{self.recorder.what_is_kept()}"
+        )
+
+    def _validate(self) -> dict[str, float]:
+        if self.validation is None:
+            return {}
+        rows = np.arange(self.ranks.index, len(self.validation), self.ranks.count)
+        sums = torch.zeros(2, device=self.stepper.device)
+        if len(rows):
+            share = self.validation if self.ranks.count == 1 else take(self.validation, rows)
+            paths = VALIDATION_PATHS if len(share.x.shape) == 2 else 0
+            metrics = evaluate(self.model, share, paths=paths)
+            sums += len(rows) * sums.new_tensor([round(metrics.accuracy, 6), metrics.loss])
+        self.ranks.average([sums])
+        accuracy, loss = (sums.cpu().double() * self.ranks.count / len(self.validation)).tolist()
+        return {"validation_accuracy": round(accuracy, 3), "validation_loss": loss}

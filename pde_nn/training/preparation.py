@@ -1,0 +1,77 @@
+"""From what a user gives to the data and the model that the loop needs."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from pde_nn._checks import check_number
+from pde_nn.data import Data, hold_out, load_dataset
+from pde_nn.data.splits import SPARE_VALIDATION
+from pde_nn.methods import Method
+from pde_nn.models import (
+    Network,
+    VectorFlow,
+    Wrapped,
+    as_input,
+    as_network,
+    build_model,
+    evaluating,
+)
+
+# Below this, a tenth of the samples is too few to choose an epoch by.
+SAMPLES_FOR_VALIDATION = 1000
+SAMPLES_FOR_SCALE = 100_000
+
+
+def prepare_data(source: Any, model: str | nn.Module, validation: float | None, seed: int) -> Data:
+    schema = model.schema if isinstance(model, Network) else None
+    data = load_dataset(source, seed=seed, like=schema)
+    if len(present := np.unique(data.train.y)) < 2:
+        raise ValueError(
+            f"The training data has only one class, {data.classes[present[0]]!r}. Give samples of "
+            "at least two, and check that the right column is the label."
+        )
+    count = len(data.train)
+    if validation is None:
+        share = min(0.1, SPARE_VALIDATION / count) if count >= SAMPLES_FOR_VALIDATION else 0
+    elif (share := check_number("validation", validation, most=0.5)) == 0:
+        return replace(data, validation=None)
+    return hold_out(data, share, seed)
+
+
+def prepare_model(
+    model: str | nn.Module, method: Method, data: Data, device: torch.device
+) -> Network:
+    if isinstance(model, str):
+        network = build_model(model, data.schema)
+        if isinstance(network, VectorFlow):
+            stride = max(len(data.train) // SAMPLES_FOR_SCALE, 1)
+            network.standardise.fit(data.train.x[::stride])
+    else:
+        network = as_network(model)
+        _check_fit(network.to(device), data, device)
+        network.schema = data.schema
+    method.prepare(network)
+    if not isinstance(network, Wrapped):
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(device)
+
+
+def _check_fit(network: Network, data: Data, device: torch.device) -> None:
+    x = as_input(data.train.x[:2], device)
+    try:
+        with evaluating(network):
+            shape = tuple(network(x).shape)
+    except RuntimeError as error:
+        raise ValueError(
+            f"The model fails on a float32 batch of shape {tuple(x.shape)}: {error}. Give it data "
+            "of the size that it takes; load_dataset has size= for images."
+        ) from error
+    if shape != (2, len(data.classes)):
+        raise ValueError(
+            f"The model answers 2 samples with shape {shape}, but the data has "
+            f"{len(data.classes)} classes. Give its last layer one output for each class."
+        )

@@ -1,0 +1,94 @@
+"""What a run shows and writes as it goes: progress, history, checkpoints and TensorBoard."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from pde_nn.checkpoints import Checkpoint, History, RunFolder
+
+# Where epochs are short, checkpoints skip some, to take at most a twentieth of the time.
+LEAST_SECONDS_BETWEEN_SAVES = 1.0
+WORK_PER_SAVE = 20
+
+
+def summary_writer() -> Any:
+    try:
+        from torch.utils.tensorboard import SummaryWriter
+    except ImportError:
+        raise ValueError(
+            "tensorboard=True needs TensorBoard. Install it: pip install tensorboard"
+        ) from None
+    return SummaryWriter
+
+
+class Recorder(ExitStack):
+    def __init__(
+        self,
+        folder: RunFolder | None,
+        settings: dict[str, Any],
+        history: History,
+        steps_per_epoch: int,
+        *,
+        progress: bool,
+        tensorboard: bool,
+    ) -> None:
+        super().__init__()
+        self.folder, self.model = folder, settings["model"]
+        self.epochs, self.saved_epoch = settings["recipe"]["epochs"], len(history)
+        self.next_save = 0.0
+        self.bar = self.enter_context(
+            tqdm(
+                desc=settings["method_name"],
+                total=self.epochs * steps_per_epoch,
+                initial=len(history) * steps_per_epoch,
+                unit="step",
+                disable=not progress,
+            )
+        )
+        self.board = None
+        if folder and tensorboard:
+            writer = summary_writer()(folder.tensorboard, purge_step=len(history) + 1)
+            self.board = self.enter_context(writer)
+
+    def end_step(self) -> None:
+        self.bar.update()
+
+    def end_epoch(self, history: History, checkpoint: Callable[[], Checkpoint]) -> None:
+        record = history[-1]
+        status = f"epoch {record['epoch']}/{self.epochs}"
+        if "task_loss" in record:
+            status += f", loss {record['task_loss']:.3f}"
+        if "validation_accuracy" in record:
+            status += f", validation {record['validation_accuracy']:.1f}%"
+        self.bar.set_postfix_str(status, refresh=False)
+        if self.folder is None:
+            return
+        try:
+            self.folder.append_history(record)
+            if len(history) == self.epochs or time.monotonic() >= self.next_save:
+                self._save(self.folder, checkpoint())
+        except OSError as error:
+            raise OSError(
+                error.errno,
+                f"Could not write to {self.folder.path}: {error.strerror}. Make room there, then "
+                f"resume the run.{self.what_is_kept()}",
+            ) from error
+        if self.board:
+            for name, value in record.items():
+                if name != "epoch":
+                    self.board.add_scalar(name, value, record["epoch"])
+
+    def what_is_kept(self) -> str:
+        if self.folder is None or not self.saved_epoch:
+            return ""
+        return f" The checkpoint of epoch {self.saved_epoch} in {self.folder.path} is intact."
+
+    def _save(self, folder: RunFolder, checkpoint: Checkpoint) -> None:
+        began = time.monotonic()
+        folder.save(checkpoint, self.model)
+        self.saved_epoch = len(checkpoint.history)
+        cost = time.monotonic() - began
+        self.next_save = time.monotonic() + max(LEAST_SECONDS_BETWEEN_SAVES, WORK_PER_SAVE * cost)

@@ -1,0 +1,163 @@
+"""`train`, and the run that it returns."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import nn
+
+from pde_nn._checks import check_count
+from pde_nn._random import LARGEST_SEED, fresh_seed, seeded
+from pde_nn.checkpoints import Checkpoint, History, RunFolder, selected_epoch
+from pde_nn.methods import Method
+from pde_nn.methods.catalogue import as_method, method_name
+from pde_nn.models import Network
+from pde_nn.training.batches import Batches
+from pde_nn.training.hardware import choose_device, choose_precision
+from pde_nn.training.loop import Loop
+from pde_nn.training.preparation import prepare_data, prepare_model
+from pde_nn.training.ranks import join_ranks
+from pde_nn.training.recipes import choose_recipe
+from pde_nn.training.recorder import Recorder, summary_writer
+from pde_nn.training.settings import claim_folder, describe_run, stored_seed
+from pde_nn.training.stepper import Stepper
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished training run."""
+
+    model: Network = field(repr=False)
+    """In evaluation mode, with the weights of `epoch`."""
+    history: History = field(repr=False)
+    """One record an epoch: its losses, validation figures and seconds."""
+    settings: dict[str, Any] = field(repr=False)
+    epoch: int
+    """The best on the validation split; without one, the last."""
+    path: Path | None
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the learning curves."""
+        from pde_nn.plots.curves import plot_history
+
+        return plot_history(self.history, ax)
+
+
+def train(
+    data: Any,
+    model: str | nn.Module = "continuous",
+    method: str | Method = "pde+",
+    *,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    lr: float | None = None,
+    validation: float | None = None,
+    seed: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    progress: bool = True,
+    tensorboard: bool = False,
+    device: str | torch.device | None = None,
+    precision: str = "auto",
+    compile: bool = False,
+    workers: int = 0,
+) -> Run:
+    """Train a classifier. Under `torchrun`, the same call shares the work among the processes.
+
+    Args:
+        data: Anything that `load_dataset` takes, such as a name, a path or `(x, y)`.
+        model: `"continuous"`, `"resnet-small"`, `"resnet18"`, `"resnet34"`, or a module, which
+            is trained in place.
+        method: A name, or an object from `pde_nn.methods`.
+        epochs: With `batch_size` and `lr`, it defaults to suit the model and the data.
+        batch_size: Over all processes together.
+        lr: The peak learning rate.
+        validation: The share of the training samples held out to select the best epoch; 0 keeps
+            the last. By default the data's own validation split, or else a tenth (at most 5,000)
+            if there are 1,000 samples or more. The test split is never looked at.
+        seed: Fixes the weights, the order and the noise. `None` draws one from torch.
+        out: A folder for the settings, history, weights and checkpoint.
+        resume: Go on from the checkpoint in `out`, if there is one.
+        overwrite: Replace the run in `out`.
+        progress: Show a progress bar with the time left.
+        tensorboard: Also log to `out`/tensorboard.
+        device: By default a CUDA device if there is one, else the CPU.
+        precision: `"float32"`, `"bfloat16"` (mixed), or `"auto"`: mixed for images where the
+            hardware has it.
+        compile: Pass the model's parts through `torch.compile`.
+        workers: Processes that read samples which are not held in memory.
+    """
+    _check_storage(out, resume=resume, overwrite=overwrite, tensorboard=tensorboard)
+    workers = check_count("workers", workers, 0, 256)
+    method, device = as_method(method), choose_device(device)
+    ranks = join_ranks(device)
+    folder = None if out is None else RunFolder(out)
+    if seed is None:
+        seed = ranks.on_leader(lambda: stored_seed(folder, resume=resume))
+    if seed is None:
+        seed = ranks.on_leader(fresh_seed)
+    seed = check_count("seed", seed, 0, LARGEST_SEED)
+
+    with seeded(seed, device):
+        data = prepare_data(data, model, validation, seed)
+        name, method = method_name(method), method.for_data(data)
+        network = prepare_model(model, method, data, device)
+    ranks.copy_from_leader([*network.parameters(), *network.buffers()])
+    recipe = choose_recipe(network, method, data, ranks.count, epochs, batch_size, lr)
+    precision = choose_precision(precision, device, images=data.is_images)
+    stepper = Stepper(network, method, recipe, precision, ranks)
+    batches = Batches(data.train, recipe.batch_size, seed, device, ranks, workers)
+    settings = describe_run(
+        data,
+        network,
+        method,
+        recipe,
+        seed,
+        method_name=name,
+        data_name=data.name,
+        hardware={"device": str(device), "precision": precision, "processes": ranks.count},
+    )
+    if compile:
+        for part in network.compilable_parts():
+            part.compile()
+
+    with ExitStack() as held:
+
+        def claim() -> Checkpoint | None:
+            if folder is None:
+                return None
+            held.enter_context(folder.locked())
+            return claim_folder(folder, settings, resume=resume, overwrite=overwrite)
+
+        checkpoint = ranks.on_leader(claim)
+        recorder = Recorder(
+            folder if ranks.leads else None,
+            settings,
+            checkpoint.history if checkpoint else [],
+            len(batches),
+            progress=progress and ranks.leads,
+            tensorboard=tensorboard,
+        )
+        loop = Loop(stepper, batches, data.validation, recipe, held.enter_context(recorder))
+        if checkpoint:
+            loop.restore(checkpoint)
+        loop.run()
+    epoch = selected_epoch(loop.history)
+    return Run(network, loop.history, settings, epoch, folder.path if folder else None)
+
+
+def _check_storage(out: object, **wanted: bool) -> None:
+    if wanted["resume"] and wanted["overwrite"]:
+        raise ValueError("resume keeps a run and overwrite replaces it. Choose one.")
+    for option in ("resume", "tensorboard"):
+        if wanted[option] and out is None:
+            raise ValueError(f"{option}=True needs the run's folder. Give out= as well.")
+    if wanted["tensorboard"]:
+        summary_writer()

@@ -1,0 +1,94 @@
+"""The record of what a run was asked to do, and whether a folder may be used for it."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+
+import pde_nn
+from pde_nn.checkpoints import Checkpoint, RunFolder
+from pde_nn.data import Data
+from pde_nn.methods import Method
+from pde_nn.methods.catalogue import describe
+from pde_nn.models import Network, describe_model
+from pde_nn.training.recipes import Recipe
+
+# A resumed run may move to other hardware, but must match in these.
+DEFINING = ("seed", "recipe", "method", "model", "data")
+
+
+def describe_run(
+    data: Data, model: Network, method: Method, recipe: Recipe, seed: int, **circumstances: Any
+) -> dict[str, Any]:
+    settings = {
+        "seed": seed,
+        "recipe": asdict(recipe),
+        "method": describe(method),
+        "model": describe_model(model),
+        "data": {
+            "train_samples": len(data.train),
+            "validation_samples": len(data.validation or ()),
+            "fingerprint": _fingerprint(data),
+        },
+        **circumstances,
+        "versions": {"pde-nn": pde_nn.__version__, "torch": str(torch.__version__)},
+    }
+    return json.loads(json.dumps(settings))
+
+
+def _fingerprint(data: Data) -> str:
+    digest = hashlib.sha256(data.train.y.tobytes())
+    # Samples that are read on demand may be too many to read, or random.
+    if isinstance(data.train.x, np.ndarray):
+        digest.update(data.train.x[:: max(len(data.train) // 1000, 1)].tobytes())
+    return digest.hexdigest()[:16]
+
+
+def stored_seed(folder: RunFolder | None, *, resume: bool) -> int | None:
+    if folder and resume and folder.settings.exists():
+        return folder.read_settings()["seed"]
+    return None
+
+
+def claim_folder(
+    folder: RunFolder, settings: dict[str, Any], *, resume: bool, overwrite: bool
+) -> Checkpoint | None:
+    """Make the folder ready for this run, and return the checkpoint to go on from, if any."""
+    if folder.holds_run() and not overwrite:
+        if not resume:
+            raise FileExistsError(
+                f"{folder.path} already holds a run. Choose another folder, go on with it "
+                "(resume=True, or --resume), or replace it (overwrite=True, or --overwrite)."
+            )
+        stored = folder.read_settings()
+        for name in DEFINING:
+            for key, old, new in _differences(name, stored[name], settings[name]):
+                raise ValueError(
+                    f"Cannot resume {folder.path}: it was started with {key}={old!r}, not {new!r}. "
+                    "Repeat its first settings and data, or train in another folder."
+                )
+        if folder.checkpoint.exists():
+            checkpoint = folder.read_checkpoint()
+            folder.write_history(checkpoint.history)
+            folder.write_weights(checkpoint, stored["model"])
+            return checkpoint
+        if folder.weights.exists():
+            raise FileNotFoundError(
+                f"Cannot resume {folder.path}: {folder.checkpoint.name} is missing. Put it back, "
+                "or train in another folder."
+            )
+    folder.start(settings)
+    return None
+
+
+def _differences(key: str, old: Any, new: Any) -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        # Settings that a later release adds are absent from an older run.
+        for name in old:
+            yield from _differences(f"{key}.{name}", old[name], new.get(name))
+    elif old != new:
+        yield key, old, new

@@ -1,0 +1,81 @@
+"""One training step: each of a method's losses, and the update that follows it."""
+
+import torch
+from torch import Tensor
+
+from pde_nn.methods import Method
+from pde_nn.models import Network, device_of
+from pde_nn.training.ranks import Ranks
+from pde_nn.training.recipes import Recipe
+
+
+class Stepper:
+    """Owns the optimisers. A step reads nothing back from the device."""
+
+    def __init__(
+        self, model: Network, method: Method, recipe: Recipe, precision: str, ranks: Ranks
+    ) -> None:
+        self.model, self.method, self.ranks = model, method, ranks
+        self.device, self.mixed = device_of(model), precision == "bfloat16"
+        self.updates = method.updates(model)
+        self.optimisers = {name: recipe.make_optimiser(u) for name, u in self.updates.items()}
+
+    def step(self, x: Tensor, y: Tensor, rate: float) -> dict[str, Tensor]:
+        """Make the updates for one batch, and return their losses."""
+        losses = {}
+        pending = self.method.losses(self.model, x, y)
+        while True:
+            # Entered anew for each loss, since autocast caches the weights that an update changes.
+            with self._precision():
+                item = next(pending, None)
+            if item is None:
+                return losses
+            name, loss = item
+            self._update(name, loss, rate)
+            losses[name] = loss.detach()
+
+    def _precision(self) -> torch.autocast:
+        kind = self.device.type if self.mixed else "cpu"
+        return torch.autocast(kind, torch.bfloat16, enabled=self.mixed)
+
+    def _update(self, name: str, loss: Tensor, rate: float) -> None:
+        if name not in self.optimisers:
+            raise ValueError(
+                f"{type(self.method).__name__}.losses yielded {name!r}, but its updates are "
+                f"{', '.join(map(repr, self.optimisers))}. Yield one of those, or define updates()."
+            )
+        optimiser = self.optimisers[name]
+        (group,) = optimiser.param_groups
+        if self.updates[name].adam_rate is None:
+            group["lr"] = rate
+        # Naming the inputs skips the gradients that this update would not use.
+        loss.backward(inputs=group["params"])
+        if self.ranks.count > 1:
+            # Ranks may skip different layers, yet must exchange the same gradients.
+            for parameter in group["params"]:
+                if parameter.grad is None:
+                    parameter.grad = torch.zeros_like(parameter)
+            self.ranks.average([parameter.grad for parameter in group["params"]])
+        optimiser.step()
+        optimiser.zero_grad()
+
+    def optimiser_state(self) -> dict[str, Tensor]:
+        return {
+            f"{name}/{index}/{key}": value
+            for name, optimiser in self.optimisers.items()
+            for index, state in optimiser.state_dict()["state"].items()
+            for key, value in state.items()
+        }
+
+    def restore_optimisers(self, tensors: dict[str, Tensor]) -> None:
+        stored = {name: opt.state_dict() | {"state": {}} for name, opt in self.optimisers.items()}
+        for path, value in tensors.items():
+            name, index, key = path.rsplit("/", 2)
+            parameter = self.optimisers[name].param_groups[0]["params"][int(index)]
+            # Back in the parameter's memory format, which decides the order of rounding.
+            like = parameter if value.shape == parameter.shape and key != "step" else value
+            stored[name]["state"].setdefault(int(index), {})[key] = torch.empty_like(like).copy_(
+                value
+            )
+        for name, optimiser in self.optimisers.items():
+            optimiser.load_state_dict(stored[name])
