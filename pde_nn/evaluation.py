@@ -126,7 +126,7 @@ def _paths_and_steps(
         paths = VECTOR_PATHS if len(samples.shape) == 2 else 0
     paths = check_count("paths", paths, 0, MAX_PATHS)
     if isinstance(model, ContinuousNetwork):
-        steps = model.prediction_steps if steps is None else steps
+        steps = model.steps if steps is None else steps
         steps = check_count("steps", steps, most=MAX_STEPS)
     elif steps is not None:
         raise ValueError(f"steps={steps} is for continuous models; this one has a fixed depth.")

@@ -73,7 +73,7 @@ class Method:
         trace = model.trace(x, diffusion=True)
         loss = nn.functional.cross_entropy(trace.logits, y, label_smoothing=self.smoothing or 0.0)
         if trace.velocities and self.kinetic:
-            energy = sum(at_least_single(f).square().mean() for f in trace.velocities)
+            energy = sum((f * f).mean(dtype=loss.dtype) for f in trace.velocities)
             loss = loss + self.kinetic / len(trace.velocities) * energy
         return loss
 

@@ -14,8 +14,8 @@ from pde_nn.models.network import Network, Trace
 class ContinuousNetwork(Network):
     """Stages that each map their input once and then let it flow, and a head.
 
-    `steps` is the number of Euler steps a stage in training, and `prediction_steps` otherwise.
-    No weight depends on either, so both may change at any time.
+    A stage takes `steps` Euler steps. In training, each pass draws its count from
+    `training_steps`, so that the weights fit the flow and not one way to cut it.
     """
 
     name = "continuous"
@@ -26,25 +26,27 @@ class ContinuousNetwork(Network):
         entries: Sequence[nn.Module],
         drifts: Sequence[nn.Module],
         head: nn.Module,
+        training_steps: Sequence[int],
         steps: int,
-        prediction_steps: int,
     ) -> None:
         super().__init__(schema)
         self.entries, self.drifts, self.head = nn.ModuleList(entries), nn.ModuleList(drifts), head
-        self.steps, self.prediction_steps = steps, prediction_steps
+        self.training_steps, self.steps = tuple(training_steps), steps
 
     def forward(self, x: Tensor, diffusion: bool | None = None, steps: int | None = None) -> Tensor:
         """The logits along one path. Diffusion is on in training mode, unless told otherwise."""
         noisy = self.training if diffusion is None else diffusion
+        steps = self._step_count() if steps is None else steps
         for stage, entry in enumerate(self.entries):
-            x = self._flow(self.drifts[stage], self._noise(stage, noisy), entry(x), steps)
+            f, g = self.drifts[stage], self._noise(stage, noisy)
+            x = integrate(f, g, entry(x), steps=steps, check_finite=False)
         return self.head(x)
 
     def trace(self, x: Tensor, *, diffusion: bool) -> Trace:
-        trace = Trace(x, [])
+        trace, steps = Trace(x, []), self._step_count()
         for stage, entry in enumerate(self.entries):
             f, g = self._recorded(stage, diffusion, trace)
-            x = self._flow(f, g, entry(x), None)
+            x = integrate(f, g, entry(x), steps=steps, check_finite=False)
         trace.logits = self.head(x)
         return trace
 
@@ -69,7 +71,7 @@ class ContinuousNetwork(Network):
         return [*self.drifts, *self.diffusion]
 
     def options(self) -> dict[str, Any]:
-        return {"steps": self.steps, "prediction_steps": self.prediction_steps}
+        return {"training_steps": self.training_steps, "steps": self.steps}
 
     def _noise(self, stage: int, diffusion: bool) -> nn.Module | float:
         if not diffusion:
@@ -91,7 +93,7 @@ class ContinuousNetwork(Network):
 
         return f, g if callable(noise) else noise
 
-    def _flow(self, f: Any, g: Any, h: Tensor, steps: int | None) -> Tensor:
-        if steps is None:
-            steps = self.steps if self.training else self.prediction_steps
-        return integrate(f, g, h, steps=steps, check_finite=False)
+    def _step_count(self) -> int:
+        if not self.training:
+            return self.steps
+        return self.training_steps[int(torch.randint(len(self.training_steps), (), device="cpu"))]

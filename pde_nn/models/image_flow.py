@@ -1,5 +1,7 @@
 """The continuous model for images: three stages, each with a convolutional F and G."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -7,9 +9,9 @@ from pde_nn.data import Schema
 from pde_nn.models.continuous import ContinuousNetwork
 from pde_nn.models.resnet import conv_norm, pooled_classifier
 
-WIDTHS = (32, 64, 128)
+WIDTHS = (16, 48, 96)
 # In units of the features, which enter each stage normalised.
-LEAST_SIGMA, SIGMA_RANGE = 0.01, 0.3
+LEAST_SIGMA, SIGMA_RANGE = 0.01, 0.2
 
 
 class _Field(nn.Module):
@@ -39,19 +41,21 @@ class _Diffusion(_Field):
 class ImageFlow(ContinuousNetwork):
     """Each stage halves the resolution and then flows."""
 
-    def __init__(self, schema: Schema, steps: int = 3, prediction_steps: int = 3) -> None:
+    def __init__(
+        self, schema: Schema, training_steps: Sequence[int] = (2, 3, 4), steps: int = 4
+    ) -> None:
         inputs = (schema.shape[-1], *WIDTHS[:-1])
         entries = [
             nn.Sequential(*conv_norm(channels, width, stride=2), nn.ReLU(inplace=True))
             for channels, width in zip(inputs, WIDTHS, strict=True)
         ]
-        drifts = [_Field(width, width, size=3) for width in WIDTHS]
+        drifts = [_Field(width, max(width, 32), size=3) for width in WIDTHS]
         head = nn.Sequential(
             nn.BatchNorm2d(WIDTHS[-1]),
             nn.ReLU(inplace=True),
             pooled_classifier(WIDTHS[-1], len(schema.classes)),
         )
-        super().__init__(schema, entries, drifts, head, steps, prediction_steps)
+        super().__init__(schema, entries, drifts, head, training_steps, steps)
 
     def make_diffusion(self) -> list[nn.Module]:
-        return [_Diffusion(width, width // 4, size=1) for width in WIDTHS]
+        return [_Diffusion(width, max(width // 4, 8), size=1) for width in WIDTHS]

@@ -1,5 +1,7 @@
 """The continuous model for vectors. Its state is the standardised input itself."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -39,9 +41,8 @@ class _Field(nn.Module):
         self.frequency = nn.Parameter(torch.randn(width))
         self.hidden = nn.Linear(width, width)
         self.out = nn.Linear(width, features)
-        nn.init.normal_(
-            self.waves.weight, std=2.0 / features**0.5 if features <= 2 else 2 / features
-        )
+        # Waves as fine as suit a plane would only memorise in many dimensions.
+        nn.init.normal_(self.waves.weight, std=2.8 / max(features, 2))
         nn.init.uniform_(self.waves.bias, -np.pi, np.pi)
         nn.init.normal_(self.out.weight, std=0.01)
         nn.init.constant_(self.out.bias, offset)
@@ -65,14 +66,16 @@ class _Diffusion(_Field):
 class VectorFlow(ContinuousNetwork):
     """One stage. F and σ are in units of each feature's standard deviation."""
 
-    def __init__(self, schema: Schema, steps: int = 12, prediction_steps: int = 64) -> None:
+    def __init__(
+        self, schema: Schema, training_steps: Sequence[int] = (10,), steps: int = 64
+    ) -> None:
         (features,) = schema.shape
         width = 48 if features <= 8 else 128
         head = nn.Sequential(
             nn.Linear(features, width), nn.Tanh(), nn.Linear(width, len(schema.classes))
         )
         drift = _Drift(features, width, offset=0.0)
-        super().__init__(schema, [Standardise(features)], [drift], head, steps, prediction_steps)
+        super().__init__(schema, [Standardise(features)], [drift], head, training_steps, steps)
         self.features, self.width = features, width
 
     @property

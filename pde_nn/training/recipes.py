@@ -11,8 +11,9 @@ from pde_nn.methods import ERM, Method, Update
 from pde_nn.models import Network, Wrapped
 
 MAX_EPOCHS = 100_000
-VECTOR_UPDATES = 500
+VECTOR_UPDATES = 400
 WARM_UP = 0.25
+CPU_EPOCHS = {"resnet-small": 30, "continuous": 20}
 PUBLISHED_RATES = {"tiny-imagenet": 0.02, "pacs": 0.015}
 
 
@@ -91,8 +92,8 @@ def _usual_recipe(model: Network, method: Method, data: Data) -> Recipe:
     if isinstance(model, Wrapped):
         # Gentle enough to fine-tune pretrained weights.
         return Recipe(10, 64, "adamw", 5e-4, "one-cycle", 0.01)
-    if model.name in ("resnet-small", "continuous"):
-        return Recipe(30, 128, "nesterov", 0.2, "one-cycle", 5e-4)
+    if model.name in CPU_EPOCHS:
+        return Recipe(CPU_EPOCHS[model.name], 128, "nesterov", 0.2, "one-cycle", 5e-4)
     rate = 0.02 if isinstance(method, ERM) else 0.06
     rate = PUBLISHED_RATES.get(data.name.partition("/")[0], rate)
     return Recipe(200, 128, "sgd", rate, "cosine", 5e-4)
