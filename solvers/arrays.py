@@ -1,0 +1,38 @@
+"""Handles NumPy arrays and torch tensors alike, without ever being the first to import torch."""
+
+import sys
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any  # a NumPy array or a torch tensor
+
+
+def is_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def namespace(array: Array) -> Any:
+    """The module, numpy or torch, whose functions apply to `array`."""
+    return sys.modules["torch"] if is_tensor(array) else np
+
+
+def to_numpy(array: Array) -> np.ndarray:
+    """`array` in float64, cut from any autograd graph."""
+    if is_tensor(array):
+        return array.detach().cpu().double().numpy()
+    return np.asarray(array, dtype=np.float64)
+
+
+def like(values: Array, model: Array) -> Array:
+    """`values` with the type, precision and device of `model`."""
+    if not is_tensor(model):
+        return to_numpy(values)
+    if is_tensor(values):
+        return values.to(model)
+    return model.new_tensor(np.array(values, dtype=np.float64))
+
+
+def largest(array: Array) -> float:
+    return float((array.detach() if is_tensor(array) else array).max())

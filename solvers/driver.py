@@ -1,0 +1,237 @@
+"""`solve`: checks the settings, picks the mesh and the back end, and gathers the answer."""
+
+import math
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .accuracy import coarser_grids, richardson_error, smearing_note
+from .arrays import Array, namespace, to_numpy
+from .checks import MAX_VALUES, is_count, is_number, require
+from .equation import Problem, TransportEquation
+from .grid import Grid
+from .margin import open_mesh, padded_mesh
+from .mesh import Mesh
+from .rates import Sampler
+from .solution import Solution
+from .stencils import make_scheme
+from .stepping import Marcher
+from .timeline import smooth_pieces
+
+Report = Callable[[float], None]
+
+
+def solve(
+    equation: TransportEquation,
+    grid: Grid,
+    scheme: str = "weno5",
+    *,
+    order: int | None = None,
+    dt: float | None = None,
+    times: Sequence[float] | int | None = None,
+    pad: float | tuple[float, float] | None = None,
+    estimate_error: bool = False,
+    device: Any = None,
+    dtype: Any = None,
+    threads: int | None = None,
+    progress: bool = False,
+) -> Solution:
+    """Solve `equation` on `grid`.
+
+    Args:
+        scheme: "weno5" (fifth order, no ringing at jumps), "upwind" (first order, monotone) or
+            "central" (the fastest for smooth data).
+        order: that of "central": 2, 4, 6, 8 (the default), 10 or 12.
+        dt: the longest time step. By default a stable one is chosen; an unstable one is refused.
+        times: the times t at which to keep snapshots, or how many evenly spaced ones.
+        pad: the width of the margin beyond each open edge, in the grid's own units, or one for
+            each axis. By default it is as wide as paths reach.
+        estimate_error: also solve on two coarser grids, and set `Solution.error`.
+        device, dtype: use the torch back end, which is differentiable. Tensor input does so too.
+        threads: how many cores a large NumPy solve may use. By default all, or OMP_NUM_THREADS.
+        progress: show a progress bar if the solve takes over a second.
+    """
+    settings = Settings(scheme, order, dt, times, pad, estimate_error, device, dtype, threads)
+    with progress_bar(progress) as report:
+        job = Job(equation, grid, settings)
+        solution = job.run(report, settings.cores)
+    for note in job.notes:
+        warnings.warn(note, stacklevel=2)
+    return solution
+
+
+@dataclass(frozen=True)
+class Settings:
+    scheme: str = "weno5"
+    order: int | None = None
+    dt: float | None = None
+    times: Any = None
+    pad: Any = None
+    estimate_error: bool = False
+    device: Any = None
+    dtype: Any = None
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        valid = self.dt is None or (is_number(self.dt) and self.dt > 0)
+        require(valid, "dt", self.dt, "Give a finite number above 0, or leave it unset.")
+        valid = self.threads is None or (is_count(self.threads) and self.threads > 0)
+        require(valid, "threads", self.threads, "Give a whole number of at least 1.")
+
+    @property
+    def cores(self) -> int:
+        if self.threads:
+            return int(self.threads)
+        affinity = getattr(os, "sched_getaffinity", None)
+        available = len(affinity(0)) if affinity else os.cpu_count() or 1
+        limit = os.environ.get("OMP_NUM_THREADS", "")
+        return min(available, int(limit) or available) if limit.isdecimal() else available
+
+
+class Job:
+    """One solve. Making it checks the input, so that a sweep refuses before it starts."""
+
+    def __init__(self, equation: TransportEquation, grid: Grid, settings: Settings) -> None:
+        if not isinstance(grid, Grid):
+            raise TypeError(f"grid must be a Grid, such as Grid((-1, 1), (-1, 1), 128): {grid!r}.")
+        self.grid, self.settings = grid, settings
+        self.problem = Problem(equation, grid)
+        periodic = grid.boundary == ("periodic", "periodic")
+        self.scheme = make_scheme(settings.scheme, settings.order, periodic)
+        self.times = _snapshot_times(settings.times, self.problem)
+        self.coarser = coarser_grids(grid) if settings.estimate_error else []
+        self.model = self._choose_model()
+        self.edges = smooth_pieces(self.problem, grid)
+        self.notes: list[str] = []
+
+    def run(self, report: Report, threads: int) -> Solution:
+        solution, self.notes = self._solve(self.grid, self.times, report, threads)
+        if not self.coarser:
+            return solution
+        rough = [
+            self._solve(grid, self.times[:0], lambda _: report(1.0), threads)[0]
+            for grid in self.coarser
+        ]
+        return replace(solution, error=richardson_error([solution, *rough], self.scheme.order))
+
+    def _choose_model(self) -> Array:
+        """An empty array of the kind to compute with."""
+        device, dtype = self.settings.device, self.settings.dtype
+        x, y = np.meshgrid(self.grid.x, self.grid.y, indexing="ij", copy=False)
+        if device is None and not (found := self.problem.find_tensors(x, y)):
+            if dtype in (None, float, np.float64, "float64"):
+                return np.empty(0)
+            remedy = 'NumPy solves in float64. For the torch back end, add device="cpu".'
+            require(str(dtype).startswith("torch."), "dtype", dtype, remedy)
+        from .torch_backend import tensor_model
+
+        if device is not None:
+            found = self.problem.find_tensors(x, y, tensor_model(device, dtype, []))
+        return tensor_model(device, dtype, found)
+
+    def _mesh(self, grid: Grid, stops: np.ndarray) -> tuple[Mesh, list[str]]:
+        if self.settings.pad is not None:
+            return padded_mesh(grid, self.settings.pad), []
+        if "open" in grid.boundary:
+            return open_mesh(self.problem, grid, self.scheme.guard, self.edges, stops)
+        return Mesh.bare(grid), []
+
+    def _backend(self, start: Array, mesh: Mesh, threads: int) -> Any:
+        ranges = _field_ranges(to_numpy(start), self.grid)
+        if isinstance(start, np.ndarray):
+            from .numba_backend import NumbaBackend
+
+            return NumbaBackend(start, ranges, mesh, self.scheme, threads)
+        from .torch_backend import TorchBackend
+
+        return TorchBackend(start, ranges, mesh, self.scheme)
+
+    def _solve(
+        self, grid: Grid, times: np.ndarray, report: Report, threads: int
+    ) -> tuple[Solution, list[str]]:
+        problem = self.problem
+        stops, order = np.unique([*problem.time(times), problem.duration], return_inverse=True)
+        mesh, notes = self._mesh(grid, stops)
+        sampler = Sampler(problem, mesh, self.model)
+        start = sampler.start()
+        _check_fields(len(start), problem.labels, len(times) * math.prod(grid.shape))
+        with closing(self._backend(start, mesh, threads)) as backend:
+            marcher = Marcher(backend, sampler, self.scheme, len(start), self.settings.dt, report)
+            del start
+            frames = list(marcher.run(self.edges, stops))
+        answer = to_numpy(frames[-1])
+        if not np.isfinite(answer).all():
+            raise FloatingPointError(
+                f"The solution overflowed. Scale the {problem.start.name} values down, or use "
+                'scheme="weno5" in float64.'
+            )
+        if not problem.start.has_field_axis:
+            frames = [frame[0] for frame in frames]
+        snapshots = [frames[k] for k in order[:-1]]
+        velocity, sigma = sampler.in_user_units(marcher.rates)
+        solution = Solution(
+            u=frames[-1],
+            grid=grid,
+            t=problem.time(problem.duration),
+            times=times,
+            snapshots=namespace(self.model).stack(snapshots) if snapshots else frames[-1][None][:0],
+            velocity=velocity,
+            sigma=sigma,
+            labels=problem.labels,
+            scheme=self.scheme.name,
+            order=self.scheme.order,
+            steps=marcher.steps,
+        )
+        smearing = smearing_note(answer, marcher.exposure, self.scheme)
+        return solution, [*notes, *sampler.notes.values(), *smearing]
+
+
+@contextmanager
+def progress_bar(shown: bool) -> Iterator[Report]:
+    """Yields a function that takes the share of the work that is done."""
+    if not shown:
+        yield lambda done: None
+        return
+    from tqdm import tqdm
+
+    layout = "solving {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    with tqdm(total=1000, delay=1, leave=False, bar_format=layout) as bar:
+        yield lambda done: bar.update(int(1000 * done) - bar.n)
+
+
+def _snapshot_times(times: Any, problem: Problem) -> np.ndarray:
+    if times is None:
+        return np.empty(0)
+    remedy = f"Give a list of times from 0 to {problem.duration:g}, or a count from 2 to 10,000."
+    if is_count(times):
+        require(2 <= times <= 10_000, "times", times, remedy)
+        return problem.time(np.linspace(0, problem.duration, times))
+    values = np.atleast_1d(times).tolist()
+    valid = all(is_number(t) and 0 <= t <= problem.duration * (1 + 1e-12) for t in values)
+    require(valid and len(values) <= 10_000, "times", times, remedy)
+    return np.array(values, dtype=np.float64).clip(0, problem.duration)
+
+
+def _check_fields(fields: int, labels: Sequence[str] | None, snapshot_cells: int) -> None:
+    remedy = f"Give one name for each of the {fields} field(s)."
+    require(labels is None or len(labels) == fields, "labels", labels, remedy)
+    if fields * snapshot_cells > 2 * MAX_VALUES:
+        raise ValueError(
+            f"The snapshots would hold {fields * snapshot_cells:,} values, past the limit of "
+            f"{2 * MAX_VALUES:,}. Ask for fewer times, or use fewer cells."
+        )
+
+
+def _field_ranges(start: np.ndarray, grid: Grid) -> np.ndarray:
+    """How much each field varies. As a power of two it is fixed under a small change of data."""
+    held = [kind for kind in grid.boundary if not isinstance(kind, str)]
+    high = start.max(axis=(1, 2), initial=max(held, default=-np.inf))
+    low = start.min(axis=(1, 2), initial=min(held, default=np.inf))
+    # The floor keeps rounding noise on a level field from looking like detail.
+    half = np.maximum(high / 2 - low / 2, 1e-9 * np.abs(high))
+    return 2 ** np.round(np.log2(np.where(half > 1e-300, half, 0.5)))

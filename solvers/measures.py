@@ -1,0 +1,66 @@
+"""How smooth a field is."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .grid import Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothness:
+    """Measures of a field; with several fields, each has one entry a field.
+
+    Attributes:
+        max_gradient: the largest |∇u|.
+        total_variation: ∫|∇u| dx dy over the window.
+        mean_wavenumber: the mean of |k|, weighted by the spectrum.
+        wavenumbers, spectrum: rings of |k| in radians per unit length, and the part of u's
+            variance in each.
+    """
+
+    max_gradient: Any
+    total_variation: Any
+    mean_wavenumber: Any
+    wavenumbers: np.ndarray = field(repr=False)
+    spectrum: np.ndarray = field(repr=False)
+
+
+def measure(u: np.ndarray, grid: Grid) -> Smoothness:
+    fields = u.reshape(-1, *grid.shape)
+    slope = np.hypot(*(_derivative(fields, grid, axis) for axis in range(2)))
+    wavenumbers, spectrum, mean = _spectrum(fields, grid)
+    variation = slope.sum(axis=(1, 2)) * np.prod(grid.spacing)
+    if u.ndim == 2:
+        return Smoothness(
+            float(slope.max()), float(variation[0]), float(mean[0]), wavenumbers, spectrum[0]
+        )
+    return Smoothness(slope.max(axis=(1, 2)), variation, mean, wavenumbers, spectrum)
+
+
+def _derivative(fields: np.ndarray, grid: Grid, axis: int) -> np.ndarray:
+    if grid.boundary[axis] == "periodic":
+        change = np.roll(fields, -1, axis + 1) - np.roll(fields, 1, axis + 1)
+        return change / (2 * grid.spacing[axis])
+    return np.gradient(fields, grid.spacing[axis], axis=axis + 1)
+
+
+def _spectrum(fields: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """An axis that is not periodic takes cosines, so that its two edges do not meet in a jump."""
+    from scipy import fft
+
+    modes = fields - fields.mean(axis=(1, 2), keepdims=True)
+    along = []
+    for axis, (cells, spacing) in enumerate(zip(grid.shape, grid.spacing, strict=True)):
+        periodic = grid.boundary[axis] == "periodic"
+        modes = (fft.fft if periodic else fft.dct)(modes, axis=axis + 1, norm="ortho")
+        turns = fft.fftfreq(cells) if periodic else np.arange(cells) / (2 * cells)
+        along.append(2 * np.pi * turns / spacing)
+    power = np.abs(modes.reshape(len(fields), -1)) ** 2 / np.prod(grid.shape)
+    k = np.hypot(along[0][:, None], along[1]).ravel()
+    width = max(along[0][1], along[1][1])
+    ring = np.rint(k / width).astype(np.intp)
+    spectrum = np.array([np.bincount(ring, row) for row in power])
+    mean = power @ k / power.sum(axis=1).clip(1e-300)
+    return width * np.arange(spectrum.shape[1]), spectrum, mean

@@ -1,0 +1,123 @@
+"""One equation under several σ."""
+
+import threading
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .checks import is_number, require
+from .driver import Job, Report, Settings, progress_bar
+from .equation import TransportEquation
+from .grid import Grid
+from .measures import Smoothness
+from .solution import Solution
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_SIGMAS = 100
+_SIDE_BY_SIDE = 2**24  # cells in memory at once; larger solves each use every core instead
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep(Sequence[Solution]):
+    """What `sweep` returns: a sequence of solutions, with each one's σ and name."""
+
+    solutions: tuple[Solution, ...] = field(repr=False)
+    sigmas: tuple[Any, ...] = field(repr=False)
+    names: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.solutions)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.solutions[index]
+
+    def smoothness(self) -> list[Smoothness]:
+        """The measures of each solution."""
+        return [solution.smoothness() for solution in self]
+
+    def plot(self, kind: str = "field", *, ax: Any = None, **options: Any) -> "Figure":
+        """Draw the solutions side by side on one colour scale; as `Solution.plot`.
+
+        The further kind "smoothness" draws the largest gradient and total variation against σ.
+        """
+        from .plots import plot_solutions
+
+        return plot_solutions(self.solutions, self.names, kind, ax, **options)
+
+
+def sweep(
+    equation: TransportEquation,
+    grid: Grid,
+    sigmas: Iterable[Any] | Mapping[str, Any],
+    *,
+    progress: bool = False,
+    **options: Any,
+) -> Sweep:
+    """Solve `equation` once for each σ, in place of its own, sharing the work among the cores.
+
+    Args:
+        sigmas: a list of anything that can be a σ, or a dict that names each.
+        progress, options: as in `solve`.
+    """
+    remedy = f"Give a list of 1 to {MAX_SIGMAS} values, such as [0, 0.01, 0.1]."
+    require(np.iterable(sigmas) and not isinstance(sigmas, str), "sigmas", sigmas, remedy)
+    values = tuple(sigmas.values() if isinstance(sigmas, Mapping) else sigmas)
+    require(1 <= len(values) <= MAX_SIGMAS, "sigmas", sigmas, remedy)
+    names = tuple(map(str, sigmas) if isinstance(sigmas, Mapping) else map(_name, values))
+    settings = Settings(**options)
+    jobs = [Job(replace(equation, sigma=sigma), grid, settings) for sigma in values]
+    with progress_bar(progress) as report:
+        solutions = _run(jobs, settings.cores, report)
+    notes: dict[str, list[str]] = {}
+    for name, job in zip(names, jobs, strict=True):
+        for note in job.notes:
+            notes.setdefault(note, []).append(name)
+    for note, concerned in notes.items():
+        warnings.warn(f"With {', '.join(concerned)}: {note}", stacklevel=2)
+    return Sweep(tuple(solutions), values, names)
+
+
+def _run(jobs: list[Job], cores: int, report: Report) -> list[Solution]:
+    done = [0.0] * len(jobs)
+    stopped, lock = threading.Event(), threading.Lock()
+
+    def advance(index: int, share: float) -> None:
+        if stopped.is_set():
+            raise CancelledError
+        with lock:
+            done[index] = share
+            report(sum(done) / len(done))
+
+    nx, ny = jobs[0].grid.shape
+    workers = min(cores, len(jobs), _SIDE_BY_SIDE // (nx * ny))
+    # torch has threads of its own, and keeps its gradient mode for each thread.
+    if workers < 2 or not all(isinstance(job.model, np.ndarray) for job in jobs):
+        return [job.run(partial(advance, k), cores) for k, job in enumerate(jobs)]
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            # A large solve is threaded too, so that the last to finish still fills the machine.
+            futures = [
+                pool.submit(job.run, partial(advance, k), cores) for k, job in enumerate(jobs)
+            ]
+            while (state := wait(futures, 0.2, FIRST_EXCEPTION)).not_done:
+                for future in state.done:
+                    future.result()
+            return [future.result() for future in futures]
+        finally:
+            stopped.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def _name(sigma: Any) -> str:
+    if is_number(sigma):
+        return f"σ = {sigma:g}"
+    if isinstance(sigma, tuple | list) and all(map(is_number, sigma)):
+        return f"σ = ({', '.join(f'{value:g}' for value in sigma)})"
+    return f"σ = {sigma}" if isinstance(sigma, str) else "σ(x, y)"
