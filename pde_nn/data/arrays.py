@@ -170,7 +170,7 @@ def check_precision(values: np.ndarray, columns: Sequence[str] | None) -> None:
     spread = (exact - exact[0]).std(axis=0)
     blur = (exact - exact.astype(np.float32)).std(axis=0)
     # A constant column may carry float64's own rounding, and loses nothing.
-    lost = (blur > spread / 100) & (spread > 1e-14 * np.abs(exact[0]))
+    lost = (blur > spread / 100) & (spread > 1e-15 * np.abs(exact[0]))
     if lost.any():
         column = int(lost.argmax())
         low, high = exact[:, column].min(), exact[:, column].max()

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from pde_nn.data.arrays import to_array
+from pde_nn.data.columns import fold
 from pde_nn.data.dataset import Data, Samples, Split, map_splits
 from pde_nn.data.options import Options, some
 
@@ -83,6 +85,16 @@ def assemble(name: str, parts: Mapping[str, tuple[Samples, Sequence[str]]], **fi
             )
         fields[split] = Split(x, np.array([numbers[label] for label in labels], np.int64))
     return Data(name, classes, **fields)
+
+
+def respell(data: Data, classes: Sequence[str]) -> Data:
+    """Gives a class the spelling it has in `classes`, where only case or spacing differs.
+
+    Single letters are left alone: "a" and "A" may well be two classes.
+    """
+    spellings = Counter(map(fold, classes))
+    known = {fold(name): name for name in classes if spellings[fold(name)] == 1 and len(name) > 1}
+    return replace(data, classes=tuple(known.get(fold(name), name) for name in data.classes))
 
 
 def renumber(data: Data, classes: Sequence[str]) -> Data:

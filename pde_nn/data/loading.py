@@ -10,11 +10,12 @@ from typing import Any
 
 from pde_nn._checks import check_count, check_name
 from pde_nn.data import archives, sheets
+from pde_nn.data.columns import find_columns
 from pde_nn.data.dataset import Data, Schema, Split, map_splits
 from pde_nn.data.downloads import data_home
 from pde_nn.data.folders import entries, name_splits, read_class_folders, subfolders
 from pde_nn.data.images import decode_if_small, fit_images
-from pde_nn.data.labels import renumber, sort_classes
+from pde_nn.data.labels import renumber, respell, sort_classes
 from pde_nn.data.named import NAMES, read_named, read_published
 from pde_nn.data.numerals import MARKS
 from pde_nn.data.objects import read_npz, read_object
@@ -55,8 +56,6 @@ def load_dataset(
         encoding: A CSV file's encoding, if it is neither Unicode nor Windows-1252.
         mirror: Whether training may mirror the images. By default it may, except for digits.
     """
-    if size is not None and like is not None:
-        raise ValueError(f"size={size!r} cannot go with like, which sets the size. Leave it out.")
     options = Options(
         label=None if label is None else str(label),
         ignore=(ignore,) if isinstance(ignore, str) else tuple(map(str, ignore)),
@@ -65,6 +64,8 @@ def load_dataset(
         size=None if size is None else _check_size(size),
         like=like.schema if isinstance(like, Data) else like,
     )
+    if options.size and options.shape and options.size != options.shape[:2]:
+        raise ValueError(f"size={size!r} does not fit the model's {options.shape}. Leave it out.")
     if limit is not None:
         check_count("limit", limit)
     if seed is not None:
@@ -161,7 +162,7 @@ def _add_split(data: Data, name: str, source: Any, seed: int | None, options: Op
     """The data with another source as one split; of a source with a test split, that split."""
     schema = options.like or data.schema
     options = replace(options, size=None, like=schema)
-    other = _fit_shape(_read(source, seed, options), schema.shape)
+    other = _match(_read(source, seed, options), schema)
     classes = data.classes
     if not set(other.classes) <= set(classes):
         classes = sort_classes([*classes, *other.classes])
@@ -172,13 +173,21 @@ def _add_split(data: Data, name: str, source: Any, seed: int | None, options: Op
 
 def _fit(data: Data, options: Options) -> Data:
     if options.like:
-        data = renumber(_fit_shape(data, tuple(options.like.shape)), options.like.classes)
-        return replace(data, columns=options.columns)
+        return renumber(_match(data, options.like), options.like.classes)
     if options.size:
         if not data.is_images:
             raise ValueError(f"size resizes images, but {data.name} holds vectors. Leave it out.")
         return _fit_shape(data, (*options.size, data.train.x.shape[3]))
     return _fit_shape(data, data.schema.shape)
+
+
+def _match(data: Data, schema: Schema) -> Data:
+    """The data with the schema's columns, sample shape and spelling of class names."""
+    if schema.columns and data.columns and tuple(schema.columns) != data.columns:
+        places = find_columns(schema.columns, data.columns, data.name)
+        data = map_splits(data, lambda split: Split(split.x[:][:, places], split.y))
+    data = replace(_fit_shape(data, tuple(schema.shape)), columns=schema.columns)
+    return respell(data, schema.classes)
 
 
 def _fit_shape(data: Data, shape: tuple[int, ...]) -> Data:

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 MARKS = (".", ",")
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -31,6 +32,7 @@ def parse_number(cell: str, mark: str) -> float | None:
     return (value / 100 if percent else value) if math.isfinite(value) else None
 
 
+@lru_cache(maxsize=4096)
 def is_numeral(cell: str) -> bool:
     return any(parse_number(cell, mark) is not None for mark in MARKS)
 

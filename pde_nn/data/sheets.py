@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from pde_nn.data.options import Options, warn
 LARGEST_BYTES = 2**28
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".data", ".dat")
 _SAMPLE_ROWS = 60
+_SAMPLE_CHARACTERS = 2**20
 
 Row = tuple[int, list[str]]
 """A line number, and the cells that start there."""
@@ -62,7 +64,7 @@ def read_sheet(path: Path, options: Options) -> Sheet:
     if declared := re.match(r'"?sep=(.)"?(?=[\r\n])', text, re.IGNORECASE):
         separator, text = declared[1], text[declared.end() :]
     else:
-        separator = _find_separator(text)
+        separator = _find_separator(text[:_SAMPLE_CHARACTERS])
     rows = list(_rows(text, separator, str(path)))
     header, start = _find_header(rows, options, path) if rows else (None, 0)
     body = rows[start:]
@@ -99,7 +101,8 @@ def _rows(text: str, separator: str, source: str | None = None) -> Iterator[Row]
     line = 1
     try:
         for row in reader:
-            cells = list(map(str.strip, row))
+            # Equal cells share memory, which halves it for a table of pixels.
+            cells = list(map(sys.intern, map(str.strip, row)))
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
@@ -134,47 +137,56 @@ def _find_separator(text: str) -> str:
 def _find_header(rows: list[Row], options: Options, path: Path) -> tuple[list[str] | None, int]:
     """The header, if there is one, and the first row of data. What lies above is a title."""
     rows = rows[:_SAMPLE_ROWS]
-    late = rows[len(rows) // 2 :]
-    width = _usual_width(late)
     numbers = [{at for at, cell in enumerate(cells) if is_numeral(cell)} for _, cells in rows]
-    votes = Counter(at for found in numbers[-len(late) :] for at in found)
+    filled = [sum(map(bool, cells)) for _, cells in rows]
+    # The later rows show what data looks like: how wide it is, and where its numbers stand.
+    late = [row for row, found in enumerate(numbers) if found] or [0]
+    late = late[len(late) // 2 :]
+    width = _usual_width([rows[row] for row in late])
+    votes = Counter(at for row in late for at in numbers[row])
     numeric = {at for at, count in votes.items() if count > len(late) / 2}
-    first = next((row for row, found in enumerate(numbers) if numeric <= found), len(rows) - 1)
-    known = {"label", "class", "target", options.label or "label", *(options.columns or ())}
-    known = {fold(name) for name in known if not is_numeral(name)}
-
-    def filled(row: int) -> int:
-        return sum(map(bool, rows[row][1]))
-
-    def names_columns(row: int) -> bool:
-        cells = rows[row][1]
-        if not numeric or known & set(map(fold, cells)):
-            return True
-        return _counts_columns(cells, late) or (row < first and not numbers[row] & numeric)
-
-    named = [row for row in range(first + 1) if filled(row) > width / 2 and names_columns(row)]
+    first = next((row for row, found in enumerate(numbers) if numeric <= found), late[0])
+    named = [
+        row
+        for row in range(first + 1)
+        if filled[row] > width / 2
+        and (not numbers[row] & numeric or _has_names(rows, row, options))
+    ]
     if not named:
-        titles = (filled(row) <= max(1, width / 2) and not numbers[row] for row in range(first))
-        return None, next((row for row, title in enumerate(titles) if not title), first)
-    fullest = max(min(filled(row), width) for row in named)
-    named = [row for row in named if filled(row) >= fullest]
+        titles = (filled[row] <= max(1, width / 2) and not numbers[row] for row in range(first))
+        start = next((row for row, title in enumerate(titles) if not title), first)
+        if not _counts_columns(rows, start):
+            return None, start
+        warn(f"{path}, line {rows[start][0]} counts 0, 1, …, and was read as the header.")
+        return rows[start][1], start + 1
+    fullest = max(min(filled[row], width) for row in named)
+    named = [row for row in named if filled[row] >= fullest]
     # Of two headers that touch, the second is left in the data, where it raises an error.
     top = named.pop()
     while named and rows[named[-1]][0] == rows[top][0] - 1:
         top = named.pop()
-    line, header = rows[top]
-    if all(map(is_numeral, header)):
-        warn(f"{path}, line {line} counts 0, 1, …, and was read as a header, not as a sample.")
+    header = rows[top][1]
     # numpy.savetxt starts its header with "# ".
     return [header[0].removeprefix("# "), *header[1:]], top + 1
 
 
-def _counts_columns(cells: list[str], data: list[Row]) -> bool:
-    """Whether the cells are pandas's default names 0, 1, …, and cannot pass for data."""
-    digits = [cell for cell in cells if is_numeral(cell)]
-    if len(digits) < 2 or digits != [str(count) for count in range(len(digits))]:
+def _own_words(rows: list[Row], row: int) -> set[str]:
+    """A row's text cells that no later row has, as it would have a class's name."""
+    later = {cell for _, cells in rows[row + 1 :] for cell in cells}
+    return {cell for cell in rows[row][1] if cell and not (cell in later or is_numeral(cell))}
+
+
+def _has_names(rows: list[Row], row: int, options: Options) -> bool:
+    """Whether a row names a known column, as in `400,410,label`."""
+    known = {"label", "class", "target", options.label or "label", *(options.columns or ())}
+    return bool(set(map(fold, known)) & set(map(fold, _own_words(rows, row))))
+
+
+def _counts_columns(rows: list[Row], row: int) -> bool:
+    """Whether a row holds pandas's default names 0, 1, …, and can hardly pass for data."""
+    words = _own_words(rows, row)
+    counted = [cell for cell in rows[row][1] if cell and cell not in words]
+    if len(counted) < 2 or counted != [str(count) for count in range(len(counted))]:
         return False
-    below = [row for _, row in data if row is not cells]
-    if len(digits) < len(cells):
-        return bool(below) and not any(set(cells) - set(digits) <= set(row) for row in below)
-    return bool(below) and not any(all(map(str.isdigit, row)) for row in below)
+    alike = [sum(map(str.isdigit, cells)) >= len(counted) for _, cells in rows[row + 1 :]]
+    return bool(alike) and (len(counted) > 4 or not any(alike))

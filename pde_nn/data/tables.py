@@ -1,5 +1,6 @@
 """The features and labels of a CSV file."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -61,7 +62,8 @@ def read_features(path: Path, options: Options) -> np.ndarray:
 
 
 def _numbers(sheet: Sheet, places: Sequence[int], mark: str | None) -> np.ndarray:
-    cells = (pair for at in places for pair in zip(sheet.lines, sheet.columns[at], strict=True))
+    marked = (at for at in places if re.search("[.,]", "".join(sheet.columns[at])))
+    cells = (pair for at in marked for pair in zip(sheet.lines, sheet.columns[at], strict=True))
     mark = mark or decimal_mark(cells, sheet.separator, sheet.source)
     return np.column_stack([_column(sheet, at, mark) for at in places])
 
@@ -82,13 +84,13 @@ def _column(sheet: Sheet, place: int, mark: str) -> np.ndarray:
         name = sheet.names[place]
         if is_numeral(cell):
             cause = f"but the decimal mark is {mark!r}. Use one mark throughout"
-        elif not cell:
-            cause = "but every sample needs a number there. Fill it in, or remove the line"
         elif all(value is None for value in parsed.values()):
             cause = (
                 "and the column has no numbers. Encode it as numbers, or name it in ignore to "
                 "leave it out, or in label if it holds the classes"
             )
+        elif not cell:
+            cause = "but every sample needs a number there. Fill it in, or remove the line"
         else:
             cause = "which is not a finite number. Write one such as -1.5, or remove the line"
         found = f"holds {cell[:60]!r}" if cell else "is empty"
@@ -125,12 +127,14 @@ def _warn_of_slips(
         for at in np.flatnonzero((np.diff(values, axis=0) == 1).all(axis=0)).tolist():
             warn(f"Column {names[at]!r} only counts the rows. Name it in ignore to leave it out.")
     counts = Counter(labels)
-    for row in (0, -1):
-        if counts[labels[row]] == 1 and len(labels) >= 3 * len(counts):
+    words = [name for name in counts if not is_numeral(name)]
+    for row in (0, -1) if len(labels) > 2 else ():
+        if counts[labels[row]] == 1 and (len(labels) >= 3 * len(counts) or words == [labels[row]]):
             warn(
                 f"{sheet.source}, line {sheet.lines[row]} is the only sample of class "
                 f"{labels[row]!r}. If it holds totals, remove it; if it is the header, set label."
             )
-    spellings = Counter(map(fold, counts))
-    if alike := sorted(name for name in counts if spellings[fold(name)] > 1 and len(name) > 1):
+    plain = {name: fold(name).rstrip(".") for name in counts if len(name) > 1}
+    spellings = Counter(plain.values())
+    if alike := sorted(name for name in plain if spellings[plain[name]] > 1):
         warn(f"The labels {some(alike)} are separate classes. Spell them alike if they are not.")
