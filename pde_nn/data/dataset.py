@@ -57,6 +57,8 @@ class Data:
     """Whether a mirrored image keeps its class; a digit does not."""
     prior: Callable[[Tensor], Tensor] | None = field(default=None, repr=False)
     """A random change to a batch that is known to keep its classes."""
+    origin: dict[str, Any] | None = field(default=None, repr=False, compare=False)
+    """Arguments, fit for JSON, with which `load_dataset` reads it again; None for objects."""
 
     @property
     def is_images(self) -> bool:

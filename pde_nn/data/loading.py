@@ -8,6 +8,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from pde_nn._checks import check_count, check_name
 from pde_nn.data import archives, sheets
 from pde_nn.data.columns import find_columns
@@ -22,6 +24,7 @@ from pde_nn.data.objects import read_npz, read_object
 from pde_nn.data.options import Options, some, warn
 from pde_nn.data.splits import keep_first
 from pde_nn.data.tables import read_table
+from pde_nn.data.toy import TOY_SETS
 
 LARGEST_SIDE = 4096
 
@@ -67,9 +70,11 @@ def load_dataset(
     if options.size and options.shape and options.size != options.shape[:2]:
         raise ValueError(f"size={size!r} does not fit the model's {options.shape}. Leave it out.")
     if limit is not None:
-        check_count("limit", limit)
+        limit = check_count("limit", limit)
     if seed is not None:
-        check_count("seed", seed, least=0)
+        seed = check_count("seed", seed, least=0)
+    elif isinstance(source, str) and source in TOY_SETS:
+        seed = int(torch.randint(2**62, ()))
     data = _read(source, seed, options)
     if test is not None:
         data = _add_split(data, "test", test, seed, options)
@@ -78,7 +83,21 @@ def load_dataset(
     data = _fit(data, options)
     if mirror is not None:
         data = replace(data, mirror=mirror)
-    return data if isinstance(source, Data) else _finish(data, options)
+    if isinstance(source, Data):
+        return data if test is None else replace(data, origin=None)
+    origin = _origin(source, test, options, seed=seed, limit=limit, mirror=mirror)
+    return replace(_finish(data, options), origin=origin)
+
+
+def _origin(source: Any, test: Any, options: Options, **others: Any) -> dict[str, Any] | None:
+    given = vars(options) | others | {"like": None, "ignore": options.ignore or None}
+    for key, place in (("source", source), ("test", test)):
+        if isinstance(place, str | os.PathLike):
+            given[key] = place if place in NAMES else str(Path(place).expanduser().resolve())
+        elif place is not None:
+            return None
+    # Lists, not tuples, so that it equals its own copy read back from JSON.
+    return {k: list(v) if isinstance(v, tuple) else v for k, v in given.items() if v is not None}
 
 
 def _check_size(size: Any) -> tuple[int, int]:

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -22,6 +24,17 @@ def test_toy_sets_follow_their_seed(name):
     first, again, other = (load_dataset(name, seed=seed).train.x for seed in (0, 0, 1))
     assert_array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+def test_data_can_be_loaded_again_from_its_origin_in_another_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(save_classes(tmp_path / "pets").parent)
+    loaded = [load_dataset("moons"), load_dataset("pets", size=4, limit=2, test="pets")]
+    monkeypatch.chdir(tmp_path / "pets")
+    for data in loaded:
+        again = load_dataset(**json.loads(json.dumps(data.origin)), like=data.schema)
+        assert_array_equal(again.train.x, data.train.x)
+        assert_array_equal(again.test.x, data.test.x)
+    assert load_dataset((IMAGES, LABELS)).origin is None
 
 
 def test_loaded_data_is_returned_as_it_is():

@@ -90,9 +90,11 @@ def test_the_default_header_of_pandas_is_not_a_sample(load, header):
         assert len(load(header + "\n0.5,1.5,0\n2.5,3.5,1\n").train) == 2
 
 
-@pytest.mark.parametrize("first", ["0,1,2", "0,1,a", "4,4,target"])
-def test_a_first_sample_that_resembles_a_header_is_kept(load, first):
-    assert len(load(first + "\n5,5,b\n2,3,target\n").train) == 3
+@pytest.mark.parametrize(
+    "text", ["0,1,2\n5,5,0\n2,3,1", "0,1,a\n5,5,b\n2,3,b", "4,4,target\n5,5,b\n2,3,target"]
+)
+def test_a_first_sample_that_resembles_a_header_is_kept(load, text):
+    assert len(load(text).train) == 3
 
 
 def test_label_and_ignore_pick_columns_in_any_case(load):
