@@ -1,11 +1,29 @@
 """One transport equation, solved on a grid, along paths, and by a trained network.
 
-The names in `__all__` are the public interface. Each is imported on first use, so that a grid
-solve never loads torch.
+The names in `__all__`, and those of `pde_nn.methods`, are the public interface. Each is imported
+on first use, so that a grid solve never loads torch.
 """
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pde_nn import methods as methods
+    from pde_nn.checkpoints import load as load
+    from pde_nn.data import load_dataset as load_dataset
+    from pde_nn.evaluation import evaluate as evaluate
+    from pde_nn.evaluation import predict as predict
+    from pde_nn.integration import SDELayer as SDELayer
+    from pde_nn.integration import integrate as integrate
+    from pde_nn.models import add_diffusion as add_diffusion
+    from pde_nn.models.equation import as_equation as as_equation
+    from pde_nn.path_solver import feynman_kac as feynman_kac
+    from pde_nn.solvers import Grid as Grid
+    from pde_nn.solvers import Solution as Solution
+    from pde_nn.solvers import TransportEquation as TransportEquation
+    from pde_nn.solvers import solve as solve
+    from pde_nn.solvers import sweep as sweep
+    from pde_nn.training import train as train
 
 __version__ = "0.1.0"
 
@@ -27,10 +45,16 @@ _HOMES = {
     "evaluate": "evaluation",
 }
 
-__all__ = [*_HOMES]
+__all__ = [*_HOMES, "methods"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "methods":
+        return import_module("pde_nn.methods")
     if name not in _HOMES:
         raise AttributeError(f"module 'pde_nn' has no attribute {name!r}")
     return getattr(import_module(f"pde_nn.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, "__version__"])

@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 from pde_nn._checks import check_count
 from pde_nn._random import seeded
 from pde_nn.data import Samples, Split, as_samples, load_dataset
+from pde_nn.data.arrays import to_array
 from pde_nn.integration import MAX_STEPS
 from pde_nn.models import ContinuousNetwork, Network, as_input, as_network, device_of, evaluating
 
@@ -68,8 +69,14 @@ def predict(  # type: ignore[misc]
         progress: Show a progress bar.
     """
     network = as_network(model)
-    samples = as_samples(x, network.schema and network.schema.shape)
-    paths, steps = _paths_and_steps(network, samples, paths, steps)
+    schema = network.schema
+    samples = as_samples(x, schema.shape, schema.columns) if schema else as_samples(x)
+    if samples.ndim == 4 and getattr(x, "shape", None) == np.moveaxis(samples, 3, 1).shape:
+        # Floats have passed the checks, and go on unrounded: a small change may be the point.
+        given = to_array(x)
+        if given.dtype.kind == "f" and np.allclose(given.max(), samples.max() / 255, atol=0.01):
+            samples = given
+    paths, steps = paths_and_steps(network, samples, paths, steps)
     if return_spread and paths < 2 and network.sigma != 0:
         raise ValueError(f"A spread needs several paths, but paths={paths}. Give paths=16, say.")
     mean, spread = path_statistics(network, samples, paths, steps, seed, progress)
@@ -97,7 +104,7 @@ def evaluate(
     else:
         loaded = load_dataset(data, like=network.schema)
         split, classes = loaded.test or loaded.train, loaded.classes
-    paths, steps = _paths_and_steps(network, split.x, paths, steps)
+    paths, steps = paths_and_steps(network, split.x, paths, steps)
     probabilities, _ = path_statistics(network, split.x, paths, steps, seed, progress)
     if split.y.max() >= probabilities.shape[1]:
         raise ValueError(
@@ -119,7 +126,7 @@ def evaluate(
     )
 
 
-def _paths_and_steps(
+def paths_and_steps(
     model: Network, samples: Samples, paths: int | None, steps: int | None
 ) -> tuple[int, int | None]:
     if paths is None:
@@ -158,9 +165,10 @@ def path_statistics(
             sums = sums + torch.stack([p.sum(dim=0), p.square().sum(dim=0)])
         return sums / max(paths, 1)
 
-    starts = tqdm(range(0, len(samples), batch), "predicting", leave=False, disable=not progress)
+    starts = range(0, len(samples), batch)
+    bar = tqdm(starts, "predicting", leave=False, delay=0.5, disable=not progress)
     with evaluating(model), seeded(seed, device):
-        parts = [moments(as_input(samples[i : i + batch], device).to(dtype)) for i in starts]
+        parts = [moments(as_input(samples[i : i + batch], device).to(dtype)) for i in bar]
     mean, square = torch.cat(parts, dim=1).numpy()
     if len(bad := np.flatnonzero(~np.isfinite(mean).all(axis=1))):
         raise FloatingPointError(

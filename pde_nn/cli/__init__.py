@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from pde_nn.cli.solve import solve
+from pde_nn.cli import demo, evaluate, predict, solve, train
 
 app = typer.Typer(
     help="Solve transport equations, train PDE+ networks, and check one against the other.",
@@ -14,13 +14,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (solve,):
+for _command in (demo.demo, solve.solve, train.train, evaluate.evaluate, predict.predict):
     app.command()(_command)
-
-
-@app.callback()
-def _options() -> None:
-    pass
 
 
 def main(arguments: list[str] | None = None) -> None:

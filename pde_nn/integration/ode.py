@@ -90,7 +90,8 @@ def ode_states(
 
     options: dict[str, Any] = {"grid_constructor": grid}
     if adaptive:
-        options = {"max_num_steps": MAX_ADAPTIVE_STEPS, "dtype": clock_dtype}
+        # Steps land on the outputs: torchdiffeq's interpolation can miss rtol fifty times over.
+        options = {"step_t": clocks, "max_num_steps": MAX_ADAPTIVE_STEPS, "dtype": clock_dtype}
     if adaptive or adjoint:
         use = "the adjoint" if adjoint else f"method={method!r}"
         _require_repeatable(drift, flat, clocks[0].to(flat.dtype), use)

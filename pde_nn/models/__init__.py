@@ -1,6 +1,12 @@
 """Classifiers with places for diffusion: continuous, residual, or a user's own."""
 
-from pde_nn.models.catalogue import as_network, build_model, describe_model, rebuild_model
+from pde_nn.models.catalogue import (
+    MODEL_NAMES,
+    as_network,
+    build_model,
+    describe_model,
+    rebuild_model,
+)
 from pde_nn.models.continuous import ContinuousNetwork
 from pde_nn.models.inputs import as_input, device_of, evaluating
 from pde_nn.models.network import Network
@@ -8,6 +14,7 @@ from pde_nn.models.vector_flow import VectorFlow
 from pde_nn.models.wrapped import Wrapped, add_diffusion
 
 __all__ = [
+    "MODEL_NAMES",
     "ContinuousNetwork",
     "Network",
     "VectorFlow",

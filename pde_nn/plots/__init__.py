@@ -1,0 +1,1 @@
+"""Figures of training runs and classifiers. The solver draws its own."""

@@ -54,7 +54,7 @@ class Loop:
             began = time.perf_counter()
             seed = derive_seed(self.batches.seed, epoch, self.ranks.index)
             with seeded(seed, self.stepper.device):
-                record = {"epoch": epoch + 1, **self._train(epoch), **self._validate()}
+                record = {"epoch": epoch + 1, **self._train(epoch), **self._validate(epoch)}
             self.history.append(record | {"seconds": round(time.perf_counter() - began, 4)})
             if self.validation and selected_epoch(self.history) == epoch + 1:
                 weights = self.model.state_dict().items()
@@ -81,8 +81,7 @@ class Loop:
                 self._read(losses, epoch)
         means = self._read(losses, epoch)
         self.ranks.average(self._running_statistics())
-        weights = [value for value in self.model.parameters() if value.requires_grad]
-        weights += self._running_statistics()
+        weights = [*self.model.parameters(), *self._running_statistics()]
         if not torch.stack([value.isfinite().all() for value in weights]).all():
             raise self._diverged("The weights are no longer finite", epoch)
         return {"lr": rate, **means}
@@ -104,7 +103,7 @@ class Loop:
             f"check that any prior or loss of your own is finite.{self.recorder.what_is_kept()}"
         )
 
-    def _validate(self) -> dict[str, float]:
+    def _validate(self, epoch: int) -> dict[str, float]:
         if self.validation is None:
             return {}
         rows = np.arange(self.ranks.index, len(self.validation), self.ranks.count)
@@ -112,8 +111,13 @@ class Loop:
         if len(rows):
             share = self.validation if self.ranks.count == 1 else take(self.validation, rows)
             paths = VALIDATION_PATHS if len(share.x.shape) == 2 else 0
-            metrics = evaluate(self.model, share, paths=paths)
-            sums += len(rows) * sums.new_tensor([round(metrics.accuracy, 6), metrics.loss])
+            try:
+                metrics = evaluate(self.model, share, paths=paths)
+                sums += len(rows) * sums.new_tensor([metrics.accuracy, metrics.loss])
+            except FloatingPointError:
+                sums += math.nan  # so that all ranks stop together
         self.ranks.average([sums])
         accuracy, loss = (sums.cpu().double() * self.ranks.count / len(self.validation)).tolist()
+        if math.isnan(loss):
+            raise self._diverged("The answers on the validation split became NaN", epoch)
         return {"validation_accuracy": round(accuracy, 3), "validation_loss": loss}

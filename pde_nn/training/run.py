@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import nn
 
-from pde_nn._checks import check_count
+from pde_nn._checks import check_count, check_name
 from pde_nn._random import LARGEST_SEED, fresh_seed, seeded
 from pde_nn.checkpoints import Checkpoint, History, RunFolder, selected_epoch
 from pde_nn.methods import Method
 from pde_nn.methods.catalogue import as_method, method_name
-from pde_nn.models import Network
+from pde_nn.models import MODEL_NAMES, Network
 from pde_nn.training.batches import Batches
 from pde_nn.training.hardware import choose_device, choose_precision
 from pde_nn.training.loop import Loop
@@ -22,7 +22,7 @@ from pde_nn.training.preparation import prepare_data, prepare_model
 from pde_nn.training.ranks import join_ranks
 from pde_nn.training.recipes import choose_recipe
 from pde_nn.training.recorder import Recorder, summary_writer
-from pde_nn.training.settings import claim_folder, describe_run, stored_seed
+from pde_nn.training.settings import claim_folder, describe_run
 from pde_nn.training.stepper import Stepper
 
 if TYPE_CHECKING:
@@ -95,15 +95,12 @@ def train(
         workers: Processes that read samples which are not held in memory.
     """
     _check_storage(out, resume=resume, overwrite=overwrite, tensorboard=tensorboard)
+    check_names(model, method)
     workers = check_count("workers", workers, 0, 256)
     method, device = as_method(method), choose_device(device)
     ranks = join_ranks(device)
     folder = None if out is None else RunFolder(out)
-    if seed is None:
-        seed = ranks.on_leader(lambda: stored_seed(folder, resume=resume))
-    if seed is None:
-        seed = ranks.on_leader(fresh_seed)
-    seed = check_count("seed", seed, 0, LARGEST_SEED)
+    seed = agreed_seed(seed, out, resume=resume, device=device)
 
     with seeded(seed, device):
         data = prepare_data(data, model, validation, seed)
@@ -122,6 +119,7 @@ def train(
         seed,
         method_name=name,
         data_name=data.name,
+        data_origin=data.origin,
         hardware={"device": str(device), "precision": precision, "processes": ranks.count},
     )
     if compile:
@@ -151,6 +149,32 @@ def train(
         loop.run()
     epoch = selected_epoch(loop.history)
     return Run(network, loop.history, settings, epoch, folder.path if folder else None)
+
+
+def check_names(model: str | nn.Module, method: str | Method) -> None:
+    """Refuse a misspelt name before any data is fetched."""
+    as_method(method)
+    if isinstance(model, str):
+        check_name("model", model, MODEL_NAMES)
+
+
+def agreed_seed(
+    seed: int | None,
+    out: str | os.PathLike[str] | None,
+    *,
+    resume: bool,
+    device: str | torch.device | None,
+) -> int:
+    """The seed that was given; else that of the run being resumed; else one new to all ranks."""
+
+    def choose() -> int:
+        if resume and out is not None and RunFolder(out).settings.exists():
+            return RunFolder(out).read_settings()["seed"]
+        return fresh_seed()
+
+    if seed is None:
+        seed = join_ranks(choose_device(device)).on_leader(choose)
+    return check_count("seed", seed, 0, LARGEST_SEED)
 
 
 def _check_storage(out: object, **wanted: bool) -> None:

@@ -48,12 +48,6 @@ def _fingerprint(data: Data) -> str:
     return digest.hexdigest()[:16]
 
 
-def stored_seed(folder: RunFolder | None, *, resume: bool) -> int | None:
-    if folder and resume and folder.settings.exists():
-        return folder.read_settings()["seed"]
-    return None
-
-
 def claim_folder(
     folder: RunFolder, settings: dict[str, Any], *, resume: bool, overwrite: bool
 ) -> Checkpoint | None:

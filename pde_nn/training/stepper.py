@@ -22,7 +22,7 @@ class Stepper:
 
     def step(self, x: Tensor, y: Tensor, rate: float) -> dict[str, Tensor]:
         """Make the updates for one batch, and return their losses."""
-        losses = {}
+        losses: dict[str, Tensor] = {}
         pending = self.method.losses(self.model, x, y)
         while True:
             # Entered anew for each loss, since autocast caches the weights that an update changes.
@@ -68,14 +68,12 @@ class Stepper:
         }
 
     def restore_optimisers(self, tensors: dict[str, Tensor]) -> None:
-        stored = {name: opt.state_dict() | {"state": {}} for name, opt in self.optimisers.items()}
+        states: dict[str, dict[int, dict[str, Tensor]]] = {name: {} for name in self.optimisers}
         for path, value in tensors.items():
             name, index, key = path.rsplit("/", 2)
             parameter = self.optimisers[name].param_groups[0]["params"][int(index)]
             # Back in the parameter's memory format, which decides the order of rounding.
             like = parameter if value.shape == parameter.shape and key != "step" else value
-            stored[name]["state"].setdefault(int(index), {})[key] = torch.empty_like(like).copy_(
-                value
-            )
+            states[name].setdefault(int(index), {})[key] = torch.empty_like(like).copy_(value)
         for name, optimiser in self.optimisers.items():
-            optimiser.load_state_dict(stored[name])
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": states[name]})

@@ -1,0 +1,50 @@
+"""What the benchmarks of the networks share: fair timing, and a record of the result."""
+
+import json
+import platform
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+import torch
+
+RESULTS = Path(__file__).parent / "results"
+
+
+def median_times(sides, rounds, wait=lambda: None):
+    """Milliseconds for each side. They take turns, so that a slow spell falls on all alike."""
+    times = {name: [] for name in sides}
+    for _ in range(rounds + 1):
+        for name, run in sides.items():
+            wait()
+            began = time.perf_counter()
+            run()
+            wait()
+            times[name].append(1000 * (time.perf_counter() - began))
+    return {name: round(statistics.median(values[1:]), 2) for name, values in times.items()}
+
+
+def spread(values):
+    deviation = statistics.stdev(values) if len(values) > 1 else 0.0
+    return {"mean": round(statistics.mean(values), 2), "sd": round(deviation, 2), "each": values}
+
+
+def record(name, result, folder=RESULTS):
+    commit = subprocess.run(
+        ["git", "rev-parse", "--short", "HEAD"], capture_output=True, text=True, check=False
+    )
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    report = {
+        "format_version": 1,
+        **result,
+        "commit": commit.stdout.strip(),
+        "hardware": capabilities.get("cpu_name", platform.machine()),
+        "threads": torch.get_num_threads(),
+        "torch": torch.__version__,
+    }
+    text = json.dumps(report, indent=2, ensure_ascii=False)
+    path = folder / f"{name}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text + "\n", encoding="utf-8")
+    print(text)

@@ -1,0 +1,20 @@
+"""`pde-nn demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from pde_nn.cli import options
+
+
+def demo(
+    out: Annotated[Path, Option(help="The folder for the three figures.")] = Path("demo"),
+    seed: Annotated[int, Option(help="Fixes the data, the training and the paths.")] = 0,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier figures.")] = False,
+    progress: options.Progress = True,
+) -> None:
+    """Show the whole idea in three figures: diffusion, classifiers, and a network's own PDE."""
+    from pde_nn.cli.tour import Tour
+
+    Tour(out, seed, progress=progress).run(overwrite=overwrite)

@@ -1,0 +1,68 @@
+"""`pde-nn evaluate`."""
+
+import json
+import warnings
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from pde_nn.cli import options
+
+if TYPE_CHECKING:
+    from pde_nn.evaluation import Metrics
+
+
+def evaluate(
+    run: options.RunPath,
+    data: Annotated[
+        str | None, Option(help="A name or a path. By default the run's own test split.")
+    ] = None,
+    paths: options.Paths = None,
+    steps: options.Steps = None,
+    seed: options.Seed = None,
+    label: options.Label = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    device: options.Device = None,
+    as_json: Annotated[bool, Option("--json", help="Print the metrics as JSON.")] = False,
+    progress: options.Progress = True,
+) -> None:
+    """Measure a trained model's accuracy."""
+    import pde_nn
+    from pde_nn.checkpoints import RunFolder
+    from pde_nn.training.hardware import choose_device
+
+    model = pde_nn.load(run, device=choose_device(device))
+    origin: dict[str, Any] | None = {"source": data}
+    if data is None:
+        origin = RunFolder(run).read_settings().get("data_origin")
+    if origin is None:
+        raise ValueError(f"{run} was trained on data from Python. Name test data with --data.")
+    given = {"label": label, "decimal": decimal, "encoding": encoding}
+    origin = {"seed": seed} | origin | {key: value for key, value in given.items() if value}
+    loaded = pde_nn.load_dataset(**origin, like=model.schema)
+    seen = data is None and loaded.test is None
+    if seen:
+        warnings.warn(
+            f"{loaded.name} has no test split, so this scores the samples that the model was "
+            "trained on. Name other data with --data.",
+            stacklevel=1,
+        )
+    metrics = pde_nn.evaluate(model, loaded, paths=paths, steps=steps, seed=seed, progress=progress)
+    if as_json:
+        print(json.dumps(asdict(metrics), indent=2))
+        return
+    print(summary("Training" if seen else "Test", metrics))
+    width = max(map(len, metrics.class_accuracy))
+    for name, accuracy in metrics.class_accuracy.items():
+        print(f"  {name:<{width}}  {accuracy:6.2f}%")
+
+
+def summary(split: str, metrics: "Metrics") -> str:
+    noise = f"mean of {metrics.paths} paths" if metrics.paths else "diffusion off"
+    steps = f", {metrics.steps} steps" if metrics.steps else ""
+    return (
+        f"{split} accuracy {metrics.accuracy:.2f}% and loss {metrics.loss:.4f} "
+        f"on {metrics.samples:,} samples ({noise}{steps})."
+    )

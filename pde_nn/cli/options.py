@@ -1,0 +1,22 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+RunPath = Annotated[Path, Argument(metavar="RUN", help="A folder that `pde-nn train` wrote.")]
+Seed = Annotated[int | None, Option(help="Fixes every random draw.")]
+Device = Annotated[str | None, Option(help="Such as cpu or cuda:1. By default the fastest.")]
+Progress = Annotated[bool, Option(help="Show a progress bar.")]
+Paths = Annotated[
+    int | None,
+    Option(help="Noisy paths to average; 0 turns diffusion off. [default: 64; for images 0]"),
+]
+Steps = Annotated[int | None, Option(help="Euler steps a stage, for a continuous model.")]
+Label = Annotated[
+    str | None, Option(help="A table's column of classes. [default: 'label', else the last]")
+]
+Ignore = Annotated[list[str] | None, Option(help="A table's column to leave out. May be repeated.")]
+Decimal = Annotated[str | None, Option(help="A table's decimal mark, if it is in doubt.")]
+Encoding = Annotated[str | None, Option(help="A table's encoding, if it is unusual.")]

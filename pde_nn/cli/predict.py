@@ -1,0 +1,56 @@
+"""`pde-nn predict`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pde_nn.cli import options
+
+
+def predict(
+    run: options.RunPath,
+    inputs: Annotated[
+        Path, Argument(metavar="INPUT", help="An image, a folder of images, a CSV, .npy or .npz.")
+    ],
+    out: Annotated[Path | None, Option(help="A CSV file to write. By default, print.")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the file at --out.")] = False,
+    paths: options.Paths = None,
+    steps: options.Steps = None,
+    seed: options.Seed = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    device: options.Device = None,
+    progress: options.Progress = True,
+) -> None:
+    """Classify new samples.
+
+    Each row of the CSV has the input, its class, that class's probability and its spread across
+    paths, then the probability of every class.
+    """
+    from pde_nn.checkpoints import load
+    from pde_nn.data import read_inputs, write_table
+    from pde_nn.evaluation import path_statistics, paths_and_steps
+    from pde_nn.training.hardware import choose_device
+
+    if out and out.exists() and not overwrite:
+        raise FileExistsError(f"{out} exists already. Choose another name, or add --overwrite.")
+    model = load(run, device=choose_device(device))
+    schema = model.schema
+    assert schema is not None
+    names, samples = read_inputs(
+        inputs, shape=schema.shape, columns=schema.columns, decimal=decimal, encoding=encoding
+    )
+    paths, steps = paths_and_steps(model, samples, paths, steps)
+    means, spreads = path_statistics(model, samples, paths, steps, seed, progress)
+    header = ["input", "class", "probability", "spread", *(f"p({c})" for c in schema.classes)]
+    rows = (
+        [name, schema.classes[best], mean[best], spread[best] if paths > 1 else "", *mean]
+        for name, best, mean, spread in zip(
+            names, means.argmax(axis=1), means.round(6), spreads.round(6), strict=True
+        )
+    )
+    write_table(out or sys.stdout, header, rows, overwrite=overwrite)
+    if out:
+        print(f"Wrote {len(names):,} predictions to {out}.")

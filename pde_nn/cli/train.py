@@ -1,0 +1,112 @@
+"""`pde-nn train`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from pde_nn.cli import options
+
+if TYPE_CHECKING:
+    from pde_nn.data import Data
+    from pde_nn.training import Run
+
+
+def train(
+    data: Annotated[str, Option(help="A name such as moons, digits or cifar10, or a path.")],
+    out: Annotated[
+        Path | None, Option(help="The run's folder. [default: runs/DATA-MODEL-METHOD]")
+    ] = None,
+    model: Annotated[
+        str, Option(help="continuous, resnet-small, resnet18 or resnet34.")
+    ] = "continuous",
+    method: Annotated[
+        str, Option(help="pde+, pde+control, pde+fixed, pde+paper, pde+paper-control or erm.")
+    ] = "pde+",
+    epochs: Annotated[int | None, Option(help="By default, to suit the model and data.")] = None,
+    batch_size: Annotated[int | None, Option(help="Over all processes together.")] = None,
+    lr: Annotated[float | None, Option(help="The peak learning rate.")] = None,
+    seed: options.Seed = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in --out.")] = False,
+    validation: Annotated[
+        float | None, Option(help="The share held out to select an epoch; 0 keeps the last.")
+    ] = None,
+    test: Annotated[str | None, Option(help="A path to test data, if it lies apart.")] = None,
+    limit: Annotated[int | None, Option(help="Keep only this many training samples.")] = None,
+    size: Annotated[int | None, Option(help="Resize images to this side.")] = None,
+    mirror: Annotated[bool | None, Option(help="Whether a mirrored image keeps its class.")] = None,
+    label: options.Label = None,
+    ignore: options.Ignore = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    device: options.Device = None,
+    precision: Annotated[str, Option(help="auto, float32 or bfloat16.")] = "auto",
+    compile: Annotated[bool, Option("--compile", help="Use torch.compile.")] = False,
+    workers: Annotated[int, Option(help="Processes that read data too large for memory.")] = 0,
+    tensorboard: Annotated[bool, Option("--tensorboard", help="Log to TensorBoard.")] = False,
+    progress: options.Progress = True,
+) -> None:
+    """Train a classifier, and test it if the data has a test split."""
+    import pde_nn
+    from pde_nn.training.run import agreed_seed, check_names
+
+    check_names(model, method)
+    out = out or Path("runs", f"{Path(data).stem}-{model}-{method}")
+    seed = agreed_seed(seed, out, resume=resume, device=device)
+    loaded = pde_nn.load_dataset(
+        data,
+        seed=seed,
+        test=test,
+        limit=limit,
+        size=size,
+        mirror=mirror,
+        label=label,
+        ignore=ignore or (),
+        decimal=decimal,
+        encoding=encoding,
+    )
+    run = pde_nn.train(
+        loaded,
+        model,
+        method,
+        epochs=epochs,
+        batch_size=batch_size,
+        lr=lr,
+        validation=validation,
+        seed=seed,
+        out=out,
+        resume=resume,
+        overwrite=overwrite,
+        progress=progress,
+        tensorboard=tensorboard,
+        device=device,
+        precision=precision,
+        compile=compile,
+        workers=workers,
+    )
+    if os.environ.get("RANK", "0") == "0":
+        _report(run, loaded, out, progress)
+
+
+def _report(run: "Run", data: "Data", out: Path, progress: bool) -> None:
+    from matplotlib.figure import Figure
+
+    from pde_nn.checkpoints import RunFolder
+    from pde_nn.cli.evaluate import summary
+    from pde_nn.evaluation import evaluate
+
+    folder = RunFolder(out)
+    figure = Figure(figsize=(6.4, 3.8), layout="constrained")
+    run.plot(figure.subplots())
+    figure.savefig(folder.curves, dpi=130)
+    record = run.history[run.epoch - 1]
+    if "validation_accuracy" in record:
+        print(
+            f"Kept epoch {run.epoch} of {len(run.history)}, with validation accuracy "
+            f"{record['validation_accuracy']:.2f}%."
+        )
+    metrics = evaluate(run.model, data, seed=run.settings["seed"], progress=progress)
+    print(summary("Test" if data.test else "Training", metrics))
+    print(f"Wrote the run to {folder.path}, and its learning curves to {folder.curves}.")

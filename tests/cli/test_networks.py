@@ -1,0 +1,99 @@
+"""`train`, `evaluate`, `predict` and `demo`, as a user runs them."""
+
+import csv
+import io
+import json
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import pde_nn
+from pde_nn.cli.tour import FIGURES, Tour
+from tests.samples import bars
+
+QUIET = "--no-progress"
+
+
+def test_a_toy_run_is_evaluated_on_the_points_drawn_with_it(cli, tmp_path):
+    status, out, _ = cli("train", "--data", "moons", "--epochs", 5, "--out", tmp_path, QUIET)
+    assert status == 0
+    assert Image.open(tmp_path / "curves.png").width > 500
+    seed = json.loads((tmp_path / "settings.json").read_text())["seed"]
+    metrics = json.loads(cli("evaluate", tmp_path, "--json", "--paths", 0, QUIET)[1])
+    expected = pde_nn.evaluate(
+        pde_nn.load(tmp_path), pde_nn.load_dataset("moons", seed=seed), paths=0
+    )
+    assert metrics["loss"] == pytest.approx(expected.loss, rel=1e-4)
+    assert "Test accuracy" in out
+
+
+def test_a_table_goes_from_training_to_predictions_with_its_text_kept(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+    rows = [
+        f"{name};{centre + rng.normal():.2f};{rng.normal():.2f}".replace(".", ",")
+        for name, centre in [("=1+1", -5), ("größer $x^$", 5)] * 20
+    ]
+    (tmp_path / "parts.csv").write_text("\n".join(["Kind;width;height", *rows]), "utf-8-sig")
+    (tmp_path / "new.csv").write_text("height,width\n0,5\n0,-5\n")
+    assert cli("train", "--data", "parts.csv", "--label", "Kind", "--epochs", 20, QUIET)[0] == 0
+    run = tmp_path / "runs" / "parts-continuous-pde+"
+
+    monkeypatch.chdir(run)
+    with pytest.warns(UserWarning, match="no test split"):
+        assert "Training accuracy 100.00%" in cli("evaluate", run, QUIET)[1]
+    command = ["predict", run, tmp_path / "new.csv", "--out", tmp_path / "answers.csv", QUIET]
+    assert cli(*command)[0] == 0
+    answers = list(csv.DictReader(io.StringIO((tmp_path / "answers.csv").read_text("utf-8-sig"))))
+    assert [row["class"] for row in answers] == ["größer $x^$", "'=1+1"]
+    assert answers[1]["probability"] == answers[1]["p(=1+1)"]
+    assert float(answers[0]["spread"]) > 0
+    status, _, errors = cli(*command)
+    assert status == 1
+    assert "--overwrite" in errors
+
+
+def test_image_folders_go_from_training_to_predictions(cli, tmp_path):
+    for index, (image, label) in enumerate(zip(*bars(24), strict=True)):
+        folder = tmp_path / "data" / ("train" if index < 16 else "test") / ["up", "across"][label]
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / f"{index:02}.png")
+    run = tmp_path / "run"
+    options = ["--model", "resnet-small", "--method", "erm", "--epochs", 20, "--lr", 0.05]
+    assert cli("train", "--data", tmp_path / "data", "--out", run, "--seed", 0, *options)[0] == 0
+    assert "Test accuracy 100.00%" in cli("evaluate", run, QUIET)[1]
+    answers = list(csv.DictReader(io.StringIO(cli("predict", run, tmp_path / "data/test")[1])))
+    assert [row["class"] for row in answers] == ["across"] * 4 + ["up"] * 4
+    Image.fromarray(bars(1)[0][0]).resize((40, 30)).convert("L").save(tmp_path / "large.JPG")
+    assert "large.JPG,up," in cli("predict", run, tmp_path / "large.JPG", QUIET)[1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "--data", "mons"], "Did you mean 'moons'"),
+        (["train", "--data", "cifar100", "--method", "pdeplus"], "Unknown method 'pdeplus'"),
+        (["train", "--data", "moons", "--model", "resnet18"], "takes images"),
+        (["evaluate", "nowhere"], "no run in nowhere"),
+        (["demo", "--seed", "-1"], "seed=-1"),
+    ],
+)
+def test_bad_input_is_one_line_and_leaves_no_files(cli, arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, _, errors = cli(*arguments)
+    assert (status, errors.count("\n")) == (1, 1)
+    assert message in errors
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_short_demo_writes_its_figures_and_prints_its_numbers(cli, tmp_path, capsys):
+    Tour(tmp_path, 0, progress=False, epochs=10, cells=36, paths=32).run()
+    out = capsys.readouterr().out
+    assert len(re.findall(r"test accuracy \d+\.\d%", out)) == 4
+    assert float(re.search(r"mean difference in probability +(\S+)", out)[1]) < 0.02
+    for name in FIGURES:
+        assert name in out
+        assert np.asarray(Image.open(tmp_path / name)).std() > 10
+    assert "--overwrite" in cli("demo", "--out", tmp_path)[2]

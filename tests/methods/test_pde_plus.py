@@ -1,0 +1,145 @@
+import copy
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import torch
+
+import pde_nn
+from benchmarks.literal_step import LiteralStep
+from pde_nn.integration import normal_like
+from pde_nn.methods import Method, PDEPlus, PDEPlusPaper
+from pde_nn.methods.catalogue import METHODS, as_method
+from pde_nn.methods.jitter import LocalJitter
+from pde_nn.models import as_input
+from tests.samples import assert_same_weights, bars, make_stepper
+
+
+def test_the_paper_step_equals_a_literal_one():
+    data = pde_nn.load_dataset(bars(4, side=16))
+    stepper = make_stepper(data, "resnet-small", "pde+paper")
+    stepper.optimisers["task"].param_groups[0]["nesterov"] = False
+    ours = stepper.model.double()
+    literal = LiteralStep(copy.deepcopy(ours), normal_like=normal_like)
+    x, y = as_input(data.train.x, torch.device("cpu")).double(), torch.tensor(data.train.y)
+    crop, mix = stepper.method.augment, stepper.method.prior
+    assert (crop.pad, mix.severity, mix.width, mix.all_operations) == (2, 10, 10, True)
+    for step in range(2):
+        torch.manual_seed(step)
+        losses = stepper.step(x, y, 0.06)
+        torch.manual_seed(step)
+        torch.testing.assert_close(
+            losses, literal(mix(crop(x)), mix(crop(x)), y), rtol=1e-9, atol=0
+        )
+    for name, value in literal.model.state_dict().items():
+        # A bias before BatchNorm has no gradient but rounding, which Adam magnifies.
+        inert = re.fullmatch(r"diffusion\.\d\.([03]\.bias|[14]\.running_mean)", name)
+        tolerance = 1e-4 if inert else 1e-9
+        torch.testing.assert_close(ours.state_dict()[name], value, rtol=0, atol=tolerance, msg=name)
+
+
+@pytest.mark.parametrize(("method", "variance"), [(PDEPlus(), 0.25), (PDEPlusPaper(), 0.5)])
+def test_coverage_is_a_gaussian_likelihood(method, variance):
+    class Fixed:
+        def displacements(self, x, moved):
+            return [(moved - x, torch.full_like(x, 0.5))]
+
+    x, moved = torch.randn(2, 50)
+    density = torch.distributions.Normal(x, math.sqrt(variance)).log_prob(moved)
+    expected = -density.mean() - math.log(2 * math.pi) / 2
+    torch.testing.assert_close(method.coverage_loss(Fixed(), x, moved), expected)
+
+
+def test_g_learns_the_width_of_the_prior_where_it_varies():
+    data = pde_nn.load_dataset("two-scale", seed=0)
+    stepper = make_stepper(data, "continuous", "pde+")
+    x, y = torch.tensor(data.train.x), torch.tensor(data.train.y)
+    stepper.model.training_steps = (2,)
+    for _ in range(250):
+        stepper.step(x, y, rate=0.0)  # F stays near 0, so G should be the jitter itself
+    sigma = np.array(pde_nn.as_equation(stepper.model).sigma(*data.train.x.T, 0.0))
+    left = data.train.x[:, 0] < 0
+    assert np.median(sigma[:, left], axis=1) == pytest.approx([0.4, 0.4], rel=0.15)
+    assert np.median(sigma[:, ~left], axis=1) == pytest.approx([0.04, 0.04], rel=0.25)
+
+
+def test_for_vectors_each_update_keeps_to_its_own_parameters():
+    stepper = make_stepper(pde_nn.load_dataset("moons"), "continuous", "pde+")
+    task, coverage = (set(stepper.updates[name].parameters) for name in ("task", "coverage"))
+    assert coverage == set(stepper.model.diffusion.parameters())
+    assert task == set(stepper.model.parameters()) - coverage
+
+
+def test_a_prior_that_works_in_place_leaves_the_batch_alone():
+    def run(prior):
+        return pde_nn.train("moons", method=PDEPlus(prior=prior), epochs=3, seed=0, progress=False)
+
+    assert_same_weights(run(lambda x: x.add_(0.1)).model, run(lambda x: x + 0.1).model)
+
+
+def test_the_default_jitter_follows_each_axis_and_the_local_density():
+    rng = np.random.default_rng(0)
+    x = np.concatenate([rng.normal(0, 1, (200, 3)), rng.normal(10, 0.1, (200, 3))])
+    x = (x * [1, 1000, 0] + [1e4, 0, 7]).astype(np.float32)
+    moves = (LocalJitter.fit(x)(torch.tensor(x)).numpy() - x).reshape(2, 200, 3).std(axis=1)
+    assert moves[0, 1] / moves[0, 0] == pytest.approx(1000, rel=0.3)
+    assert moves[0, 0] / moves[1, 0] == pytest.approx(10, rel=0.3)
+    assert not moves[:, 2].any()
+
+
+@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("model", ["vectors", "continuous", "resnet-small"])
+def test_every_method_trains_saves_and_loads_every_model(name, model, tmp_path):
+    data = pde_nn.load_dataset("moons" if model == "vectors" else bars(8))
+    model = model.replace("vectors", "continuous")
+    run = pde_nn.train(data, model, name, epochs=2, seed=0, out=tmp_path, progress=False)
+    loaded, x = pde_nn.load(tmp_path), data.train.x[:3]
+    assert ("coverage_loss" in run.history[0]) == (name in ("pde+", "pde+paper"))
+    np.testing.assert_allclose(
+        *(pde_nn.predict(m, x, paths=2, seed=0) for m in (run.model, loaded)), atol=1e-5
+    )
+    assert torch.equal(*(loaded(as_input(x, torch.device("cpu")), True) for _ in range(2))) == (
+        name in ("erm", "pde+control", "pde+paper-control")
+    )
+
+
+def test_a_control_starts_from_the_same_backbone():
+    data, backbones = pde_nn.load_dataset(bars(4)), []
+    for name in ("pde+paper", "pde+paper-control"):
+        torch.manual_seed(0)
+        backbones.append(make_stepper(data, "resnet-small", name).model.stages)
+    assert_same_weights(*backbones)
+
+
+def test_a_users_own_method_needs_only_its_losses():
+    @dataclass(frozen=True)
+    class Noisy(Method):
+        deviation: float = 0.05
+
+        def losses(self, model, x, y):
+            yield "task", self.task_loss(model, x + self.deviation * torch.randn_like(x), y)
+
+    run = pde_nn.train("moons", method=Noisy(), epochs=40, seed=0, progress=False)
+    assert run.history[-1]["task_loss"] < run.history[0]["task_loss"] / 2
+    assert run.settings["method"]["deviation"] == 0.05
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: PDEPlus(sigma=-1), "sigma=-1"),
+        (lambda: PDEPlus(sigma=math.nan), "sigma=nan"),
+        (lambda: PDEPlus(prior=0.1), "prior=0.1 is not a function"),
+        (lambda: PDEPlus(smoothing=2), "smoothing=2"),
+        (lambda: as_method("pde"), r"'pde'. Did you mean 'pde\+'"),
+        (
+            lambda: pde_nn.train("moons", method=PDEPlus(prior=lambda x: x[:, 0]), progress=False),
+            r"prior returned shape \(300,\).*\(300, 2\)",
+        ),
+    ],
+)
+def test_bad_settings_are_named(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()

@@ -1,0 +1,69 @@
+"""A trained network against the grid solution of its own PDE."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import pde_nn
+from pde_nn.methods import PDEPlus
+from tests.samples import bars
+
+SCALE, CENTRE = np.array([30, 0.02]), np.array([1000, 5])
+
+
+def wave(count, seed):
+    """Two classes on either side of a smooth curve, in units that are nothing like each other."""
+    x = np.random.default_rng(seed).uniform(-1, 1, (count, 2))
+    return x * SCALE + CENTRE, np.where(x[:, 1] > 0.5 * np.sin(3 * x[:, 0]), "above", "below")
+
+
+def window(cells):
+    return pde_nn.Grid(*zip(CENTRE - SCALE, CENTRE + SCALE, strict=True), cells)
+
+
+def gap(first, second):
+    return np.abs(first - second).mean()
+
+
+def test_with_default_settings_a_users_own_model_solves_its_pde():
+    model = pde_nn.train(wave(300, 0), seed=0, progress=False).model
+    assert pde_nn.evaluate(model, wave(500, 1), paths=16, seed=0).accuracy >= 92
+    equation, points = pde_nn.as_equation(model), wave(150, 2)[0]
+    assert equation.labels == ("above", "below")
+
+    network = pde_nn.predict(model, points, paths=1000, seed=0)
+    on_grid = pde_nn.solve(equation, window(128))(points)
+    without = pde_nn.solve(replace(equation, sigma=0), window(128))(points)
+    assert gap(network, on_grid) <= 0.01
+    assert gap(network, on_grid) < gap(network, without) / 4
+    assert on_grid.sum(axis=1) == pytest.approx(1, abs=1e-3)
+
+    rough_network = pde_nn.predict(model, points, paths=1000, steps=8, seed=0)
+    assert gap(rough_network, on_grid) > 2 * gap(network, on_grid)
+    assert gap(network, pde_nn.solve(equation, window(12))(points)) > gap(network, on_grid)
+
+    paths = pde_nn.feynman_kac(equation, points[:30], paths=400, seed=0)
+    assert np.all(np.abs(paths.value - on_grid[:30]) <= 4 * paths.standard_error + 0.005)
+
+
+def test_a_constant_sigma_is_scaled_to_the_datas_units_and_the_equation_is_a_snapshot():
+    x, y = wave(50, 0)
+    model = pde_nn.train((x, y), method=PDEPlus(sigma=0.1), epochs=1, progress=False).model
+    equation = pde_nn.as_equation(model)
+    assert equation.sigma == pytest.approx(0.1 * x.std(axis=0), rel=1e-4)
+    before = equation.terminal(*x.T)
+    torch.nn.init.zeros_(model.head[0].weight)
+    np.testing.assert_array_equal(equation.terminal(*x.T), before)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"), [((np.eye(4), [0, 1, 0, 1]), "4 feature"), (bars(4), "image model")]
+)
+def test_other_models_are_refused(data, message):
+    model = pde_nn.train(data, epochs=1, progress=False).model
+    with pytest.raises(ValueError, match=f"2D state.*{message}.*predict"):
+        pde_nn.as_equation(model)
+    with pytest.raises(ValueError, match="a Linear"):
+        pde_nn.as_equation(torch.nn.Linear(2, 2))

@@ -1,0 +1,31 @@
+"""Small data, and a way to take single training steps."""
+
+import numpy as np
+import torch
+
+from pde_nn.methods.catalogue import as_method
+from pde_nn.training.preparation import prepare_model
+from pde_nn.training.ranks import Ranks
+from pde_nn.training.recipes import choose_recipe
+from pde_nn.training.stepper import Stepper
+
+
+def bars(count=24, side=8, channels=3, seed=0):
+    """Noisy images with a bright bar: upright for class 0, level for class 1."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(count) % 2
+    x = rng.integers(0, 80, (count, side, side, channels), dtype=np.uint8)
+    x[y == 0, :, side // 2 - 1 : side // 2 + 1] += 170
+    x[y == 1, side // 2 - 1 : side // 2 + 1] += 170
+    return x, y
+
+
+def make_stepper(data, model, method, device="cpu", precision="float32"):
+    method = as_method(method).for_data(data)
+    network = prepare_model(model, method, data, torch.device(device))
+    recipe = choose_recipe(network, method, data, 1, None, None, None)
+    return Stepper(network.train(), method, recipe, precision, Ranks())
+
+
+def assert_same_weights(first, second):
+    torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
