@@ -85,3 +85,14 @@ def smearing_note(u: np.ndarray, exposure: np.ndarray, scheme: Scheme) -> list[s
         f"The {scheme.name} scheme's own numerical diffusion outweighs sigma here: it smears like "
         f"a sigma {math.sqrt(numerical / physical):.2g} times the one asked for. {remedy}."
     ]
+
+
+def ringing_note(excess: float, scheme: Scheme) -> list[str]:
+    """A warning if the answer strays well outside the range of the known values."""
+    if excess < 0.1:
+        return []
+    remedy = "Use a finer grid" + (', or scheme="weno5"' if scheme.name == "central" else "")
+    return [
+        f"The {scheme.name} scheme rings here: it overshoots the range of the known values by "
+        f"{excess:.0%}, which the true solution never leaves. {remedy}."
+    ]

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from .accuracy import coarser_grids, richardson_error, smearing_note
+from .accuracy import coarser_grids, richardson_error, ringing_note, smearing_note
 from .arrays import Array, namespace, to_numpy
+from .bounds import Bounds
 from .checks import MAX_VALUES, is_count, is_number, require
 from .equation import Problem, TransportEquation
 from .grid import Grid
@@ -141,8 +142,7 @@ class Job:
             return open_mesh(self.problem, grid, self.scheme.guard, self.edges, stops)
         return Mesh.bare(grid), []
 
-    def _backend(self, start: Array, mesh: Mesh, threads: int) -> Any:
-        ranges = _field_ranges(to_numpy(start), self.grid)
+    def _backend(self, start: Array, ranges: np.ndarray, mesh: Mesh, threads: int) -> Any:
         if isinstance(start, np.ndarray):
             from .numba_backend import NumbaBackend
 
@@ -160,7 +160,9 @@ class Job:
         sampler = Sampler(problem, mesh, self.model)
         start = sampler.start()
         _check_fields(len(start), problem.labels, len(times) * math.prod(grid.shape))
-        with closing(self._backend(start, mesh, threads)) as backend:
+        bounded = self.scheme.name == "weno5"
+        bounds = (Bounds.between_cells if bounded else Bounds.of_cells)(start, mesh)
+        with closing(self._backend(start, bounds.sizes, mesh, threads)) as backend:
             marcher = Marcher(backend, sampler, self.scheme, len(start), self.settings.dt, report)
             del start
             frames = list(marcher.run(self.edges, stops))
@@ -170,6 +172,11 @@ class Job:
                 f"The solution overflowed. Scale the {problem.start.name} values down, or use "
                 'scheme="weno5" in float64.'
             )
+        notes += [*sampler.notes.values(), *marcher.diffuser.notes]
+        notes += smearing_note(answer, marcher.exposure, self.scheme)
+        notes += ringing_note(bounds.excess(answer), self.scheme)
+        if bounded:
+            frames = [bounds.clip(frame) for frame in frames]
         if not problem.start.has_field_axis:
             frames = [frame[0] for frame in frames]
         snapshots = [frames[k] for k in order[:-1]]
@@ -187,8 +194,7 @@ class Job:
             order=self.scheme.order,
             steps=marcher.steps,
         )
-        smearing = smearing_note(answer, marcher.exposure, self.scheme)
-        return solution, [*notes, *sampler.notes.values(), *smearing]
+        return solution, notes
 
 
 @contextmanager
@@ -225,13 +231,3 @@ def _check_fields(fields: int, labels: Sequence[str] | None, snapshot_cells: int
             f"The snapshots would hold {fields * snapshot_cells:,} values, past the limit of "
             f"{2 * MAX_VALUES:,}. Ask for fewer times, or use fewer cells."
         )
-
-
-def _field_ranges(start: np.ndarray, grid: Grid) -> np.ndarray:
-    """How much each field varies. As a power of two it is fixed under a small change of data."""
-    held = [kind for kind in grid.boundary if not isinstance(kind, str)]
-    high = start.max(axis=(1, 2), initial=max(held, default=-np.inf))
-    low = start.min(axis=(1, 2), initial=min(held, default=np.inf))
-    # The floor keeps rounding noise on a level field from looking like detail.
-    half = np.maximum(high / 2 - low / 2, 1e-9 * np.abs(high))
-    return 2 ** np.round(np.log2(np.where(half > 1e-300, half, 0.5)))

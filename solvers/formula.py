@@ -110,8 +110,7 @@ class Formula:
                     f"{name!r} is not known there. The values are x, y, t, pi and e; "
                     f"the functions are {', '.join(_FUNCTIONS)}."
                 )
-            case _:
-                self._refuse(f"part of it is not allowed. {_GRAMMAR}")
+        return self._refuse(f"part of it is not allowed. {_GRAMMAR}")
 
     def _refuse(self, reason: str) -> NoReturn:
         shown = self.text if len(self.text) <= 80 else self.text[:77] + "..."

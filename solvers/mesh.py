@@ -32,6 +32,10 @@ class Axis:
     def size(self) -> int:
         return self.window.stop + len(self.after)
 
+    @property
+    def is_held(self) -> bool:
+        return not isinstance(self.boundary, str)
+
     @cached_property
     def centres(self) -> np.ndarray:
         inner = self.window_centres
@@ -69,8 +73,8 @@ class Axis:
             return index % n, 1.0, 0.0
         if self.boundary == "reflecting":
             return np.minimum(index % (2 * n), (-1 - index) % (2 * n)), 1.0, 0.0
-        held = not isinstance(self.boundary, str)
-        return index.clip(0, n - 1), float(not held), float(self.boundary) if held else 0.0
+        rule = (0.0, float(self.boundary)) if self.is_held else (1.0, 0.0)
+        return index.clip(0, n - 1), *rule
 
     @property
     def mirror(self) -> tuple[float, float]:

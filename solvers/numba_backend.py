@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
-from . import kernels
+from . import kernels, tridiagonal
 from .mesh import Mesh
-from .stencils import Scheme, Weights, implicit_bands, implicit_gains
+from .stencils import Scheme, Weights, implicit_bands, implicit_gains, relaxing_bands
 from .stepping import Stage
 
-# The least values that repay waking a thread.
-_SHARE = {"weno5": 20_000, "central": 80_000, "upwind": 160_000}
+# The fewest values that repay waking a thread.
+_SHARE = {"weno5": 25_000, "central": 80_000, "upwind": 120_000}
 
 
 class NumbaBackend:
@@ -30,10 +29,10 @@ class NumbaBackend:
         edges = [axis.ghosts(ghosts) for axis in mesh.axes]
         self.sources = np.array([edge[0] for edge in edges])
         self.rules = np.array([edge[1:] for edge in edges])
-        self.stencil = (scheme.slope, scheme.damping, scheme.curvature)
         self.threads = max(1, min(threads, start.size // _SHARE[scheme.name], nx, ny))
         self.pool = ThreadPoolExecutor(self.threads - 1) if self.threads > 1 else None
-        self._sweeps: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self.faces = np.zeros((self.threads, 3 * ny + 16))
+        self._lines: dict[int, tuple[np.ndarray, list[np.ndarray]]] = {}
         self._cells()[...] = start
         self._fill(0)
 
@@ -45,27 +44,42 @@ class NumbaBackend:
         return self.mesh.crop(self._cells()).copy()
 
     def stage(self, stage: Stage, dt: float, drift: np.ndarray, spread: np.ndarray | None) -> None:
-        slots = self.slots
-        if stage.mix:
-            # The sum goes to a buffer of its own where it can, or the loop is not vectorised.
-            weights = (*stage.mix, 0.0, 0.0)[:4]
-            inputs = tuple(slots[k if weights[k] else 0] for k in range(4))
-            self._share(kernels.mix_slots, len(slots[0]), slots[stage.base], inputs, weights)
-        self._stage(stage.out, stage.base, stage.source, stage.weight * dt, drift, spread)
+        scheme, layout, weight = self.scheme, self.layout, stage.weight * dt
+        out, base, u = (self.slots[k] for k in stage[:3])
+        drift, spread = drift.ravel(), None if spread is None else spread.ravel()
+
+        def rows(thread: int, first: int, last: int) -> None:
+            head = (first, last, out, base, u, weight, drift, layout)
+            if scheme.name == "weno5":
+                kernels.weno_pass(*head, self.ranges, self.faces[thread])
+            else:
+                kernels.slope_pass(*head, scheme.slope)
+                if scheme.damping:
+                    kernels.even_pass(first, last, out, u, weight, drift, layout, scheme.damping)
+            if spread is not None:
+                kernels.even_pass(first, last, out, u, weight, spread, layout, scheme.curvature)
+
+        self._share(rows, layout[1])
+        self._fill(stage.out)
+
+    def mix(self, weights: Weights) -> None:
+        u, out, *others = self.slots
+        self._share(lambda _, *part: kernels.mix_pass(*part, out, u, *others, weights), len(u))
 
     def horner(
         self, weights: Weights, steps: int, drift: np.ndarray, spread: np.ndarray | None
     ) -> bool:
-        slots = self.slots
+        slots, scheme = self.slots, self.scheme
         if self.pool:
             for _ in range(steps):
                 for k, weight in enumerate(weights):
-                    self._stage(1 + k % 2, 0, k and 2 - k % 2, weight, drift, spread)
+                    self.stage(Stage(1 + k % 2, 0, k and 2 - k % 2, weight, 0), 1.0, drift, spread)
                 slots[0], slots[2] = slots[2], slots[0]
             return True
         kernels.horner_steps(
-            *slots[:3], np.array(weights), steps, _flat(drift), _flat(spread), self.layout,
-            *self.stencil, self.sources, self.rules,
+            *slots[:3], np.array(weights), steps, drift.ravel(),
+            None if spread is None else spread.ravel(), self.layout, scheme.slope, scheme.damping,
+            scheme.curvature, self.sources, self.rules,
         )  # fmt: skip
         if steps % 2:
             slots[0], slots[2] = slots[2], slots[0]
@@ -73,41 +87,41 @@ class NumbaBackend:
 
     def diffuse(self, axis: int, spread: np.ndarray, dt: float) -> None:
         along = self.mesh.axes[axis]
-        if axis not in self._sweeps:
-            lines = min(kernels.LINES, self.mesh.shape[1 - axis])
-            work = np.zeros((self.threads, 7, along.size + 2, lines))
-            self._sweeps[axis] = implicit_bands(self.scheme, along.gaps), work
-        bands, work = self._sweeps[axis]
+        if axis not in self._lines:
+            work = [tridiagonal.work_array(along.size) for _ in range(self.threads)]
+            self._lines[axis] = implicit_bands(self.scheme, along), work
+        bands, work = self._lines[axis]
         cells = self._cells().swapaxes(1, 2) if axis else self._cells()
         # A view that is contiguous in neither order, so that both axes share one compiled loop.
         spread = np.broadcast_to(spread.T if axis else spread, (2, *cells.shape[1:]))
-        gains = np.array(implicit_gains(self.scheme))
+        system = (cells, spread, dt, bands, *along.mirror, np.array(implicit_gains(self.scheme)))
         self._share(
-            kernels.implicit_sweep, cells.shape[2], cells, spread, dt, bands, *along.mirror, gains,
-            each=work,
-        )  # fmt: skip
+            lambda thread, *part: tridiagonal.implicit_pass(*part, *system, work[thread]),
+            cells.shape[2],
+        )
         self._fill(0)
 
-    def _stage(self, out: int, base: int, source: int, weight: float, *rates: Any) -> None:
-        weno = self.scheme.name == "weno5"
-        self._share(
-            kernels.weno_stage if weno else kernels.linear_stage, self.layout[1],
-            self.slots[out], self.slots[base], self.slots[source], weight, *map(_flat, rates),
-            self.layout, *((self.ranges, self.scheme.curvature) if weno else self.stencil),
-        )  # fmt: skip
+    def relax(
+        self, out: int, base: int, source: int, share: float, spread: np.ndarray, dt: float
+    ) -> None:
+        slots = [self.slots[k] for k in (out, base, source)]
+        step = (*slots, share, spread.ravel(), dt, self.layout, *self._relaxing_bands)
+        self._share(lambda _, *part: kernels.relax_pass(*part, *step), self.layout[1])
         self._fill(out)
 
-    def _share(
-        self, kernel: Callable[..., None], count: int, *arguments: Any, each: Any = None
-    ) -> None:
-        """Runs kernel(first, last, *arguments) over range(count), a part to each thread."""
-        bounds = [count * k // self.threads for k in range(self.threads + 1)]
-        own, *others = (
-            (*part, *arguments, *(() if each is None else (each[k],)))
-            for k, part in enumerate(pairwise(bounds))
-        )
-        running = [self.pool.submit(kernel, *part) for part in others] if self.pool else []
-        kernel(*own)
+    @cached_property
+    def _relaxing_bands(self) -> list[np.ndarray]:
+        return [relaxing_bands(axis) for axis in self.mesh.axes]
+
+    def _share(self, task: Callable[[int, int, int], None], count: int) -> None:
+        """Runs task(thread, first, last) over range(count), a part on each thread."""
+        if self.pool is None:
+            task(0, 0, count)
+            return
+        n = self.threads
+        parts = [(k, count * k // n, count * (k + 1) // n) for k in range(n)]
+        running = [self.pool.submit(task, *part) for part in parts[1:]]
+        task(*parts[0])
         for future in running:
             future.result()
 
@@ -126,7 +140,3 @@ def _aligned(size: int, offset: int) -> np.ndarray:
     raw = np.zeros(size + 8)
     skip = -(raw.ctypes.data // 8 + offset) % 8
     return raw[skip : skip + size]
-
-
-def _flat(array: np.ndarray | None) -> np.ndarray | None:
-    return None if array is None else array.ravel()

@@ -66,6 +66,7 @@ class Sampler:
         with np.errstate(over="ignore"):  # an infinite rate is refused for its step count
             if coefficient is self.problem.velocity:
                 values *= self._drift_scale
+                self._stop_at_walls(values)
                 peak = largest(abs(values[0]) + abs(values[1]))
             else:
                 values *= self._noise_scale
@@ -74,6 +75,16 @@ class Sampler:
         if not coefficient.depends_on_time:
             self._steady[coefficient.name] = values, peak
         return values, peak
+
+    def _stop_at_walls(self, drift: Array) -> None:
+        """A path that drifts into a reflecting wall stays there.
+
+        Left in, that drift would feed the last cell on its own mirror image, which is unstable.
+        """
+        for axis, lines in zip(self.mesh.axes, (drift[0], drift[1].T), strict=True):
+            if axis.boundary == "reflecting":
+                lines[0] *= lines[0] > 0
+                lines[-1] *= lines[-1] < 0
 
     def _between_samples(self, coefficient: Coefficient, s: float, count: int) -> Array:
         """The cubic through the four nearest samples, which are all that is kept."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from .arrays import Array
 from .checks import is_count, require
+from .mesh import Axis
 
 SCHEMES = ("weno5", "upwind", "central")
 Weights = tuple[float, ...]
@@ -72,7 +73,7 @@ def _scheme(name: str, order: int, periodic: bool) -> Scheme:
     if name == "upwind":
         return Scheme(name, 1, _slope(1), _curvature(1), _damping(1), guard=4, caution=1.0)
     if name == "weno5":
-        return Scheme(name, 5, _slope(3), _curvature(3), _damping(3), guard=10, caution=0.65)
+        return Scheme(name, 5, _slope(3), _curvature(3), _damping(3), guard=16, caution=0.75)
     radius = order // 2
     # An edge reflects sawtooth waves, which a central scheme would carry for ever. Damping of a
     # higher order than the scheme's own removes them and keeps that order.
@@ -99,7 +100,7 @@ def _damping(radius: int) -> Weights:
     return tuple(weight * k / radius for k, weight in enumerate(_slope(radius), 1))
 
 
-def weno_face(a: Array, b: Array, c: Array, d: Array) -> Array:
+def weno_face(a: Array, b: Array, c: Array, d: Array, rescale: bool) -> Array:
     """How far the value on a cell's downwind face lies above the cell's own, by WENO-Z.
 
     a to d are the differences of five cells in a row, from upwind to downwind, with the cell in
@@ -111,9 +112,17 @@ def weno_face(a: Array, b: Array, c: Array, d: Array) -> Array:
     left = left_bend * left_bend * (13 / 3) + (left_slope * left_slope + 1e-10)
     middle = middle_bend * middle_bend * (13 / 3) + (middle_slope * middle_slope + 1e-10)
     right = right_bend * right_bend * (13 / 3) + (right_slope * right_slope + 1e-10)
-    contrast = left - right
-    left, middle, right = contrast / left, contrast / middle, contrast / right
-    left, middle, right = 1 + left * left, 6 + 6 * middle * middle, 3 + 3 * right * right
+    if rescale:  # changes nothing, but keeps the sixth powers below within float32's range
+        total = left + middle + right
+        left, middle, right = left / total, middle / total, right / total
+    contrast = (left - right) * (left - right)
+    left, middle, right = left * left, middle * middle, right * right
+    # Each weight is ideal × (1 + contrast / roughness), over a common denominator.
+    left, middle, right = (
+        (left + contrast) * (middle * right),
+        6 * (middle + contrast) * (left * right),
+        3 * (right + contrast) * (left * middle),
+    )
     total = left * (5 * b - 2 * a) + middle * (b + 2 * c) + right * (4 * c - d)
     return total / (6 * (left + middle + right))
 
@@ -127,17 +136,27 @@ def implicit_gains(scheme: Scheme) -> Weights:
     return (1.0,) if scheme.name == "upwind" else (math.sqrt(0.5), 1 - math.sqrt(0.5))
 
 
-def implicit_bands(scheme: Scheme, gaps: np.ndarray) -> np.ndarray:
-    """Rows (m₋, m₊, k₋, k₊) of  m₋u″₋ + (1 − m₋ − m₊)u″ + m₊u″₊ = k₋(u₋ − u) + k₊(u₊ − u).
+def three_point(axis: Axis) -> np.ndarray:
+    """Rows (k₋, k₊) of u″ = k₋(u₋ − u) + k₊(u₊ − u), on the axis's uneven cells."""
+    before, after = axis.gaps[:-1], axis.gaps[1:]
+    return 2 / (np.array([before, after]) * (before + after))
 
-    `gaps` holds the n + 1 distances between neighbouring centres. This is Numerov's formula, of
-    fourth order, on uneven cells; upwind takes the monotone one of second order.
+
+def relaxing_bands(axis: Axis) -> np.ndarray:
+    """`three_point` for ghost cells that carry a held value, which lies only half a cell away."""
+    bands = three_point(axis)
+    if axis.is_held:
+        bands[0, 0] *= 2
+        bands[1, -1] *= 2
+    return bands
+
+
+def implicit_bands(scheme: Scheme, axis: Axis) -> np.ndarray:
+    """Rows (m₋, m₊, k₋, k₊), where m₋u″₋ + (1 − m₋ − m₊)u″ + m₊u″₊ equals the three-point sum.
+
+    This is Numerov's formula, of fourth order. Upwind keeps m = 0, which is monotone.
     """
-    before, after = gaps[:-1], gaps[1:]
-    lower, upper = 2 / (before * (before + after)), 2 / (after * (before + after))
+    before, after = axis.gaps[:-1], axis.gaps[1:]
+    skew, bands = before**2 - after**2, three_point(axis)
     share = 0.0 if scheme.name == "upwind" else 1 / 12
-    skew = before**2 - after**2
-    product = before * after
-    return np.array(
-        [share * lower * (product + skew), share * upper * (product - skew), lower, upper]
-    )
+    return np.vstack([share * bands * (before * after + np.array([skew, -skew])), bands])

@@ -1,7 +1,7 @@
 """Marches a back end through time: the choice of steps, and what each step is made of.
 
 Mild diffusion goes into the same Runge–Kutta stages as the drift. Stiff diffusion is split off
-(Strang) and solved implicitly along each axis, so that its cost does not depend on σ.
+(Strang), so that it does not shorten the steps.
 """
 
 import math
@@ -14,6 +14,7 @@ import numpy as np
 from .arrays import Array, to_numpy
 from .checks import MAX_STEPS, MAX_WORK
 from .rates import Rates, Sampler
+from .splitting import Diffuser
 from .stencils import Scheme, Weights
 
 _EXPLICIT_PATIENCE = 4  # explicit steps are more accurate, and worth this many implicit ones
@@ -24,7 +25,7 @@ _BATCH = 2**22  # values × steps between chances to report progress or be inter
 class Stage(NamedTuple):
     """slot[out] = slot[base] + weight·dt·L(slot[source]), with L at `moment` half-steps in.
 
-    With `mix`, slot[base] first becomes that weighted sum of slots 0, 1, ...
+    With `mix`, slot 1 first becomes that weighted sum of the four slots.
     """
 
     out: int
@@ -41,7 +42,7 @@ _RK4 = (
     Stage(3, 0, 2, 1, 1),
     Stage(0, 1, 3, 1 / 6, 2, mix=(-1 / 3, 1 / 3, 2 / 3, 1 / 3)),
 )
-_HEUN = (Stage(1, 0, 0, 1, 0), Stage(0, 2, 1, 1 / 2, 2, mix=(1 / 2, 1 / 2)))
+_HEUN = (Stage(2, 0, 0, 1, 0), Stage(0, 1, 2, 1 / 2, 2, mix=(1 / 2, 0.0, 1 / 2, 0.0)))
 
 
 class Backend(Protocol):
@@ -51,10 +52,18 @@ class Backend(Protocol):
 
     def stage(self, stage: Stage, dt: float, drift: Array, spread: Array | None) -> None: ...
 
+    def mix(self, weights: Weights) -> None: ...
+
     def horner(self, weights: Weights, steps: int, drift: Array, spread: Array | None) -> bool:
         """Takes steps u ← u + w₄L(u + w₃L(...)) in one go, if it can; says whether it did."""
 
-    def diffuse(self, axis: int, spread: Array, dt: float) -> None: ...
+    def diffuse(self, axis: int, spread: Array, dt: float) -> None:
+        """An implicit step of diffusion along one axis."""
+
+    def relax(
+        self, out: int, base: int, source: int, share: float, spread: Array, dt: float
+    ) -> None:
+        """slot[out] = slot[base] moved by `share` toward an Euler step of diffusion from `source`."""
 
 
 @dataclass(frozen=True)
@@ -79,15 +88,15 @@ class Marcher:
         self.values = fields * math.prod(mesh.shape)
         self.method = _HEUN if scheme.name == "upwind" else _RK4
         # Explicit stencils know neither uneven cells nor the image across a held edge.
-        self.never_explicit = mesh.stretched or any(axis.mirror[0] < 0 for axis in mesh.axes)
+        self.never_explicit = mesh.stretched or any(axis.is_held for axis in mesh.axes)
         cells = max(len(axis.window_centres) for axis in mesh.axes)
         self.accurate_step = self.duration / max(_FEWEST_IMPLICIT, min(cells // 2, 1024))
-        self.s, self.steps, self.implicit_steps = 0.0, 0, 0
+        self.s, self.steps = 0.0, 0
         self.rates = sampler.rates(0.0)
         self.exposure = np.zeros((2, 2, *mesh.crop(self.rates.drift).shape[1:]))
         self._exposed_until = 0.0
         self._owed: Array | None = None  # ∫ spread ds that the splitting has yet to apply
-        self._axes = [0, 1]
+        self.diffuser = Diffuser(backend, mesh, scheme)
 
     def run(self, edges: np.ndarray, stops: np.ndarray) -> Iterator[Array]:
         """Yields the values in the window at each of the rising `stops`."""
@@ -150,11 +159,11 @@ class Marcher:
         for done in range(0, plan.steps, batch):
             count = min(batch, plan.steps - done)
             if plan.implicit:
-                self._diffuse(rates.spread, dt if done else dt / 2)
+                self.diffuser.step(rates.spread, dt if done else dt / 2)
             self._explicit_steps([rates] * 3, dt, count, plan.implicit)
             self.report((start + (done + count) * dt) / self.duration)
         if plan.implicit:
-            self._diffuse(rates.spread, dt / 2)
+            self.diffuser.step(rates.spread, dt / 2)
         self.s = end
 
     def _changing_step(self, end: float, stop: float) -> None:
@@ -172,7 +181,7 @@ class Marcher:
         if needed.implicit:
             first, middle, last = (rates.spread for rates in moments)
             amount = (first + 2 * middle) * (dt / 6)  # the two halves make Simpson's rule
-            self._diffuse(amount if self._owed is None else amount + self._owed, 1.0)
+            self.diffuser.step(amount if self._owed is None else amount + self._owed, 1.0)
             self._owed = (last + 2 * middle) * (dt / 6)
         else:
             self._settle()
@@ -189,7 +198,6 @@ class Marcher:
 
     def _explicit_steps(self, moments: list[Rates], dt: float, count: int, split: bool) -> None:
         self.steps += count
-        self.implicit_steps += count * split
         diffusing = not split and any(rates.stiffness for rates in moments)
         learning = any(getattr(rates.drift, "requires_grad", False) for rates in moments)
         if split and not learning and not any(rates.speed for rates in moments):
@@ -202,16 +210,13 @@ class Marcher:
             if self.backend.horner(weights, count, moments[0].drift, spreads[0]):
                 return
         for stage in self.method * count:
+            if stage.mix:
+                self.backend.mix(stage.mix)
             self.backend.stage(stage, dt, moments[stage.moment].drift, spreads[stage.moment])
-
-    def _diffuse(self, spread: Array, dt: float) -> None:
-        for axis in self._axes:
-            self.backend.diffuse(axis, spread[axis], dt)
-        self._axes.reverse()  # alternating the order cancels its first-order error
 
     def _settle(self) -> None:
         if self._owed is not None:
-            self._diffuse(self._owed, 1.0)
+            self.diffuser.step(self._owed, 1.0)
             self._owed = None
 
     def _record_exposure(self) -> None:

@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from .arrays import largest, like
 from .mesh import Mesh
-from .stencils import Scheme, Weights, implicit_bands, implicit_gains, weno_face
+from .stencils import Scheme, Weights, implicit_bands, implicit_gains, relaxing_bands, weno_face
 from .stepping import Stage
 
 _RECOMPUTE_FROM = 1024  # values; a stage's many temporaries are then not kept for the gradient
@@ -44,7 +44,8 @@ class TorchBackend:
             (torch.as_tensor(sources, device=start.device), factor, offset)
             for sources, factor, offset in (axis.ghosts(scheme.radius) for axis in mesh.axes)
         ]
-        self.bands = [like(implicit_bands(scheme, axis.gaps), start) for axis in mesh.axes]
+        self.bands = [like(implicit_bands(scheme, axis), start) for axis in mesh.axes]
+        self.relaxing_bands = [like(relaxing_bands(axis), start) for axis in mesh.axes]
 
     def close(self) -> None:
         self.slots.clear()
@@ -54,11 +55,12 @@ class TorchBackend:
 
     def stage(self, stage: Stage, dt: float, drift: Tensor, spread: Tensor | None) -> None:
         slots = self.slots
-        if stage.mix:
-            changes = (w * (slots[k] - slots[0]) for k, w in enumerate(stage.mix) if k)
-            slots[stage.base] = slots[0] + sum(changes)
         rate = _lean(self._rate, slots[stage.source], drift, spread)
         slots[stage.out] = torch.add(slots[stage.base], rate, alpha=stage.weight * dt)
+
+    def mix(self, weights: Weights) -> None:
+        u = self.slots[0]
+        self.slots[1] = u + sum(w * (self.slots[k] - u) for k, w in enumerate(weights) if k and w)
 
     def horner(self, weights: Weights, steps: int, drift: Tensor, spread: Tensor | None) -> bool:
         return False
@@ -66,6 +68,25 @@ class TorchBackend:
     def diffuse(self, axis: int, spread: Tensor, dt: float) -> None:
         u, amount = _last(self.slots[0], axis), _last(spread, axis) * dt
         self.slots[0] = _last(_lean(self._implicit, u, amount, axis), axis)
+
+    def relax(
+        self, out: int, base: int, source: int, share: float, spread: Tensor, dt: float
+    ) -> None:
+        u = moved = self.slots[source]
+        for axis, (lower, upper) in enumerate(self.relaxing_bands):
+            line = _last(u, axis)
+            padded = self._padded(line, axis)
+            before, after = (
+                padded.narrow(-1, self.scheme.radius + k, line.shape[-1]) for k in (-1, 1)
+            )
+            bend = lower * (before - line) + upper * (after - line)
+            moved = moved + dt * spread[axis] * _last(bend, axis)
+        self.slots[out] = self.slots[base] + share * (moved - self.slots[base])
+
+    def _padded(self, u: Tensor, axis: int) -> Tensor:
+        sources, factor, offset = self.ghosts[axis]
+        before, after = (u[..., sources] * factor + offset).chunk(2, -1)
+        return torch.cat([before, u, after], -1)
 
     def _rate(self, u: Tensor, drift: Tensor, spread: Tensor | None) -> Tensor:
         x, y = (
@@ -82,9 +103,7 @@ class TorchBackend:
     def _along(self, u: Tensor, drift: Tensor, spread: Tensor | None, axis: int) -> Tensor:
         """The part of the operator that acts along the last dimension."""
         scheme, radius, n = self.scheme, self.scheme.radius, u.shape[-1]
-        sources, factor, offset = self.ghosts[axis]
-        ghosts = u[..., sources] * factor + offset
-        padded = torch.cat([ghosts[..., :radius], u, ghosts[..., radius:]], -1)
+        padded = self._padded(u, axis)
         shifted = {k: padded.narrow(-1, radius + k, n) for k in range(-radius, radius + 1)}
 
         def even(weights: Weights) -> Any:
@@ -101,7 +120,7 @@ class TorchBackend:
         return rate if spread is None else rate + spread * even(scheme.curvature)
 
     def _implicit(self, u: Tensor, amount: Tensor, axis: int) -> Tensor:
-        """Diffuses along the last dimension, as `kernels.implicit_sweep` does."""
+        """Diffuses along the last dimension, as `tridiagonal.implicit_pass` does."""
         sign, offset = self.mesh.axes[axis].mirror
         gains = implicit_gains(self.scheme)
         m0, m1, k0, k1 = self.bands[axis]
@@ -138,8 +157,9 @@ def _weno_slope(differences: Tensor, drift: Tensor) -> Tensor:
     """The slope over each cell, from its n + 5 differences and the side that values come from."""
     n = drift.shape[-1]
     a, b, c, d, e = (differences.narrow(-1, k, n + 1) for k in range(5))
-    from_behind = c[..., :-1] + weno_face(a, b, c, d).diff()
-    from_ahead = c[..., 1:] - weno_face(e, d, c, b).diff()
+    single = drift.dtype == torch.float32
+    from_behind = c[..., :-1] + weno_face(a, b, c, d, single).diff()
+    from_ahead = c[..., 1:] - weno_face(e, d, c, b, single).diff()
     return torch.where(drift > 0, from_ahead, from_behind)
 
 
