@@ -28,8 +28,8 @@ class Tour:
     seed: int
     progress: bool = True
     epochs: int | None = None
-    cells: int = 192
-    """Across the window, for the grid. The network is sampled at every third."""
+    cells: int = 180
+    """Across the window, and a multiple of 9. The network is sampled at every third."""
     paths: int = 400
 
     def run(self, *, overwrite: bool = False) -> None:
@@ -53,7 +53,7 @@ class Tour:
 
     def _save(self, figure: Figure, name: str) -> None:
         with new_file(self.out / name, overwrite=True) as file:
-            figure.savefig(file, dpi=130, format="png")
+            figure.savefig(file, dpi=130, format="png", bbox_inches="tight")
         print(f"   wrote {self.out / name}", flush=True)
 
     def _grid(self, coarsening: int = 1) -> Grid:
@@ -64,7 +64,9 @@ class Tour:
         preset = PRESETS["random"]()
         grid = Grid(preset.window, preset.window, self.cells, boundary=preset.boundary)
         equation = TransportEquation(preset.velocity, terminal=preset.terminal)
-        return figures.transport(sweep(equation, grid, preset.sigmas, progress=self.progress))
+        sigmas = {"no diffusion": 0, "small σ = 0.025": 0.025, "large σ = 0.1": 0.1}
+        named = sigmas | {"adaptive σ": preset.sigmas["adaptive σ"]}
+        return figures.transport(sweep(equation, grid, named, progress=self.progress))
 
     def _train(self, data: Data) -> dict[str, VectorFlow]:
         models = {}

@@ -46,7 +46,7 @@ def transport(solutions: Sweep) -> Figure:
         below.streamplot(x, y, u.T, v.T, color="0.35", linewidth=0.6, density=0.8, arrowsize=0.8)
         below.set(xlim=window[0], ylim=window[1])
     figure.colorbar(field, ax=top, label="solution u(x, y, 0)", pad=0.01, shrink=0.9)
-    figure.colorbar(noise, ax=bottom, label="σ, under the flow F", pad=0.01, shrink=0.9)
+    figure.colorbar(noise, ax=bottom, label="σ (lines: the flow F)", pad=0.01, shrink=0.9)
     return _outer_labels(figure)
 
 
@@ -59,7 +59,7 @@ def classifiers(panels: dict[str, Classifier], points: Split, window: Window) ->
         above.set_title(f"{name}: {panel.accuracy:.1f}% on test", fontsize=13)
         noise = _paths(below, panel, window, largest)
     figure.colorbar(field, ax=top, label=PROBABILITY, pad=0.01, shrink=0.9)
-    figure.colorbar(noise, ax=bottom, label="σ at t = 0, under paths", pad=0.01, shrink=0.9)
+    figure.colorbar(noise, ax=bottom, label="σ at t = 0 (lines: paths)", pad=0.01, shrink=0.9)
     return _outer_labels(figure)
 
 
