@@ -45,6 +45,12 @@ class RunFolder:
         self.curves = self.path / "curves.png"
         self.tensorboard = self.path / "tensorboard"
 
+    def snapshots(self) -> dict[int, Path]:
+        """The weights that were kept along the way, by epoch."""
+        paths = self.path.glob("snapshots/epoch-*.safetensors")
+        named = {path.stem.removeprefix("epoch-"): path for path in paths}
+        return dict(sorted((int(name), path) for name, path in named.items() if name.isdecimal()))
+
     def _files(self) -> list[Path]:
         # Settings come last: while they exist, a half-removed run is still seen as a run.
         return [self.checkpoint, self.weights, self.history, self.curves, self.settings]
@@ -76,7 +82,8 @@ class RunFolder:
 
     def start(self, settings: dict[str, Any]) -> None:
         """Replace any earlier run's files, and leave all others."""
-        for path in [*self.tensorboard.glob("events.out.tfevents.*"), *self._files()]:
+        logs = self.tensorboard.glob("events.out.tfevents.*")
+        for path in [*logs, *self.snapshots().values(), *self._files()]:
             path.unlink(missing_ok=True)
         files.write_json(self.settings, settings)
 
@@ -105,6 +112,12 @@ class RunFolder:
     def write_weights(self, checkpoint: Checkpoint, model: dict[str, Any]) -> None:
         record = {"model": model, "epoch": selected_epoch(checkpoint.history)}
         files.write_tensors(self.weights, checkpoint.best_weights or checkpoint.weights, record)
+
+    def write_snapshot(self, checkpoint: Checkpoint, model: dict[str, Any]) -> None:
+        epoch = len(checkpoint.history)
+        path = self.path / "snapshots" / f"epoch-{epoch}.safetensors"
+        path.parent.mkdir(exist_ok=True)
+        files.write_tensors(path, checkpoint.weights, {"model": model, "epoch": epoch})
 
     def read_checkpoint(self) -> Checkpoint:
         tensors, record = files.read_tensors(self.checkpoint)

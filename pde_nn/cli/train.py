@@ -46,6 +46,7 @@ def train(
     compile: Annotated[bool, Option("--compile", help="Use torch.compile.")] = False,
     workers: Annotated[int, Option(help="Processes that read data too large for memory.")] = 0,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Log to TensorBoard.")] = False,
+    snapshots: Annotated[int, Option(help="Also keep the weights this many epochs apart.")] = 0,
     progress: options.Progress = True,
 ) -> None:
     """Train a classifier, and test it if the data has a test split."""
@@ -81,6 +82,7 @@ def train(
         overwrite=overwrite,
         progress=progress,
         tensorboard=tensorboard,
+        snapshots=snapshots,
         device=device,
         precision=precision,
         compile=compile,

@@ -34,11 +34,12 @@ class Recorder(ExitStack):
         *,
         progress: bool,
         tensorboard: bool,
+        snapshots: int,
     ) -> None:
         super().__init__()
         self.folder, self.model = folder, settings["model"]
         self.epochs, self.saved_epoch = settings["recipe"]["epochs"], len(history)
-        self.next_save = 0.0
+        self.next_save, self.snapshots = 0.0, snapshots
         self.bar = self.enter_context(
             tqdm(
                 desc=settings["method_name"],
@@ -68,7 +69,10 @@ class Recorder(ExitStack):
             return
         try:
             self.folder.append_history(record)
-            if len(history) == self.epochs or time.monotonic() >= self.next_save:
+            last = len(history) == self.epochs
+            if self.snapshots and (last or len(history) % self.snapshots == 0):
+                self.folder.write_snapshot(checkpoint(), self.model)
+            if last or time.monotonic() >= self.next_save:
                 self._save(self.folder, checkpoint())
         except OSError as error:
             raise OSError(

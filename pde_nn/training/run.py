@@ -64,6 +64,7 @@ def train(
     overwrite: bool = False,
     progress: bool = True,
     tensorboard: bool = False,
+    snapshots: int = 0,
     device: str | torch.device | None = None,
     precision: str = "auto",
     compile: bool = False,
@@ -88,13 +89,17 @@ def train(
         overwrite: Replace the run in `out`.
         progress: Show a progress bar with the time left.
         tensorboard: Also log to `out`/tensorboard.
+        snapshots: Also keep the weights in `out`/snapshots, this many epochs apart.
         device: By default a CUDA device if there is one, else the CPU.
         precision: `"float32"`, `"bfloat16"` (mixed), or `"auto"`: mixed for images where the
             hardware has it.
         compile: Pass the model's parts through `torch.compile`.
         workers: Processes that read samples which are not held in memory.
     """
-    _check_storage(out, resume=resume, overwrite=overwrite, tensorboard=tensorboard)
+    snapshots = check_count("snapshots", snapshots, 0)
+    _check_storage(
+        out, resume=resume, overwrite=overwrite, tensorboard=tensorboard, snapshots=snapshots
+    )
     check_names(model, method)
     workers = check_count("workers", workers, 0, 256)
     method, device = as_method(method), choose_device(device)
@@ -142,6 +147,7 @@ def train(
             len(batches),
             progress=progress and ranks.leads,
             tensorboard=tensorboard,
+            snapshots=snapshots,
         )
         loop = Loop(stepper, batches, data.validation, recipe, held.enter_context(recorder))
         if checkpoint:
@@ -177,11 +183,11 @@ def agreed_seed(
     return check_count("seed", seed, 0, LARGEST_SEED)
 
 
-def _check_storage(out: object, **wanted: bool) -> None:
+def _check_storage(out: object, **wanted: int) -> None:
     if wanted["resume"] and wanted["overwrite"]:
         raise ValueError("resume keeps a run and overwrite replaces it. Choose one.")
-    for option in ("resume", "tensorboard"):
+    for option in ("resume", "tensorboard", "snapshots"):
         if wanted[option] and out is None:
-            raise ValueError(f"{option}=True needs the run's folder. Give out= as well.")
+            raise ValueError(f"{option}={wanted[option]} needs the run's folder. Give out= too.")
     if wanted["tensorboard"]:
         summary_writer()
