@@ -17,6 +17,7 @@ from pde_nn.models import ContinuousNetwork, Network, as_input, as_network, devi
 
 VECTOR_PATHS = 64
 MAX_PATHS = 1_000_000
+CALIBRATION_BINS = 15
 # A forward pass holds about this many input values, or this many rows if that is fewer.
 VALUES_AT_ONCE, ROWS_AT_ONCE = 400_000, 4096
 
@@ -28,6 +29,8 @@ class Metrics:
     accuracy: float
     loss: float
     """The mean negative log-probability of the true class."""
+    calibration_error: float
+    """The mean gap between confidence and accuracy over 15 bins of confidence, in percent."""
     class_accuracy: dict[str, float]
     """For each class that the split holds."""
     samples: int
@@ -35,6 +38,8 @@ class Metrics:
     """Noisy paths in each prediction; 0 means that diffusion was off."""
     steps: int | None
     """Euler steps a stage, for a continuous model."""
+    forward_passes: int
+    """Through one network, for each prediction."""
 
 
 @overload
@@ -62,7 +67,7 @@ def predict(  # type: ignore[misc]
         x: Vectors (n, features), uint8 images (n, height, width, channels), or float images
             (n, channels, height, width) in [0, 1].
         paths: How many noisy paths to average; 0 turns diffusion off. The default is 64 for
-            vectors and 0 for images.
+            vectors and 0 for images; `rse` and `enresnet` keep their noise on.
         steps: Euler steps a stage, for a continuous model.
         seed: Fixes the noise. `None` draws it from torch's global generator.
         return_spread: Also return each probability's standard deviation across the paths.
@@ -116,6 +121,7 @@ def evaluate(
     return Metrics(
         accuracy=100 * float(right.mean()),
         loss=float(-np.log(truth.clip(np.finfo(truth.dtype).tiny)).mean()),
+        calibration_error=calibration_error(probabilities.max(axis=1), right),
         class_accuracy={
             classes[label] if classes else str(label): 100 * float(right[split.y == label].mean())
             for label in np.unique(split.y)
@@ -123,14 +129,20 @@ def evaluate(
         samples=len(split),
         paths=paths,
         steps=steps,
+        forward_passes=max(paths, 1) * network.passes_per_path,
     )
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    bins = np.ceil(confidence * CALIBRATION_BINS).clip(1, CALIBRATION_BINS).astype(int)
+    return 100 * float(np.abs(np.bincount(bins, confidence - right)).sum()) / len(right)
 
 
 def paths_and_steps(
     model: Network, samples: Samples, paths: int | None, steps: int | None
 ) -> tuple[int, int | None]:
     if paths is None:
-        paths = VECTOR_PATHS if len(samples.shape) == 2 else 0
+        paths = model.usual_paths or (VECTOR_PATHS if len(samples.shape) == 2 else 0)
     paths = check_count("paths", paths, 0, MAX_PATHS)
     if isinstance(model, ContinuousNetwork):
         steps = model.steps if steps is None else steps

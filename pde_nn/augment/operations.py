@@ -30,7 +30,7 @@ AUTOAUGMENT = Convention(150 / 331, 8, kernels.warp_nearest)
 
 
 def describe(
-    name: str, magnitude: int, sign: int, convention: Convention, height: int, width: int
+    name: str, magnitude: float, sign: int, convention: Convention, height: int, width: int
 ) -> Step | None:
     """The step for a magnitude from 0 to 9 and a sign of ±1, or None if it changes nothing."""
     strength = magnitude / (MAGNITUDES - 1)
@@ -67,6 +67,20 @@ def describe(
         case _:
             raise ValueError(f"Unknown operation {name!r}.")
     return step if magnitude else None
+
+
+def describe_level(name: str, level: float, sign: int, height: int, width: int) -> Step | None:
+    """The step that AugMix's authors make of a level from 0 to 10."""
+    match name:
+        case "posterize":
+            return Step(kernels.posterize, (256 - 2 ** (4 + int(0.4 * level)),))
+        case "solarize":
+            return Step(kernels.solarize, (256 - int(25.6 * level),))
+        case "brightness" | "color" | "contrast" | "sharpness":
+            return Step(getattr(kernels, name), (0.1 + 0.18 * level,))
+        case "rotate":
+            level = int(3 * level) / 3  # whole degrees
+    return describe(name, (MAGNITUDES - 1) * level / 10, sign, AUGMIX, height, width)
 
 
 def _shift(side: int, share: float, convention: Convention) -> int:

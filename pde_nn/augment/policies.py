@@ -18,7 +18,7 @@ from .batches import (
     to_levels,
 )
 from .chains import SKIP, Menu
-from .operations import AUGMIX, AUTOAUGMENT, MAGNITUDES, SIGNS, Convention, describe
+from .operations import AUGMIX, AUTOAUGMENT, MAGNITUDES, SIGNS, Convention, describe, describe_level
 
 AUGMIX_OPERATIONS = (
     *("shear_x", "shear_y", "translate_x", "translate_y", "rotate"),
@@ -27,6 +27,7 @@ AUGMIX_OPERATIONS = (
 # These resemble test corruptions, so AugMix's authors leave them out.
 ENHANCEMENTS = ("brightness", "color", "contrast", "sharpness")
 LONGEST_CHAIN = 3
+LEVELS = 256  # evenly spaced, in place of a continuum
 
 # From Cubuk et al. (2019). Each row is two of (operation, probability, magnitude).
 CIFAR_POLICY = (
@@ -81,18 +82,29 @@ class AugMix:
         check_images(images)
         count, _, height, width = images.shape
         names = AUGMIX_OPERATIONS + (ENHANCEMENTS if self.all_operations else ())
-        entries = tuple(product(names, range(self.severity)))
-        choices = draw_integers(len(entries) * len(SIGNS), LONGEST_CHAIN, self.width, count)
+        menu = self._menu(names, height, width)
+        choices = draw_integers(len(menu.parameters), LONGEST_CHAIN, self.width, count)
         last = draw_integers(LONGEST_CHAIN, self.width, count)
         choices[np.arange(LONGEST_CHAIN)[:, None, None] > last] = SKIP
         weights = send(_draw_weights(self.width, count), images.device)[..., None, None, None]
 
         levels = to_levels(images)
-        chains = _menu(entries, AUGMIX, height, width).run(levels, choices)
+        chains = menu.run(levels, choices)
         mix = weights[0] * levels
         for weight, chain in zip(weights[1:], chains, strict=True):
             mix.addcmul_(weight, chain)
         return from_levels(mix.floor_(), images)
+
+    def _menu(self, names: tuple[str, ...], height: int, width: int) -> Menu:
+        return _menu(tuple(product(names, range(self.severity))), AUGMIX, height, width)
+
+
+@dataclass(frozen=True)
+class OriginalAugMix(AugMix):
+    """AugMix with its authors' levels, uniform from 0.1 to `severity`, not torchvision's."""
+
+    def _menu(self, names: tuple[str, ...], height: int, width: int) -> Menu:
+        return _menu_of_levels(names, self.severity, height, width)
 
 
 @dataclass(frozen=True)
@@ -117,6 +129,13 @@ def _menu(
     return Menu(
         [describe(*entry, sign, convention, height, width) for entry in entries for sign in SIGNS]
     )
+
+
+@lru_cache(maxsize=32)
+def _menu_of_levels(names: tuple[str, ...], severity: int, height: int, width: int) -> Menu:
+    levels = 0.1 + (severity - 0.1) * (np.arange(LEVELS) + 0.5) / LEVELS
+    entries = product(names, levels.tolist(), SIGNS)
+    return Menu([describe_level(name, level, sign, height, width) for name, level, sign in entries])
 
 
 def _draw_weights(chains: int, count: int) -> np.ndarray:

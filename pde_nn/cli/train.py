@@ -22,8 +22,16 @@ def train(
         str, Option(help="continuous, resnet-small, resnet18 or resnet34.")
     ] = "continuous",
     method: Annotated[
-        str, Option(help="pde+, pde+control, pde+fixed, pde+paper, pde+paper-control or erm.")
-    ] = "pde+",
+        str | None,
+        Option(
+            help="pde+ (the default), pde+control, pde+fixed, pde+paper, pde+paper-control, erm, "
+            "gradreg, enresnet, rse, nfm, gaussian, mixup, deepaugment, autoaugment, augmix, "
+            "augmix-jsd, pgd-linf, pgd-l2, rlat or rlat-augmix."
+        ),
+    ] = None,
+    guide: Annotated[
+        str | None, Option(help="A second PACS domain, or a path, for the paper's guided training.")
+    ] = None,
     epochs: Annotated[int | None, Option(help="By default, to suit the model and data.")] = None,
     batch_size: Annotated[int | None, Option(help="Over all processes together.")] = None,
     lr: Annotated[float | None, Option(help="The peak learning rate.")] = None,
@@ -51,10 +59,14 @@ def train(
 ) -> None:
     """Train a classifier, and test it if the data has a test split."""
     import pde_nn
+    from pde_nn.methods.catalogue import as_method, method_name
     from pde_nn.training.run import agreed_seed, check_names
 
-    check_names(model, method)
-    out = out or Path("runs", f"{Path(data).stem}-{model}-{method}")
+    if guide and method not in (None, "pde+paper"):
+        raise ValueError(f"--guide trains a form of pde+paper, not {method}. Leave --method out.")
+    chosen = pde_nn.methods.PDEPlusGuided(guide=guide) if guide else as_method(method or "pde+")
+    check_names(model, chosen)
+    out = out or Path("runs", f"{Path(data).stem}-{model}-{method_name(chosen)}")
     seed = agreed_seed(seed, out, resume=resume, device=device)
     loaded = pde_nn.load_dataset(
         data,
@@ -71,7 +83,7 @@ def train(
     run = pde_nn.train(
         loaded,
         model,
-        method,
+        chosen,
         epochs=epochs,
         batch_size=batch_size,
         lr=lr,

@@ -1,7 +1,31 @@
 """Training methods. A name stands for a default object; settings go on the object."""
 
+from pde_nn.methods.adversarial import PGD, RLAT, GradReg, RLATAugMix
+from pde_nn.methods.augmented import AugMix, AutoAugment, Noise2Net
 from pde_nn.methods.base import Method, Update
 from pde_nn.methods.erm import ERM
+from pde_nn.methods.guided import PDEPlusGuided
+from pde_nn.methods.mixing import NFM, Mixup
+from pde_nn.methods.noise import RSE, EnResNet, GaussianNoise
 from pde_nn.methods.pde_plus import PDEPlus, PDEPlusPaper
 
-__all__ = ["ERM", "Method", "PDEPlus", "PDEPlusPaper", "Update"]
+__all__ = [
+    "ERM",
+    "NFM",
+    "PGD",
+    "RLAT",
+    "RSE",
+    "AugMix",
+    "AutoAugment",
+    "EnResNet",
+    "GaussianNoise",
+    "GradReg",
+    "Method",
+    "Mixup",
+    "Noise2Net",
+    "PDEPlus",
+    "PDEPlusGuided",
+    "PDEPlusPaper",
+    "RLATAugMix",
+    "Update",
+]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from pde_nn._checks import check_number
 from pde_nn.augment import CropFlip
 from pde_nn.data import Data
-from pde_nn.models import Network
+from pde_nn.models.network import Change, Network, Trace
 
 Transform = Callable[[Tensor], Tensor]
 
@@ -54,8 +54,9 @@ class Method:
             return replace(self, augment=CropFlip(pad=pad, flip=data.mirror))
         return self
 
-    def prepare(self, model: Network) -> None:
-        """Change the model before training starts."""
+    def prepare(self, model: Network) -> Network | None:
+        """Change the model before training starts, or return another in its place."""
+        return None
 
     def updates(self, model: Network) -> dict[str, Update]:
         """One optimiser for each name that `losses` yields."""
@@ -68,9 +69,13 @@ class Method:
     def view(self, x: Tensor) -> Tensor:
         return x if self.augment is None else transformed("augment", self.augment, x)
 
-    def task_loss(self, model: Network, x: Tensor, y: Tensor) -> Tensor:
-        """Cross-entropy along one noisy path for each sample."""
-        trace = model.trace(x, diffusion=True)
+    def task_loss(
+        self, model: Network, x: Tensor, y: Tensor, change: Change | None = None
+    ) -> Tensor:
+        """Cross-entropy along one noisy path for each sample; `y` may hold probabilities."""
+        return self.trace_loss(model.trace(x, diffusion=True, change=change), y)
+
+    def trace_loss(self, trace: Trace, y: Tensor) -> Tensor:
         loss = nn.functional.cross_entropy(trace.logits, y, label_smoothing=self.smoothing or 0.0)
         if trace.velocities and self.kinetic:
             energy = sum((f * f).mean(dtype=loss.dtype) for f in trace.velocities)
@@ -80,6 +85,19 @@ class Method:
 
 def at_least_single(value: Tensor) -> Tensor:
     return value.float() if value.element_size() < 4 else value
+
+
+def in_range(x: Tensor) -> Tensor:
+    """Images clipped to [0, 1]; vectors have no range."""
+    return x.clamp(0, 1) if x.ndim == 4 else x
+
+
+def check_images(method: Method, data: Data) -> None:
+    if not data.is_images:
+        raise ValueError(
+            f"{type(method).__name__} is for images, but these samples are vectors. Choose a "
+            "method such as 'pde+', 'erm', 'gaussian' or 'mixup'."
+        )
 
 
 def check_transform(what: str, transform: object) -> None:

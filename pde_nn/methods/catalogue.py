@@ -4,8 +4,13 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from pde_nn._checks import check_name
+from pde_nn.methods.adversarial import PGD, RLAT, GradReg, RLATAugMix
+from pde_nn.methods.augmented import AugMix, AutoAugment, Noise2Net
 from pde_nn.methods.base import Method
 from pde_nn.methods.erm import ERM
+from pde_nn.methods.guided import PDEPlusGuided
+from pde_nn.methods.mixing import NFM, Mixup
+from pde_nn.methods.noise import RSE, EnResNet, GaussianNoise
 from pde_nn.methods.pde_plus import PDEPlus, PDEPlusPaper
 
 METHODS: dict[str, Method] = {
@@ -15,6 +20,20 @@ METHODS: dict[str, Method] = {
     "pde+paper": PDEPlusPaper(),
     "pde+paper-control": PDEPlusPaper(sigma=0.0),
     "erm": ERM(),
+    "gradreg": GradReg(),
+    "enresnet": EnResNet(),
+    "rse": RSE(),
+    "nfm": NFM(),
+    "gaussian": GaussianNoise(),
+    "mixup": Mixup(),
+    "deepaugment": Noise2Net(),
+    "autoaugment": AutoAugment(),
+    "augmix": AugMix(),
+    "augmix-jsd": AugMix(consistency=12.0),
+    "pgd-linf": PGD(norm="linf"),
+    "pgd-l2": PGD(norm="l2"),
+    "rlat": RLAT(),
+    "rlat-augmix": RLATAugMix(),
 }
 
 
@@ -30,6 +49,8 @@ def as_method(method: str | Method) -> Method:
 
 
 def method_name(method: Method) -> str:
+    if isinstance(method, PDEPlusGuided) and method == PDEPlusGuided(guide=method.guide):
+        return "pde+paper-guided"
     return next((name for name, known in METHODS.items() if known == method), type(method).__name__)
 
 

@@ -13,8 +13,9 @@ from pde_nn.models import Network
 class ERM(Method):
     """Cross-entropy on one view, without diffusion."""
 
-    def prepare(self, model: Network) -> None:
+    def prepare(self, model: Network) -> Network:
         model.set_sigma(0.0)
+        return model
 
     def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
         yield "task", self.task_loss(model, self.view(x), y)

@@ -9,6 +9,7 @@ from pde_nn._checks import check_name
 from pde_nn.data import Schema
 from pde_nn.models.image_flow import ImageFlow
 from pde_nn.models.network import Network
+from pde_nn.models.noisy import NoisyResNets
 from pde_nn.models.resnet import RESNETS, ResNet
 from pde_nn.models.vector_flow import VectorFlow
 from pde_nn.models.wrapped import Site, Wrapped
@@ -56,7 +57,10 @@ def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Netw
     if name != Wrapped.name:
         if module is not None:
             raise ValueError(f"This run holds the built-in model {name!r}. Leave module= out.")
-        model = build_model(name, schema, **options)
+        if name == NoisyResNets.name:
+            model: Network = NoisyResNets.from_options(schema, **options)
+        else:
+            model = build_model(name, schema, **options)
     elif module is None:
         raise ValueError(
             f"This run holds your own {options['class']}, and a run stores no code. Build that "

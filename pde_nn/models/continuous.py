@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from pde_nn.data import Schema
 from pde_nn.integration import integrate
-from pde_nn.models.network import Network, Trace
+from pde_nn.models.network import Change, Network, Trace
 
 
 class ContinuousNetwork(Network):
@@ -32,6 +32,7 @@ class ContinuousNetwork(Network):
         super().__init__(schema)
         self.entries, self.drifts, self.head = nn.ModuleList(entries), nn.ModuleList(drifts), head
         self.training_steps, self.steps = tuple(training_steps), steps
+        self.stage_count = len(entries)
 
     def forward(self, x: Tensor, diffusion: bool | None = None, steps: int | None = None) -> Tensor:
         """The logits along one path. Diffusion is on in training mode, unless told otherwise."""
@@ -42,11 +43,12 @@ class ContinuousNetwork(Network):
             x = integrate(f, g, entry(x), steps=steps, check_finite=False)
         return self.head(x)
 
-    def trace(self, x: Tensor, *, diffusion: bool) -> Trace:
+    def trace(self, x: Tensor, *, diffusion: bool, change: Change | None = None) -> Trace:
         trace, steps = Trace(x, []), self._step_count()
         for stage, entry in enumerate(self.entries):
             f, g = self._recorded(stage, diffusion, trace)
             x = integrate(f, g, entry(x), steps=steps, check_finite=False)
+            x = x if change is None else change(stage, x)
         trace.logits = self.head(x)
         return trace
 

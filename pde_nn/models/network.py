@@ -10,6 +10,10 @@ from torch import Tensor, nn
 from pde_nn.data import Schema
 from pde_nn.integration import normal_like
 
+Change = Callable[[int, Tensor], Tensor]
+"""Takes a stage's number and its output, and returns what goes on in its place."""
+STEM = -1
+
 
 @dataclass
 class Trace:
@@ -31,6 +35,10 @@ class Network(nn.Module):
     """
 
     name: str
+    stage_count = 0
+    usual_paths: int | None = None
+    """The paths in a prediction, for a model whose noise is meant to stay on."""
+    passes_per_path = 1
 
     def __init__(self, schema: Schema | None) -> None:
         super().__init__()
@@ -53,7 +61,8 @@ class Network(nn.Module):
     def make_diffusion(self) -> list[nn.Module]:
         raise NotImplementedError
 
-    def trace(self, x: Tensor, *, diffusion: bool) -> Trace:
+    def trace(self, x: Tensor, *, diffusion: bool, change: Change | None = None) -> Trace:
+        """One pass. `change` sees each stage's output, and a ResNet's first convolution as −1."""
         raise NotImplementedError
 
     def displacements(self, x: Tensor, moved: Tensor) -> list[tuple[Tensor, Tensor]]:
@@ -71,14 +80,15 @@ class Network(nn.Module):
 class ResidualNetwork(Network):
     """One splitting step a stage: h = stage(h̃), then h̃ = h + σ(h) ⊙ ξ."""
 
-    def run(self, x: Tensor, visit: Callable[[int, Tensor], Tensor]) -> Tensor:
+    def run(self, x: Tensor, visit: Change, at_stem: Change | None = None) -> Tensor:
         """The logits, with each stage's output replaced by `visit(stage, output)`."""
         raise NotImplementedError
 
-    def trace(self, x: Tensor, *, diffusion: bool) -> Trace:
+    def trace(self, x: Tensor, *, diffusion: bool, change: Change | None = None) -> Trace:
         states, sigmas = [], []
 
         def diffuse(stage: int, h: Tensor) -> Tensor:
+            h = h if change is None else change(stage, h)
             states.append(h)
             if not diffusion or self.sigma == 0:
                 return h
@@ -87,7 +97,7 @@ class ResidualNetwork(Network):
             sigmas.append(self.diffusion[stage](h))
             return torch.addcmul(h, sigmas[-1].to(h.dtype), normal_like(h))
 
-        return Trace(self.run(x, diffuse), states, sigmas)
+        return Trace(self.run(x, diffuse, change), states, sigmas)
 
     def displacements(self, x: Tensor, moved: Tensor) -> list[tuple[Tensor, Tensor]]:
         source = self.trace(x, diffusion=True)

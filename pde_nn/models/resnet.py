@@ -1,11 +1,9 @@
 """ResNets for small images, with the paper's adaptive distributional diffusion (ADD) blocks."""
 
-from collections.abc import Callable
-
 from torch import Tensor, nn
 
 from pde_nn.data import Schema
-from pde_nn.models.network import ResidualNetwork
+from pde_nn.models.network import STEM, Change, ResidualNetwork
 
 # The stem's stride, then each stage's width and number of blocks.
 RESNETS: dict[str, tuple[int, dict[int, int]]] = {
@@ -48,7 +46,7 @@ class ResNet(ResidualNetwork):
         super().__init__(schema)
         self.name = name
         stem_stride, depths = RESNETS[name]
-        self.widths = list(depths)
+        self.widths, self.stage_count = list(depths), len(depths)
         channels = self.widths[0]
         self.stem = nn.Sequential(
             *conv_norm(schema.shape[-1], channels, stride=stem_stride), nn.ReLU(inplace=True)
@@ -73,8 +71,8 @@ class ResNet(ResidualNetwork):
             for width in self.widths
         ]
 
-    def run(self, x: Tensor, visit: Callable[[int, Tensor], Tensor]) -> Tensor:
-        h = self.stem(x)
+    def run(self, x: Tensor, visit: Change, at_stem: Change | None = None) -> Tensor:
+        h = self.stem(x) if at_stem is None else self.stem[1:](at_stem(STEM, self.stem[0](x)))
         for index, stage in enumerate(self.stages):
             h = visit(index, stage(h))
         return self.head(h)

@@ -1,6 +1,6 @@
 """Diffusion for a network that someone else wrote, attached through forward hooks."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from difflib import get_close_matches
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from pde_nn.data import Schema
 from pde_nn.models.inputs import as_input, device_of, evaluating
-from pde_nn.models.network import ResidualNetwork
+from pde_nn.models.network import Change, ResidualNetwork
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Wrapped(ResidualNetwork):
         self, plain: nn.Module, sites: Sequence[Site] = (), schema: Schema | None = None
     ) -> None:
         super().__init__(schema)
-        self.plain, self.sites = plain, tuple(sites)
+        self.plain, self.sites, self.stage_count = plain, tuple(sites), len(sites)
         self.training = plain.training
 
     def set_sigma(self, sigma: float | None) -> None:
@@ -69,7 +69,7 @@ class Wrapped(ResidualNetwork):
     def make_diffusion(self) -> list[nn.Module]:
         return [_RelativeSigma(site) for site in self.sites]
 
-    def run(self, x: Tensor, visit: Callable[[int, Tensor], Tensor]) -> Tensor:
+    def run(self, x: Tensor, visit: Change, at_stem: Change | None = None) -> Tensor:
         def guarded(stage: int, h: Tensor) -> Tensor:
             # The next layer may work in place, and `h` is kept in the trace.
             visited = visit(stage, h)
@@ -151,9 +151,7 @@ def _site(layer: str, shape: torch.Size, axis: int | None) -> Site:
 
 
 @contextmanager
-def _visiting(
-    module: nn.Module, layers: Sequence[str], visit: Callable[[int, Tensor], Tensor]
-) -> Iterator[None]:
+def _visiting(module: nn.Module, layers: Sequence[str], visit: Change) -> Iterator[None]:
     def hook(index: int, _layer: nn.Module, _inputs: object, output: Any) -> Any:
         if isinstance(output, Tensor):
             return visit(index, output)

@@ -126,8 +126,7 @@ def _paths(ax: Axes, panel: Classifier, window: Window, largest: float) -> AxesI
     image = _field(ax, panel.sigma, window, cmap=NOISE, vmin=0, vmax=largest)
     for path, label in zip(panel.paths.swapaxes(0, 1), panel.path_classes, strict=True):
         ax.plot(*path.T, color=COLOURS[label], linewidth=0.8, alpha=0.8)
-        ax.scatter(
-            *path[0], s=36, c=COLOURS[label], marker=MARKERS[label], edgecolors="k", zorder=3
-        )
+        x, y = path[0]
+        ax.scatter(x, y, 36, COLOURS[label], marker=MARKERS[label], edgecolors="k", zorder=3)
     ax.set(xlim=window[0], ylim=window[1])
     return image

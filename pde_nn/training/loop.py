@@ -110,9 +110,9 @@ class Loop:
         sums = torch.zeros(2, device=self.stepper.device)
         if len(rows):
             share = self.validation if self.ranks.count == 1 else take(self.validation, rows)
-            paths = VALIDATION_PATHS if len(share.x.shape) == 2 else 0
+            paths = VALIDATION_PATHS if len(share.x.shape) == 2 else bool(self.model.usual_paths)
             try:
-                metrics = evaluate(self.model, share, paths=paths)
+                metrics = evaluate(self.model, share, paths=int(paths))
                 sums += len(rows) * sums.new_tensor([metrics.accuracy, metrics.loss])
             except FloatingPointError:
                 sums += math.nan  # so that all ranks stop together

@@ -54,7 +54,7 @@ def prepare_model(
         network = as_network(model)
         _check_fit(network.to(device), data, device)
         network.schema = data.schema
-    method.prepare(network)
+    network = method.prepare(network) or network
     if not isinstance(network, Wrapped):
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network.to(device)

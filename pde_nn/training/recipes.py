@@ -9,6 +9,7 @@ from pde_nn._checks import check_count, check_number
 from pde_nn.data import Data
 from pde_nn.methods import ERM, Method, Update
 from pde_nn.models import Network, Wrapped
+from pde_nn.models.noisy import NoisyResNets
 
 MAX_EPOCHS = 100_000
 VECTOR_UPDATES = 400
@@ -92,8 +93,9 @@ def _usual_recipe(model: Network, method: Method, data: Data) -> Recipe:
     if isinstance(model, Wrapped):
         # Gentle enough to fine-tune pretrained weights.
         return Recipe(10, 64, "adamw", 5e-4, "one-cycle", 0.01)
-    if model.name in CPU_EPOCHS:
-        return Recipe(CPU_EPOCHS[model.name], 128, "nesterov", 0.2, "one-cycle", 5e-4)
+    name = model.base if isinstance(model, NoisyResNets) else model.name
+    if name in CPU_EPOCHS:
+        return Recipe(CPU_EPOCHS[name], 128, "nesterov", 0.2, "one-cycle", 5e-4)
     rate = 0.02 if isinstance(method, ERM) else 0.06
     rate = PUBLISHED_RATES.get(data.name.partition("/")[0], rate)
     return Recipe(200, 128, "sgd", rate, "cosine", 5e-4)

@@ -188,6 +188,8 @@ def _check_storage(out: object, **wanted: int) -> None:
         raise ValueError("resume keeps a run and overwrite replaces it. Choose one.")
     for option in ("resume", "tensorboard", "snapshots"):
         if wanted[option] and out is None:
-            raise ValueError(f"{option}={wanted[option]} needs the run's folder. Give out= too.")
+            raise ValueError(
+                f"{option}={wanted[option]} needs a folder. Give out= as well."
+            )
     if wanted["tensorboard"]:
         summary_writer()

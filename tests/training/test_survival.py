@@ -18,7 +18,7 @@ import torch
 import pde_nn
 from pde_nn.checkpoints import RunFolder, files
 from pde_nn.methods import PDEPlus
-from pde_nn.models import rebuild_model
+from pde_nn.models import MODEL_NAMES, rebuild_model
 from pde_nn.training import recorder
 from tests.samples import assert_same_weights, bars
 
@@ -178,7 +178,7 @@ def test_a_stored_run_of_format_1_loads_and_resumes(tmp_path):
     assert run.history[-1]["task_loss"] == pytest.approx(expected["last_loss"], rel=0.02)
 
 
-@pytest.mark.parametrize("name", ["continuous", "resnet-small", "resnet18", "resnet34"])
+@pytest.mark.parametrize("name", [*MODEL_NAMES, "rse", "enresnet"])
 def test_image_models_keep_the_tensors_that_format_1_stores(name):
     """Their weights are too large to keep here, so their names and shapes stand for them."""
     stored = json.loads((STORED / "image-models.json").read_text())[name]

@@ -1,0 +1,79 @@
+"""The paper's training for PACS, where a second domain stands in for the prior."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pde_nn.data import Data, load_dataset
+from pde_nn.data.lazy import MEMORY_BYTES
+from pde_nn.data.photographs import PACS_DOMAINS
+from pde_nn.methods.base import check_images
+from pde_nn.methods.pde_plus import PDEPlusPaper
+from pde_nn.models import Network, as_input
+
+
+@dataclass(frozen=True, kw_only=True)
+class PDEPlusGuided(PDEPlusPaper):
+    """`pde+paper`, where xᵃ is an image of the same class from `guide`, and the task sees x alone.
+
+    This is not single-source training: it reads the guide's images and labels.
+
+    Attributes:
+        guide: A PACS domain such as `"cartoon"`, or the name or path of any data set with the
+            same classes.
+    """
+
+    guide: str
+    _examples: "_Examples | None" = field(default=None, repr=False, compare=False)
+
+    def for_data(self, data: Data) -> Self:
+        check_images(self, data)
+        source = f"pacs/{self.guide}" if self.guide in PACS_DOMAINS else self.guide
+        if source == data.name:
+            raise ValueError(f"guide={self.guide!r} is the training domain. Name another.")
+        examples = _Examples.of(load_dataset(source, like=data), self.guide)
+        return replace(super().for_data(data), _examples=examples)
+
+    def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
+        assert self._examples is not None, "for_data reads the guide"
+        x = self._moved(x)
+        if self.sigma is None:
+            yield "coverage", self.coverage_loss(model, x, self._moved(self._examples.like(y)))
+        yield "task", self.task_loss(model, x, y)
+
+
+@dataclass
+class _Examples:
+    """Images in order of class, with where each class starts and how many it has."""
+
+    images: Tensor
+    starts: Tensor
+    counts: Tensor
+
+    @classmethod
+    def of(cls, data: Data, name: str) -> "_Examples":
+        counts = np.bincount(data.train.y, minlength=len(data.classes))
+        if not counts.all():
+            raise ValueError(
+                f"The guide {name!r} has no image of class {data.classes[counts.argmin()]!r}. "
+                "Give one that has every class."
+            )
+        if (size := np.prod(data.train.x.shape)) > MEMORY_BYTES:
+            raise ValueError(
+                f"The guide {name!r} takes {size / 2**30:.1f} GiB, past the limit of "
+                f"{MEMORY_BYTES / 2**30:g}. Give fewer or smaller images."
+            )
+        images = data.train.x[np.argsort(data.train.y, kind="stable")]
+        return cls(*map(torch.as_tensor, (images, counts.cumsum() - counts, counts)))
+
+    def like(self, y: Tensor) -> Tensor:
+        """One image at random for each of these classes."""
+        self.images, self.starts, self.counts = (
+            part.to(y.device) for part in (self.images, self.starts, self.counts)
+        )
+        rows = self.starts[y] + torch.randint_like(y, 2**62) % self.counts[y]
+        return as_input(self.images[rows], y.device)

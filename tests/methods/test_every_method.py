@@ -1,0 +1,58 @@
+"""Each named method, under the one training loop."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+import pde_nn
+from pde_nn.methods.catalogue import METHODS
+from pde_nn.training.recorder import Recorder
+from tests.samples import assert_same_weights, bars, make_stepper
+
+FOR_ANY_MODEL = ["gradreg", "nfm", "gaussian", "mixup", "pgd-linf", "pgd-l2", "rlat"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_it_trains_saves_and_resumes_to_the_same_weights(method, tmp_path, monkeypatch):
+    def train(**options):
+        settings = {"epochs": 2, "seed": 0, "progress": False, "device": "cpu"}
+        return pde_nn.train(bars(8), "resnet-small", method, **settings | options)
+
+    def stop_after_saving(*arguments, end_epoch=Recorder.end_epoch):
+        end_epoch(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Recorder, "end_epoch", stop_after_saving)
+        with pytest.raises(KeyboardInterrupt):
+            train(out=tmp_path)
+    halfway = pde_nn.load(tmp_path)
+    resumed, unbroken = train(out=tmp_path, resume=True), train()
+    assert resumed.settings["method_name"] == method
+    assert_same_weights(resumed.model, unbroken.model)
+    stored, kept, earlier = (
+        pde_nn.predict(model, bars(2)[0], seed=0)
+        for model in (pde_nn.load(tmp_path), unbroken.model, halfway)
+    )
+    np.testing.assert_allclose(stored, kept, atol=1e-5)
+    assert not np.allclose(earlier, kept)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_its_step_reads_nothing_from_the_device_and_works_in_mixed_precision(method):
+    data = pde_nn.load_dataset(bars(4))
+    x, y = torch.rand(4, 3, 8, 8), torch.arange(4) % 2
+    stepper = make_stepper(data, "resnet-small", method, device="meta")
+    assert stepper.step(x.to("meta"), y.to("meta"), 0.1)["task"].is_meta
+    stepper = make_stepper(data, "resnet-small", method, precision="bfloat16")
+    assert math.isfinite(stepper.step(x, y, 0.1)["task"])
+    assert all(parameter.isfinite().all() for parameter in stepper.model.parameters())
+
+
+@pytest.mark.parametrize("method", FOR_ANY_MODEL)
+def test_it_also_trains_a_continuous_model_on_vectors(method):
+    data = pde_nn.load_dataset("moons", seed=0)
+    run = pde_nn.train(data, method=method, epochs=15, seed=0, progress=False)
+    assert pde_nn.evaluate(run.model, data).accuracy > 75
