@@ -64,6 +64,10 @@ def feynman_kac(
         generator = torch.Generator().manual_seed(check_count("seed", seed, 0, 2**63 - 1))
     scouts = starts[:, np.linspace(0, starts.shape[1] - 1, _SCOUTS).round().astype(int)]
     problem.find_tensors(*scouts)
+    # Only the points are held to this, as a grid's window is: σ = x/2 may change sign far away.
+    (x, y), t = starts, problem.time(problem.duration)
+    sigma = problem.sigma.sample(x, y, t)
+    problem.sigma.refuse(sigma, sigma < -1e-12, x, y, t)
     walker = _Walker(problem, grid, generator)
     if steps is None:
         times = walker.choose_times(scouts, paths)
@@ -220,15 +224,18 @@ class _Walker:
         for axis in self.walls:
             start, end, kind = before[axis], place[axis].copy(), self.kinds[axis]
             for wall, inward in zip(self.ranges[axis], (1, -1), strict=True):
-                scatter = -2 * deviation[axis] ** 2 * np.log1p(-self._uniform(len(start)))
                 gap, last_gap = inward * (start - wall), inward * (end - wall)
-                depth = (np.sqrt((end - start) ** 2 + scatter) - gap - last_gap) / 2
-                place[axis] += inward * depth.clip(0)
+                variance = deviation[axis] ** 2
+                near = np.flatnonzero(gap * last_gap <= 12 * variance)  # others: odds under 1e-10
+                gap, last_gap = gap[near], last_gap[near]
+                scatter = -2 * variance[near] * np.log1p(-self._uniform(len(near)))
+                depth = (np.sqrt((gap - last_gap) ** 2 + scatter) - gap - last_gap) / 2
+                place[axis, near] += inward * depth.clip(0)
                 if kind != "reflecting":
                     # Of two held walls in one step, the one likely to be met first counts.
                     when = np.where(depth > 0, gap / (gap + np.abs(last_gap) + 1e-300), np.inf)
-                    held[when < soonest] = kind
-                    soonest = np.minimum(soonest, when)
+                    held[near[when < soonest[near]]] = kind
+                    soonest[near] = np.minimum(soonest[near], when)
             place[axis] = place[axis].clip(*self.ranges[axis])
 
     def _rate(self, place: np.ndarray, s: float, dt: float) -> np.ndarray:

@@ -31,7 +31,10 @@ class Coefficient:
         items = given if isinstance(given, tuple | list) else [given]
         self.parts = [self._part(item) for item in items]
         self.depends_on_time = any(getattr(part, "depends_on_time", False) for part in self.parts)
-        self.is_constant = all(isinstance(part, _Numbers) for part in self.parts)
+        self.is_constant = all(
+            not part.variables if isinstance(part, Formula) else isinstance(part, _Numbers)
+            for part in self.parts
+        )
         self.arrays = [part.values for part in self.parts if isinstance(part, _Table)]
         if not any(isinstance(part, _Function) for part in self.parts):
             self._check_count(sum(map(_count, self.parts)))

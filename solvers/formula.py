@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+import warnings
 from collections.abc import Callable
 from functools import reduce
 from typing import Any, NoReturn
@@ -54,7 +55,7 @@ class Formula:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.depends_on_time = False
+        self.variables: set[str] = set()
         if len(text) > MAX_LENGTH:
             raise ValueError(
                 f"A formula of {len(text):,} characters is past the limit of {MAX_LENGTH:,}. "
@@ -66,11 +67,13 @@ class Formula:
         if joined := re.search(r"(?<![\w.])(?>[\d.]+(?:[eE][+-]?\d+)?)[A-Za-z_(]", plain):
             self._refuse(f"{joined.group()!r} lacks an operator. Write a product as 2*x.")
         try:
-            tree = ast.parse(plain, mode="eval").body
+            with warnings.catch_warnings(action="error", category=SyntaxWarning):
+                tree = ast.parse(plain, mode="eval").body
         except (SyntaxError, RecursionError, MemoryError):
             self._refuse(f"it is not a whole expression. Check its brackets. {_GRAMMAR}")
         nodes = tree.elts if isinstance(tree, ast.Tuple) and tree.elts else [tree]
         self.terms = [self._term(node, 0) for node in nodes]
+        self.depends_on_time = "t" in self.variables
 
     def __call__(self, x: np.ndarray, y: np.ndarray, t: float) -> list[np.ndarray]:
         with np.errstate(all="ignore"):
@@ -87,7 +90,7 @@ class Formula:
             case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
                 return float(str(number))  # a huge integer becomes inf, where float() would raise
             case ast.Name(id=name) if name in _VARIABLES:
-                self.depends_on_time |= name == "t"
+                self.variables.add(name)
                 return name
             case ast.Name(id=name) if name in _CONSTANTS:
                 return _CONSTANTS[name]

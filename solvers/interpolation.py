@@ -1,11 +1,14 @@
 """Values between cell centres."""
 
+from functools import reduce
+from itertools import pairwise, product
+
 import numpy as np
 
 from .arrays import Array, is_tensor, like, namespace, to_numpy
 from .grid import Grid
 
-_RIM = 2
+_RIM = 3
 
 
 def lagrange_weights(position: Array, nodes: int) -> list[Array]:
@@ -29,23 +32,32 @@ class Interpolant:
     def __init__(self, values: Array, grid: Grid) -> None:
         self.grid = grid
         along_x = _with_rim(values.swapaxes(1, 2), grid.boundary[0] == "periodic").swapaxes(1, 2)
-        self.values = _with_rim(along_x, grid.boundary[1] == "periodic")
+        rimmed = _with_rim(along_x, grid.boundary[1] == "periodic")
+        self.values = rimmed[:, 1:-1, 1:-1]
+        # Between cells, a smooth extremum may pass their values. These two lack one more ring.
+        rooms = _bend(rimmed[:, 2:-2]) / 4, _bend(rimmed.swapaxes(1, 2)[:, 2:-2]).swapaxes(1, 2) / 4
+        self.low = rimmed[:, 2:-2, 2:-2] - sum(room.clip(0, None) for room in rooms)
+        self.high = rimmed[:, 2:-2, 2:-2] - sum(room.clip(None, 0) for room in rooms)
 
     def __call__(self, x: Array, y: Array) -> Array:
         """An array of shape (fields, *x.shape)."""
+        xp = namespace(self.values)
         (i, x_weights), (j, y_weights) = self._locate(x, 0), self._locate(y, 1)
         rows = [
-            _limited_cubic([self.values[:, i + di, j + dj] for dj in range(4)], y_weights)
+            _cubic([self.values[:, i + di, j + dj] for dj in range(4)], y_weights)
             for di in range(4)
         ]
-        return _limited_cubic(rows, x_weights)
+        corners = [np.s_[:, i + di, j + dj] for di, dj in product(range(2), repeat=2)]
+        low = reduce(xp.minimum, (self.low[corner] for corner in corners))
+        high = reduce(xp.maximum, (self.high[corner] for corner in corners))
+        return xp.minimum(xp.maximum(_cubic(rows, x_weights), low), high)
 
     def _locate(self, coordinate: Array, axis: int) -> tuple[np.ndarray, list[Array]]:
         cells = self.grid.shape[axis]
         coordinate = coordinate.double() if is_tensor(coordinate) else coordinate
         position = (coordinate - self.grid.ranges[axis][0]) / self.grid.spacing[axis]
         periodic = self.grid.boundary[axis] == "periodic"
-        position = (position % cells if periodic else position.clip(0, cells)) + _RIM - 0.5
+        position = (position % cells if periodic else position.clip(0, cells)) + 1.5
         first = np.floor(to_numpy(position)).astype(np.intp) - 1
         return first, lagrange_weights(like(position - like(first, position), self.values), 4)
 
@@ -55,29 +67,31 @@ def _minmod(a: Array, b: Array) -> Array:
     return xp.minimum(a, b).clip(0, None) + xp.maximum(a, b).clip(None, 0)
 
 
-def _limited_cubic(values: list[Array], weights: list[Array]) -> Array:
-    """Stays between the middle two values, but for the room that a smooth extremum needs."""
+def _cubic(values: list[Array], weights: list[Array]) -> Array:
     a, b, c, d = values
-    xp = namespace(a)
-    room = _minmod(a - 2 * b + c, b - 2 * c + d) / 4
-    low, high = xp.minimum(b, c) - room.clip(0, None), xp.maximum(b, c) - room.clip(None, 0)
-    cubic = b + weights[0] * (a - b) + weights[2] * (c - b) + weights[3] * (d - b)
-    return xp.minimum(xp.maximum(cubic, low), high)
+    return b + weights[0] * (a - b) + weights[2] * (c - b) + weights[3] * (d - b)
+
+
+def _bend(values: Array) -> Array:
+    """The bend along the last axis that three cells in a row agree on. Jumps never have one."""
+    bends = values[..., :-2] - 2 * values[..., 1:-1] + values[..., 2:]
+    return reduce(_minmod, (bends[..., :-2], bends[..., 1:-1], bends[..., 2:]))
 
 
 def _with_rim(values: Array, periodic: bool) -> Array:
-    """Two more cells at each end of the last axis."""
+    """Three more cells at each end of the last axis."""
     if periodic:
         before, after = [values[..., -_RIM:]], [values[..., :_RIM]]
     else:
-        before = _continued([values[..., k, None] for k in range(4)])[::-1]
-        after = _continued([values[..., -1 - k, None] for k in range(4)])
+        nearest = range(min(5, values.shape[-1]))
+        before = _continued([values[..., k, None] for k in nearest])[::-1]
+        after = _continued([values[..., -1 - k, None] for k in nearest])
     return namespace(values).concatenate([*before, values, *after], -1)
 
 
 def _continued(inward: list[Array]) -> list[Array]:
     """Carries a parabola past the edge; one that a jump would steepen is flattened."""
-    near, middle, far = (inward[k] - inward[k + 1] for k in range(3))
-    bend = _minmod(near - middle, middle - far)
-    slope = _minmod(near, middle + bend)
-    return [inward[0] + slope + bend, inward[0] + 2 * slope + 3 * bend]
+    rises = [outer - inner for outer, inner in pairwise(inward)]
+    bend = reduce(_minmod, (outer - inner for outer, inner in pairwise(rises)))
+    slope = _minmod(rises[0], rises[1] + bend)
+    return [inward[0] + k * slope + k * (k + 1) / 2 * bend for k in range(1, _RIM + 1)]

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit, uint64
+from numba import njit
+from numpy import uint64
 
 from .stencils import Weights, weno_face
 
 Flat = np.ndarray
-Index = np.uint64
 # (fields, nx, ny, ghost cells, the length of a row)
 Layout = tuple[int, int, int, int, int]
 
@@ -43,7 +43,7 @@ _weno_face = _inlined(weno_face)
 
 
 @_inlined
-def _row_start(layout: Layout, field: int, i: int) -> Index:
+def _row_start(layout: Layout, field: int, i: int) -> uint64:
     _, nx, _, ghosts, length = layout
     return uint64((field * (nx + 2 * ghosts) + i + ghosts) * length + ghosts)
 
@@ -94,7 +94,7 @@ def even_pass(
 
 
 @_inlined
-def _face(u: Flat, at: Index, step: Index, ahead: bool, size: float) -> float:
+def _face(u: Flat, at: uint64, step: uint64, ahead: bool, size: float) -> float:
     """u on the face between `at` and the next cell, if values come from `ahead` or from behind."""
     two, scale = step + step, 1 / size
     m2, m1, here = u[at - two], u[at - step], u[at]

@@ -63,7 +63,7 @@ class Backend(Protocol):
     def relax(
         self, out: int, base: int, source: int, share: float, spread: Array, dt: float
     ) -> None:
-        """slot[out] = slot[base] moved by `share` toward an Euler step of diffusion from `source`."""
+        """`out` = `base`, moved by `share` toward an Euler step of diffusion from `source`."""
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,14 @@
 """The compiled implicit step of diffusion along one axis."""
 
 import numpy as np
-from numba import uint64
+from numpy import uint64
 
 from .kernels import Flat, compiled
 
 LINES = 16  # solved side by side, so that the recurrences are vectorised across them
 # The work array holds a record for each cell of a line: these seven items for each of the lines.
 # With fixed offsets, the compiler can see that they never overlap.
-AMOUNT, LOWER, UPPER, PIVOT, VALUE, BEND, WRAP, RECORD = (np.uint64(k * LINES) for k in range(8))
+AMOUNT, LOWER, UPPER, PIVOT, VALUE, BEND, WRAP, RECORD = (uint64(k * LINES) for k in range(8))
 
 
 def work_array(cells: int) -> Flat:
