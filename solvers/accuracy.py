@@ -15,23 +15,25 @@ from .stencils import Scheme
 if TYPE_CHECKING:
     from .solution import Solution
 
+_ERASED = 0.5  # of the known values' standard deviation
 
-def coarser_grids(grid: Grid) -> list[Grid]:
-    """The same window with half and a quarter of the cells along each axis."""
+
+def coarser_grids(grid: Grid) -> dict[int, Grid]:
+    """The same window, with cells 2 and 4 times as wide."""
     nx, ny = grid.shape
     if min(nx, ny) < 4 * FEWEST_CELLS:
         raise ValueError(
             f"An error estimate needs at least {4 * FEWEST_CELLS} cells along each axis, not "
             f"{grid.shape}. Use a finer grid."
         )
-    return [Grid(*grid.ranges, (nx // k, ny // k), grid.boundary) for k in (2, 4)]
+    return {k: Grid(*grid.ranges, (nx // k, ny // k), grid.boundary) for k in (2, 4)}
 
 
 def richardson_error(solutions: Sequence["Solution"], order: int) -> float:
     """The largest error of the first solution, from how fast three ever coarser ones part.
 
-    The observed rate is used, since jumps, walls and time steps all lower a scheme's order. It is
-    not trusted past fourth order.
+    The observed rate is used, since jumps and walls lower a scheme's order. It is not trusted past
+    `order`.
     """
     near, far = (
         float(np.abs(_resampled(fine, coarse.grid) - to_numpy(coarse.u)).max())
@@ -39,7 +41,7 @@ def richardson_error(solutions: Sequence["Solution"], order: int) -> float:
     )
     if near == 0:
         return 0.0
-    return 1.5 * near / (min(max(far / near, 2.0), 2.0 ** min(order, 4)) - 1)
+    return 1.5 * near / (min(max(far / near, 2.0), 2.0**order) - 1)
 
 
 def _resampled(solution: "Solution", grid: Grid) -> np.ndarray:
@@ -85,6 +87,40 @@ def smearing_note(u: np.ndarray, exposure: np.ndarray, scheme: Scheme) -> list[s
         f"The {scheme.name} scheme's own numerical diffusion outweighs sigma here: it smears like "
         f"a sigma {math.sqrt(numerical / physical):.2g} times the one asked for. {remedy}."
     ]
+
+
+def erasure_note(start: np.ndarray, exposure: np.ndarray, scheme: Scheme) -> list[str]:
+    """A warning if the scheme wipes out much of the known values that σ would have left.
+
+    The answer cannot show this, nor can coarser grids, which lose the same detail. So each wave
+    in `start` is damped as it would be under the mean exposure of the cells that hold the detail.
+    """
+    if scheme.damping is None:
+        return []
+    angles = 2 * np.pi * np.fft.fftfreq(start.shape[1]), 2 * np.pi * np.fft.rfftfreq(start.shape[2])
+    damping = [
+        sum(2 * w * (1 - np.cos(k * along)) for k, w in enumerate(scheme.damping, 1))
+        for along in angles
+    ]
+    for field in start:
+        if (size := np.ptp(field)) <= 1e-9 * np.abs(field).max():
+            continue
+        waves = (field - field.mean()) / size
+        by_scheme, by_sigma = [], []
+        for axis in range(2):
+            detail = np.diff(waves, axis=axis, prepend=waves.take([0], axis)) ** 2
+            travel, spread = (exposure[:, axis] * detail).sum(axis=(1, 2)) / (detail.sum() or 1)
+            by_scheme.append(np.exp(-travel * damping[axis]))
+            by_sigma.append(np.exp(-spread * angles[axis] ** 2))
+        power = np.abs(np.fft.rfft2(waves)) ** 2
+        power[:, 1:] *= 2  # each stands for its mirror image too
+        lost = np.outer(*by_sigma) * (1 - np.outer(*by_scheme))
+        if (power * lost**2).sum() > _ERASED**2 * power.sum():
+            return [
+                f"The {scheme.name} scheme's own numerical diffusion wipes out much of the known "
+                "values' detail here, which an error estimate may miss too. Use a finer grid."
+            ]
+    return []
 
 
 def ringing_note(excess: float, scheme: Scheme) -> list[str]:

@@ -28,8 +28,8 @@ class Coefficient:
         self.grid = grid
         if isinstance(given, tuple | list) and given and _is_table(given):
             given = np.array(given)
-        items = given if isinstance(given, tuple | list) else [given]
-        self.parts = [self._part(item) for item in items]
+        self._listed = isinstance(given, tuple | list)
+        self.parts = [self._part(item) for item in (given if self._listed else [given])]
         self.depends_on_time = any(getattr(part, "depends_on_time", False) for part in self.parts)
         self.is_constant = all(
             not part.variables if isinstance(part, Formula) else isinstance(part, _Numbers)
@@ -67,7 +67,7 @@ class Coefficient:
     @property
     def has_field_axis(self) -> bool:
         """Whether the values come as a list of fields, even of one. Known once evaluated."""
-        return len(self.parts) > 1 or any(
+        return self._listed or any(
             len(part.terms) > 1 if isinstance(part, Formula) else part.stacked
             for part in self.parts
         )
@@ -112,7 +112,8 @@ class Coefficient:
 
     def _check_count(self, count: int) -> None:
         if self.name == "velocity" and count != 2:
-            raise ValueError(f"velocity has {count} component(s). Give a pair, such as (1, 0).")
+            example = "an array of shape (2, nx, ny)" if self.arrays else "(1, 0)"
+            raise ValueError(f"velocity has {count} component(s). Give a pair, such as {example}.")
         if count == 0 or (self.name == "sigma" and count > 2):
             most = ", or one for each axis" if self.name == "sigma" else " or more"
             raise ValueError(f"{self.name} has {count} components. Give one{most}.")
@@ -197,8 +198,15 @@ class _Function:
             arguments.insert(self.time_position, time)
         elif self.depends_on_time:
             keywords["t"] = time
-        with np.errstate(all="ignore"):
-            result = self.function(*arguments, **keywords)
+        try:
+            with np.errstate(all="ignore"):
+                result = self.function(*arguments, **keywords)
+        except (TypeError, ValueError) as error:
+            error.add_note(
+                f"The {self.name} function was given x and y as arrays of shape {x.shape}. If it "
+                "expects single numbers, write np.sin for math.sin, and np.where for if."
+            )
+            raise
         if not isinstance(result, tuple | list):
             result = _real(self.name, result)
             is_pair = result.shape == (2,) != x.shape and _is_per_axis(self.name)
@@ -240,6 +248,8 @@ def _time_parameter(name: str, function: Callable[..., Any]) -> tuple[bool, int 
 
 
 def _real(name: str, value: Any) -> Array:
+    if hasattr(value, "mask") and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked cells. Give each a value, as .filled(0) does.")
     if is_tensor(value) and not value.is_complex():
         return value if value.is_floating_point() else value.double()
     if not is_tensor(value):

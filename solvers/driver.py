@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .accuracy import coarser_grids, richardson_error, ringing_note, smearing_note
+from .accuracy import coarser_grids, erasure_note, richardson_error, ringing_note, smearing_note
 from .arrays import Array, namespace, to_numpy
 from .bounds import Bounds
 from .checks import MAX_VALUES, is_count, is_number, require
@@ -21,7 +21,7 @@ from .mesh import Mesh
 from .rates import Sampler
 from .solution import Solution
 from .stencils import make_scheme
-from .stepping import Marcher
+from .stepping import Marcher, Pace
 from .timeline import smooth_pieces
 
 Report = Callable[[float], None]
@@ -105,20 +105,22 @@ class Job:
         periodic = grid.boundary == ("periodic", "periodic")
         self.scheme = make_scheme(settings.scheme, settings.order, periodic)
         self.times = _snapshot_times(settings.times, self.problem)
-        self.coarser = coarser_grids(grid) if settings.estimate_error else []
+        self.coarser = coarser_grids(grid) if settings.estimate_error else {}
         self.model = self._choose_model()
         self.edges = smooth_pieces(self.problem, grid)
         self.notes: list[str] = []
 
     def run(self, report: Report, threads: int) -> Solution:
-        solution, self.notes = self._solve(self.grid, self.times, report, threads)
+        dt = self.settings.dt
+        solution, self.notes, split = self._solve(self.grid, self.times, Pace(dt), report, threads)
         if not self.coarser:
             return solution
         rough = [
-            self._solve(grid, self.times[:0], lambda _: report(1.0), threads)[0]
-            for grid in self.coarser
+            self._solve(grid, self.times[:0], Pace(dt, k, split), lambda _: report(1.0), threads)[0]
+            for k, grid in self.coarser.items()
         ]
-        return replace(solution, error=richardson_error([solution, *rough], self.scheme.order))
+        order = min(self.scheme.order, 2 if split else 4)  # that of the time steps
+        return replace(solution, error=richardson_error([solution, *rough], order))
 
     def _choose_model(self) -> Array:
         """An empty array of the kind to compute with."""
@@ -152,8 +154,9 @@ class Job:
         return TorchBackend(start, ranges, mesh, self.scheme)
 
     def _solve(
-        self, grid: Grid, times: np.ndarray, report: Report, threads: int
-    ) -> tuple[Solution, list[str]]:
+        self, grid: Grid, times: np.ndarray, pace: Pace, report: Report, threads: int
+    ) -> tuple[Solution, list[str], bool]:
+        """The solution, its warnings, and whether diffusion was split from the drift."""
         problem = self.problem
         stops, order = np.unique([*problem.time(times), problem.duration], return_inverse=True)
         mesh, notes = self._mesh(grid, stops)
@@ -163,8 +166,8 @@ class Job:
         bounded = self.scheme.name == "weno5"
         bounds = (Bounds.between_cells if bounded else Bounds.of_cells)(start, mesh)
         with closing(self._backend(start, bounds.sizes, mesh, threads)) as backend:
-            marcher = Marcher(backend, sampler, self.scheme, len(start), self.settings.dt, report)
-            del start
+            marcher = Marcher(backend, sampler, self.scheme, len(start), pace, report)
+            start = to_numpy(mesh.crop(start)).copy()  # lets the margin's share go
             frames = list(marcher.run(self.edges, stops))
         answer = to_numpy(frames[-1])
         if not np.isfinite(answer).all():
@@ -173,7 +176,8 @@ class Job:
                 'scheme="weno5" in float64.'
             )
         notes += [*sampler.notes.values(), *marcher.diffuser.notes]
-        notes += smearing_note(answer, marcher.exposure, self.scheme)
+        smearing = smearing_note(answer, marcher.exposure, self.scheme)
+        notes += smearing or erasure_note(start, marcher.exposure, self.scheme)
         notes += ringing_note(bounds.excess(answer), self.scheme)
         if bounded:
             frames = [bounds.clip(frame) for frame in frames]
@@ -194,7 +198,7 @@ class Job:
             order=self.scheme.order,
             steps=marcher.steps,
         )
-        return solution, notes
+        return solution, notes, marcher.has_split
 
 
 @contextmanager

@@ -123,6 +123,7 @@ def draw(ax: Any, panel: Panel, kind: str, scale: ScalarMappable) -> None:
         ax.plot_surface(*grid.mesh(), values, rcount=96, ccount=96, antialiased=False, **colours)
         ax.set(zlim=(low, high), zlabel="u")
         ax.locator_params(nbins=4)
+        ax.locator_params("y", prune="lower")  # it would collide with the last tick of x
         ax.set_box_aspect(None, zoom=0.85)
     elif kind == "contour":
         levels = np.linspace(low, high, 12)

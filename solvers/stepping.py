@@ -67,6 +67,19 @@ class Backend(Protocol):
 
 
 @dataclass(frozen=True)
+class Pace:
+    """How long the steps are to be.
+
+    An error estimate's coarse solves take steps `coarseness` times as long as the solve that they
+    check, and `split` where it did. Otherwise they would share its error in time, and hide it.
+    """
+
+    dt: float | None = None
+    coarseness: int = 1
+    split: bool = False
+
+
+@dataclass(frozen=True)
 class _Plan:
     steps: int
     implicit: bool
@@ -79,19 +92,21 @@ class Marcher:
         sampler: Sampler,
         scheme: Scheme,
         fields: int,
-        dt: float | None,
+        pace: Pace,
         report: Callable[[float], None],
     ) -> None:
         self.backend, self.sampler, self.scheme = backend, sampler, scheme
-        self.dt, self.report = dt, report
+        self.pace, self.dt, self.report = pace, pace.dt, report
         mesh, self.duration = sampler.mesh, sampler.problem.duration
         self.values = fields * math.prod(mesh.shape)
         self.method = _HEUN if scheme.name == "upwind" else _RK4
         # Explicit stencils know neither uneven cells nor the image across a held edge.
         self.never_explicit = mesh.stretched or any(axis.is_held for axis in mesh.axes)
         cells = max(len(axis.window_centres) for axis in mesh.axes)
-        self.accurate_step = self.duration / max(_FEWEST_IMPLICIT, min(cells // 2, 1024))
-        self.s, self.steps = 0.0, 0
+        self.fewest = _FEWEST_IMPLICIT / pace.coarseness
+        accurate = max(self.fewest, min(cells // 2, 1024 / pace.coarseness))
+        self.accurate_step = math.inf if pace.dt else self.duration / accurate
+        self.s, self.steps, self.has_split = 0.0, 0, False
         self.rates = sampler.rates(0.0)
         self.exposure = np.zeros((2, 2, *mesh.crop(self.rates.drift).shape[1:]))
         self._exposed_until = 0.0
@@ -118,17 +133,16 @@ class Marcher:
         split = self.scheme.step_limit(speed, 0.0) if finite else 0.0
         if stiffness and self.never_explicit:
             explicit = 0.0
-        if self.dt is None:
-            explicit, split = self.scheme.caution * explicit, self.scheme.caution * split
-            split = min(split, self.accurate_step, stop / _FEWEST_IMPLICIT)
-            implicit = _EXPLICIT_PATIENCE * explicit < split
+        if self.dt is None or self.pace.coarseness > 1:
+            most = self.pace.coarseness * (self.dt or math.inf)
+            explicit, split = (min(self.scheme.caution * step, most) for step in (explicit, split))
+            split = min(split, self.accurate_step, stop / self.fewest)
+            implicit = _EXPLICIT_PATIENCE * explicit < split or (self.pace.split and stiffness > 0)
             longest = split if implicit else explicit
         else:
-            self._check_dt(
-                self.dt, max(explicit, min(split, self.duration / _FEWEST_IMPLICIT)), split
-            )
+            self._check_dt(self.dt, max(explicit, min(split, self.duration / self.fewest)), split)
             implicit = self.dt > explicit * (1 + 1e-9)
-            longest = min(self.dt, stop / _FEWEST_IMPLICIT) if implicit else self.dt
+            longest = min(self.dt, stop / self.fewest) if implicit else self.dt
         self._check_count(longest, end if self.dt is None else self.duration)
         return _Plan(max(1, math.ceil((end - self.s) / longest - 1e-9)), implicit)
 
@@ -198,6 +212,7 @@ class Marcher:
 
     def _explicit_steps(self, moments: list[Rates], dt: float, count: int, split: bool) -> None:
         self.steps += count
+        self.has_split |= split
         diffusing = not split and any(rates.stiffness for rates in moments)
         learning = any(getattr(rates.drift, "requires_grad", False) for rates in moments)
         if split and not learning and not any(rates.speed for rates in moments):

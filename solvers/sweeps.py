@@ -4,7 +4,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -71,6 +71,9 @@ def sweep(
     values = tuple(sigmas.values() if isinstance(sigmas, Mapping) else sigmas)
     require(1 <= len(values) <= MAX_SIGMAS, "sigmas", sigmas, remedy)
     names = tuple(map(str, sigmas) if isinstance(sigmas, Mapping) else map(_name, values))
+    known = [each.name for each in fields(Settings)]
+    if unknown := sorted(options.keys() - known):
+        raise TypeError(f"sweep has no option {unknown[0]!r}. Choose from: {', '.join(known)}.")
     settings = Settings(**options)
     jobs = [Job(replace(equation, sigma=sigma), grid, settings) for sigma in values]
     with progress_bar(progress) as report:

@@ -131,7 +131,13 @@ def _items(text: str) -> list[str]:
 def _coefficient(text: str, cells: tuple[int, int] | None) -> Any:
     """A formula stays text; a file becomes an array."""
     if Path(text).suffix.lower() in (".npy", *_IMAGES) and Path(text).is_file():
-        return _read(Path(text), cells)
+        values = _read(Path(text), cells)
+        if values.ndim == 3 and values.shape[2] <= 4 < values.shape[0]:
+            raise ValueError(
+                f"{text} has shape {values.shape}, with its components last. Put them first, as "
+                "numpy.moveaxis(array, -1, 0) does."
+            )
+        return values
     items = _items(text)
     if not any(re.search(r"[^\d.]\.[A-Za-z]\w*$|\.[A-Za-z]{3,4}$", item) for item in items):
         return text

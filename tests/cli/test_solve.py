@@ -106,6 +106,7 @@ def test_earlier_results_are_replaced_only_on_request(run, tmp_path):
         ("--terminal missing.npy", "no file 'missing.npy'"),
         ("--terminal broken.png", "Cannot read broken.png"),
         ("--terminal broken.npy", "Cannot read broken.npy"),
+        ("--terminal colours.npy", "(8, 6, 4), with its components last"),
         ("--terminal x --velocity 1", "pair"),
         ("--terminal x --sigma nan", "sigma is nan"),
         ("--terminal x --sigma 0,,1", "formula"),
@@ -122,6 +123,7 @@ def test_earlier_results_are_replaced_only_on_request(run, tmp_path):
 def test_bad_input_ends_in_one_message_and_writes_nothing(run, tmp_path, line, message):
     for name in ("broken.png", "broken.npy"):
         (tmp_path / name).write_text("not what it seems")
+    np.save("colours.npy", np.zeros((8, 6, 4)))
     status, printed, errors = run(line)
     assert (status, printed, errors.strip().count("\n")) == (1, "", 0)
     assert message in errors

@@ -43,7 +43,14 @@ def test_every_way_to_give_a_coefficient_means_the_same(velocity):
 
 @pytest.mark.parametrize(
     ("terminal", "fields"),
-    [(1, ()), (X > 0, ()), ("x, y", (2,)), (X[None], (1,)), (lambda x, y: [x, y, 1], (3,))],
+    [
+        (1, ()),
+        (X > 0, ()),
+        ("x, y", (2,)),
+        (["x"], (1,)),
+        (X[None], (1,)),
+        (lambda x, y: [x, y, 1], (3,)),
+    ],
 )
 def test_fields_keep_the_shape_they_came_in(terminal, fields):
     solution = solve(TransportEquation(terminal=terminal), GRID, times=3)
@@ -101,6 +108,9 @@ def test_a_bad_grid_is_refused(arguments, message):
         ({"terminal": X.T}, {}, r"shape \(6, 8\).*\(8, 6\)"),
         ({"terminal": lambda x, y: x.ravel()}, {}, r"returned shape \(48,\)"),
         ({"terminal": lambda x, y: None}, {}, "real numbers"),
+        ({"terminal": np.ma.masked_less(X, 0)}, {}, "masked cells"),
+        ({"terminal": lambda x, y: 1 if x > 0 else 0}, {}, "np.where for if"),
+        ({"velocity": np.zeros((8, 6, 2))}, {}, r"shape \(2, nx, ny\)"),
         ({"terminal": 1j}, {}, "real numbers"),
         ({"terminal": "log(x)"}, {}, "terminal is nan at x="),
         ({"end_time": 0}, {}, "end_time=0"),
@@ -142,6 +152,11 @@ def test_a_function_that_does_not_name_its_time_t_is_refused():
 def test_a_sweep_needs_a_list_of_sigmas(sigmas):
     with pytest.raises(ValueError, match="Give a list"):
         sweep(TransportEquation(terminal=1), GRID, sigmas)
+
+
+def test_a_sweep_names_an_unknown_option():
+    with pytest.raises(TypeError, match=r"'schem'.*scheme"):
+        sweep(TransportEquation(terminal=1), GRID, [0], schem="upwind")
 
 
 def test_ctrl_c_stops_a_long_solve_or_sweep_and_torch_is_never_loaded():

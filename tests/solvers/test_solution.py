@@ -51,6 +51,22 @@ def test_the_error_estimate_covers_the_true_error_without_being_vague(scheme, mo
     assert solve(equation, square(16), scheme).error is None
 
 
+@pytest.mark.parametrize(("sigma", "dt"), [(2, None), (2, 1 / 40), (1, 1 / 32), (0, 1 / 40)])
+def test_the_error_estimate_counts_the_time_steps(sigma, dt):
+    equation = TransportEquation((1, 0), sigma, terminal="sin(x)")
+    solution = solve(equation, torus((64, 16)), "central", dt=dt, estimate_error=True)
+    true = error(solution, lambda x, y: exp(-(sigma**2) / 2) * sin(x + 1))
+    assert true < solution.error < 20 * true
+
+
+def test_detail_that_every_grid_wipes_out_is_warned_of_unless_sigma_does_so_too():
+    equation = TransportEquation((6, 0), terminal="sin(16*x)")
+    with pytest.warns(UserWarning, match="wipes out.*finer grid"):
+        lost = solve(equation, torus((48, 4)))
+    assert error(lost, lambda x, y: sin(16 * (x + 6))) > 0.5
+    assert np.abs(solve(dataclasses.replace(equation, sigma=1), torus((48, 4))).u).max() < 1e-9
+
+
 def test_the_error_of_array_data_is_estimated_too():
     x, y = torus(48).mesh()
     equation = TransportEquation((1, 0), 0.3, terminal=sin(3 * x) * cos(y))
