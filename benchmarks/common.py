@@ -2,12 +2,15 @@
 
 import json
 import platform
+import re
 import statistics
 import subprocess
 import time
 from pathlib import Path
 
 import torch
+
+from pde_nn.checkpoints.files import write_atomically
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -30,7 +33,7 @@ def spread(values):
     return {"mean": round(statistics.mean(values), 2), "sd": round(deviation, 2), "each": values}
 
 
-def record(name, result, folder=RESULTS):
+def record(name, result, folder=RESULTS, show=True):
     commit = subprocess.run(
         ["git", "rev-parse", "--short", "HEAD"], capture_output=True, text=True, check=False
     )
@@ -44,7 +47,9 @@ def record(name, result, folder=RESULTS):
         "torch": torch.__version__,
     }
     text = json.dumps(report, indent=2, ensure_ascii=False)
+    text = re.sub(r"\[\n[-\d\s.,e]+\]", lambda numbers: json.dumps(json.loads(numbers[0])), text)
     path = folder / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text + "\n", encoding="utf-8")
-    print(text)
+    write_atomically(path, (text + "\n").encode())
+    if show:
+        print(text)

@@ -1,6 +1,6 @@
 """One transport equation, solved on a grid, along paths, and by a trained network.
 
-The names in `__all__`, and those of `pde_nn.methods`, are the public interface. Each is imported
+The names in `__all__`, and those of its two modules, are the public interface. Each is imported
 on first use, so that a grid solve never loads torch.
 """
 
@@ -8,8 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pde_nn import analyses as analyses
     from pde_nn import methods as methods
     from pde_nn.checkpoints import load as load
+    from pde_nn.corruptions import corrupt as corrupt
     from pde_nn.data import load_dataset as load_dataset
     from pde_nn.evaluation import evaluate as evaluate
     from pde_nn.evaluation import predict as predict
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from pde_nn.models import add_diffusion as add_diffusion
     from pde_nn.models.equation import as_equation as as_equation
     from pde_nn.path_solver import feynman_kac as feynman_kac
+    from pde_nn.robustness import evaluate_corruptions as evaluate_corruptions
     from pde_nn.solvers import Grid as Grid
     from pde_nn.solvers import Solution as Solution
     from pde_nn.solvers import TransportEquation as TransportEquation
@@ -37,20 +40,23 @@ _HOMES = {
     "integrate": "integration",
     "SDELayer": "integration",
     "load_dataset": "data",
+    "corrupt": "corruptions",
     "add_diffusion": "models",
     "as_equation": "models.equation",
     "train": "training",
     "load": "checkpoints",
     "predict": "evaluation",
     "evaluate": "evaluation",
+    "evaluate_corruptions": "robustness",
 }
+_MODULES = ("analyses", "methods")
 
-__all__ = [*_HOMES, "methods"]
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "methods":
-        return import_module("pde_nn.methods")
+    if name in _MODULES:
+        return import_module(f"pde_nn.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'pde_nn' has no attribute {name!r}")
     return getattr(import_module(f"pde_nn.{_HOMES[name]}"), name)

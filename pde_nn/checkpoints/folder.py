@@ -91,6 +91,11 @@ class RunFolder:
         self._require(self.settings)
         return files.read_json(self.settings)
 
+    def read_history(self) -> History:
+        lines = self.history.read_bytes().splitlines() if self.history.exists() else []
+        # A killed run may have left half of its last line.
+        return [json.loads(line) for line in lines if line.rstrip().endswith(b"}")]
+
     def append_history(self, record: dict[str, Any]) -> None:
         with self.history.open("a", encoding="utf-8") as file:
             file.write(json.dumps(record) + "\n")

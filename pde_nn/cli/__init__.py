@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from pde_nn.cli import demo, evaluate, predict, solve, train
+from pde_nn.cli import compare, corrupt, demo, evaluate, predict, solve, train
 
 app = typer.Typer(
     help="Solve transport equations, train PDE+ networks, and check one against the other.",
@@ -14,7 +14,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (demo.demo, solve.solve, train.train, evaluate.evaluate, predict.predict):
+for _command in (
+    demo.demo,
+    solve.solve,
+    train.train,
+    evaluate.evaluate,
+    predict.predict,
+    corrupt.corrupt,
+    compare.compare,
+):
     app.command()(_command)
 
 

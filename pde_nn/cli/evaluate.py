@@ -28,7 +28,7 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print the metrics as JSON.")] = False,
     progress: options.Progress = True,
 ) -> None:
-    """Measure a trained model's accuracy."""
+    """Measure a trained model's accuracy. `pde-nn compare` also measures it under corruptions."""
     import pde_nn
     from pde_nn.checkpoints import RunFolder
     from pde_nn.training.hardware import choose_device
@@ -54,6 +54,7 @@ def evaluate(
         print(json.dumps(asdict(metrics), indent=2))
         return
     print(summary("Training" if seen else "Test", metrics))
+    print(f"Calibration error {metrics.calibration_error:.2f}%. Accuracy by class:")
     width = max(map(len, metrics.class_accuracy))
     for name, accuracy in metrics.class_accuracy.items():
         print(f"  {name:<{width}}  {accuracy:6.2f}%")

@@ -1,0 +1,75 @@
+"""What each suite trains, and how it scores the runs."""
+
+from dataclasses import dataclass, field
+
+from pde_nn import methods
+from pde_nn.methods.catalogue import METHODS
+
+BASELINES = (
+    *("gaussian", "mixup", "autoaugment", "augmix", "nfm", "pgd-linf", "pgd-l2", "rlat"),
+    *("rlat-augmix", "enresnet", "rse", "deepaugment", "gradreg", "augmix-jsd"),
+)
+WITH_SEEDS = ("erm", "pde+paper-control", "pde+paper")
+GUIDED = "pde+paper-guided"
+# Each source's guide, round the circle that starts with the pair in the authors' script.
+GUIDES = {
+    "art_painting": "cartoon",
+    "cartoon": "photo",
+    "photo": "sketch",
+    "sketch": "art_painting",
+}
+# For the analysis of constant against learned σ. The control stands for σ = 0.
+FIXED = {f"pde+paper-fixed{s:g}": methods.PDEPlusPaper(sigma=s) for s in (0.1, 0.3, 0.9)}
+
+
+@dataclass(frozen=True)
+class Suite:
+    data: str
+    model: str
+    seeds: dict[str, int]
+    """How many seeds each method gets."""
+    views: int | None = None
+    """Of each training image, whatever the method. None takes the paper's 200 epochs."""
+    training_images: int | None = None
+    corruptions: str = "generated"
+    corrupted_images: int | None = None
+    changed: dict[str, methods.Method] = field(default_factory=dict)
+    """Methods whose settings differ from those of their name."""
+
+    def known(self):
+        return [*METHODS, *FIXED, *([GUIDED] if self.data == "pacs" else [])]
+
+    def method(self, name):
+        return (METHODS | FIXED | self.changed)[name]
+
+    def epochs(self, method):
+        if self.views is None:
+            return 200
+        views = 3 if getattr(method, "consistency", 0) else 1 + isinstance(method, methods.PDEPlus)
+        return self.views // views
+
+    def jobs(self):
+        """Every method's first seed, and then the further seeds."""
+        rounds = range(max(self.seeds.values()))
+        return [(name, seed) for seed in rounds for name, n in self.seeds.items() if seed < n]
+
+
+TABLE = dict.fromkeys(WITH_SEEDS, 3) | dict.fromkeys(BASELINES, 1)
+SUITES = {
+    "cifar10-small": Suite(
+        "cifar10",
+        "resnet-small",
+        TABLE | dict.fromkeys(FIXED, 1),
+        views=60,
+        training_images=10_000,
+        corrupted_images=2000,
+        changed={"enresnet": methods.EnResNet(networks=2), "rse": methods.RSE(passes=10)},
+    ),
+    "pacs-small": Suite("pacs", "resnet-small", dict.fromkeys(WITH_SEEDS, 1), views=60),
+    "cifar10": Suite(
+        "cifar10", "resnet18", TABLE | dict.fromkeys(FIXED, 1), corruptions="cifar10-c"
+    ),
+    "cifar100": Suite("cifar100", "resnet18", TABLE, corruptions="cifar100-c"),
+    "tiny-imagenet": Suite("tiny-imagenet", "resnet18", TABLE, corruptions="tiny-imagenet-c"),
+    "pacs": Suite("pacs", "resnet18", TABLE | {GUIDED: 3}),
+}

@@ -1,0 +1,94 @@
+"""Write the tables and figures of docs/results.md from the suites' result files."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+from statistics import fmean
+
+from common import RESULTS
+from suite_plans import FIXED, GUIDES, SUITES
+
+from pde_nn import analyses
+from pde_nn.checkpoints.files import read_json
+from pde_nn.comparison import table
+from pde_nn.comparison.groups import by_method, mean_and_spread
+from pde_nn.comparison.scores import read_result
+from pde_nn.plots.comparison import accuracies
+
+DOCS = Path(__file__).parent.parent / "docs"
+PAGE = DOCS / "results.md"
+# The page says which tables it wants: <!-- cifar10-small --> ... <!-- end -->
+SLOT = re.compile(r"(<!-- ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+SWEEP = ("pde+paper", "pde+paper-control", *FIXED)
+
+
+def files(suite, keep=lambda name: name not in FIXED):
+    paths = sorted((RESULTS / suite).glob("*-seed*.json"))
+    return [path for path in paths if keep(path.stem.rpartition("-seed")[0])]
+
+
+def ranked_groups(suite):
+    groups = by_method(map(read_result, files(suite)))
+    mean = {name: fmean(r["corruption_accuracy"] for r in group) for name, group in groups.items()}
+    return {name: groups[name] for name in sorted(groups, key=mean.get, reverse=True)}
+
+
+def corruption_rows(suite):
+    groups = ranked_groups(suite)
+    return table.rows(groups, groups.get("erm", []))
+
+
+def domain_rows(suite):
+    groups = defaultdict(list)
+    for result in map(read_json, files(suite)):
+        groups[result["name"]].append(result)
+    rows = [["Method", "Runs", *(f"From {d.replace('_', ' ')}" for d in GUIDES), "Mean", "Minutes"]]
+    for name, group in groups.items():
+        columns = [[fmean(r["accuracy"][source].values()) for r in group] for source in GUIDES]
+        columns.append([result["target_accuracy"] for result in group])
+        minutes = fmean(result["training_seconds"] for result in group) / 60
+        rows.append([name, str(len(group)), *map(mean_and_spread, columns), f"{minutes:.0f}"])
+    return rows
+
+
+def section(suite):
+    rows = domain_rows if SUITES[suite].data == "pacs" else corruption_rows
+    text = table.markdown(rows(suite)) if files(suite) else ""
+    missing = defaultdict(list)
+    for name, seed in SUITES[suite].jobs():
+        if not (RESULTS / suite / f"{name}-seed{seed}.json").exists():
+            missing[name].append(str(seed))
+    if missing:
+        names = [
+            f"`{name}`" + f" (seed {', '.join(seeds)})" * (SUITES[suite].seeds[name] > 1)
+            for name, seeds in missing.items()
+        ]
+        text += "\n" * bool(text) + f"Not run: {', '.join(names)}.\n"
+    return text
+
+
+def page_with_tables(text):
+    return SLOT.sub(lambda slot: f"{slot[1]}\n{section(slot[2])}\n{slot[3]}", text)
+
+
+def figures(suite):
+    if not files(suite):
+        return
+    yield "accuracy", accuracies(table.accuracy_panels(ranked_groups(suite)))
+    order = list(ranked_groups(suite))
+    ranked = sorted(files(suite), key=lambda path: order.index(read_result(path)["name"]))
+    yield "beyond-observation", analyses.beyond_observation(ranked).figure
+    if learned := files(suite, "pde+paper".__eq__):
+        yield "coverage", analyses.coverage(learned[0]).figure
+        if files(suite, FIXED.__contains__):
+            sweep = files(suite, SWEEP.__contains__)
+            yield "fixed-against-learned", analyses.fixed_against_learned(sweep).figure
+
+
+if __name__ == "__main__":
+    text = PAGE.read_text(encoding="utf-8")
+    PAGE.write_text(page_with_tables(text), encoding="utf-8")
+    for _, suite, _ in SLOT.findall(text):
+        for name, figure in figures(suite) if SUITES[suite].data != "pacs" else ():
+            figure.savefig(DOCS / "figures" / f"{suite}-{name}.png", dpi=90)
+            print(f"wrote docs/figures/{suite}-{name}.png")

@@ -1,0 +1,1 @@
+"""Scoring runs alike, and setting the scores side by side."""

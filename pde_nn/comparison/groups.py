@@ -1,0 +1,50 @@
+"""Results that differ only in their seed, taken together."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from statistics import fmean, stdev
+
+from pde_nn.comparison.scores import Result
+from pde_nn.methods.catalogue import METHODS
+
+Groups = dict[str, list[Result]]
+
+
+def by_method(results: Iterable[Result]) -> Groups:
+    """Groups under their method's name, with a run's name added where two would share one."""
+    results, groups = list(results), Groups()
+    for result in results:
+        if (mine := _test_sets(result)) != (first := _test_sets(results[0])):
+            raise ValueError(
+                f"{result['run']} was scored on {mine}, but {results[0]['run']} on {first}. Score "
+                "all runs on the same images, by giving their folders."
+            )
+        groups.setdefault(_identity(result), []).append(result)
+    names = Counter(group[0]["name"] for group in groups.values())
+    labelled: Groups = {}
+    for group in groups.values():
+        name = group[0]["name"]
+        label = name if names[name] == 1 else f"{name} ({group[0]['run']})"
+        labelled[f"{label} #{len(labelled) + 1}" if label in labelled else label] = group
+    return labelled
+
+
+def mean_and_spread(values: list[float], digits: int = 1) -> str:
+    spread = f" ± {stdev(values):.{digits}f}" if len(values) > 1 else ""
+    return f"{fmean(values):.{digits}f}{spread}"
+
+
+def _identity(result: Result) -> str:
+    settings = result["settings"]
+    # A named method may draw some of its settings from the seed.
+    method = settings["method_name"] if settings["method_name"] in METHODS else settings["method"]
+    parts = [result["name"], method, settings["model"], settings["recipe"], settings["data_name"]]
+    return json.dumps([*parts, settings["data"]["train_samples"]], sort_keys=True)
+
+
+def _test_sets(result: Result) -> str:
+    text = f"{result['samples']:,} samples of {result['test_data']}"
+    if corrupted := result.get("corruptions"):
+        text += f" and {corrupted['samples']:,} {corrupted['source']} corrupted ones"
+    return text

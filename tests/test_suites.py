@@ -1,0 +1,116 @@
+"""The suites, on a few images in each publisher's layout."""
+
+import json
+from dataclasses import replace
+
+import filelock
+import numpy as np
+import pytest
+import suite
+import suite_report
+from suite_plans import BASELINES, GUIDED, GUIDES, SUITES
+
+import pde_nn
+from pde_nn.corruptions import BENCHMARK
+from pde_nn.methods.catalogue import METHODS
+from tests.data.files import IMAGES, LABELS, save_cifar, save_classes, save_image
+
+
+@pytest.fixture
+def rehearse(tmp_path, monkeypatch):
+    monkeypatch.setenv("PDE_NN_DATA", str(tmp_path))
+
+    def run(title, method):
+        # A ResNet-18 would take minutes.
+        monkeypatch.setitem(SUITES, title, replace(SUITES[title], model="resnet-small"))
+        suite.main([title, f"{method}:0", "--rehearse", "--runs", str(tmp_path / "runs")])
+        path = tmp_path / "runs" / "results" / f"{title}-rehearsal" / f"{method}-seed0.json"
+        return json.loads(path.read_text()) if path.exists() else None
+
+    return run
+
+
+def save_pacs(root):
+    for domain in GUIDES:
+        save_classes(root / "PACS" / domain)
+
+
+def test_cifar100_is_scored_on_its_published_corruptions(rehearse, tmp_path):
+    save_cifar(tmp_path, "cifar100", binary=True)
+    (tmp_path / "CIFAR-100-C").mkdir()
+    np.save(tmp_path / "CIFAR-100-C" / "labels.npy", np.tile(LABELS[10:], 5).astype(np.uint8))
+    for name in BENCHMARK:
+        np.save(tmp_path / "CIFAR-100-C" / f"{name}.npy", np.tile(IMAGES[10:], (5, 1, 1, 1)))
+    result = rehearse("cifar100", "pde+paper")
+    assert result["corruptions"]["source"] == "CIFAR-100-C"
+    # These "corrupted" images are the clean ones.
+    assert result["corruption_accuracy"] == result["clean_accuracy"]
+    assert {"format_version", "settings", "commit", "hardware", "training_seconds"} < result.keys()
+    assert result["coverage"]["epochs"] == [1, 2]
+
+
+def test_tiny_imagenet_is_scored_on_its_published_corruptions(rehearse, tmp_path):
+    home = tmp_path / "tiny-imagenet-200"
+    for wnid, shade in (("n01", 10), ("n02", 240)):
+        places = [f"Tiny-ImageNet-C/{c}/{s}/{wnid}/a" for c in BENCHMARK for s in range(1, 6)]
+        places += [home / "train" / wnid / "images" / "a", home / "val" / "images" / wnid]
+        for place in places:
+            save_image(tmp_path / f"{place}.JPEG", (shade,) * 3, (64, 64))
+    (home / "val" / "val_annotations.txt").write_text("n01.JPEG\tn01\t0\nn02.JPEG\tn02\t0\n")
+    result = rehearse("tiny-imagenet", "erm")
+    assert result["corruptions"]["source"] == "Tiny-ImageNet-C"
+    assert result["corruption_accuracy"] == result["clean_accuracy"]
+    assert result["settings"]["model"]["schema"]["shape"] == [32, 32, 3]
+
+
+def test_pacs_tests_each_source_on_the_other_three(rehearse, tmp_path):
+    save_pacs(tmp_path)
+    result = rehearse("pacs", GUIDED)
+    assert all({source, *row} == set(GUIDES) for source, row in result["accuracy"].items())
+    every = [value for row in result["accuracy"].values() for value in row.values()]
+    assert (len(every), result["target_accuracy"]) == (12, pytest.approx(np.mean(every), abs=0.01))
+    assert result["settings"]["art_painting"]["method"]["guide"] == "cartoon"
+
+
+def test_a_suite_skips_what_is_taken_or_done_and_resumes_what_was_cut(
+    rehearse, tmp_path, monkeypatch, capsys
+):
+    save_pacs(tmp_path)
+    runs = tmp_path / "runs" / "pacs-small-rehearsal"
+    runs.mkdir(parents=True)
+    with filelock.FileLock(runs / "erm-seed0.lock"):
+        assert rehearse("pacs-small", "erm") is None
+    with monkeypatch.context() as patch:
+        patch.setattr(suite, "first_samples", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            rehearse("pacs-small", "erm")
+    history = runs / "erm-seed0" / "art_painting" / "history.jsonl"
+    trained, result = history.read_text(), rehearse("pacs-small", "erm")
+    assert history.read_text() == trained
+    monkeypatch.delattr(pde_nn.training, "train")
+    assert rehearse("pacs-small", "erm") == result
+    assert capsys.readouterr().out.endswith("done\n")
+
+
+def test_guide_on_the_command_line(cli, tmp_path, monkeypatch):
+    save_pacs(tmp_path)
+    monkeypatch.setenv("PDE_NN_DATA", str(tmp_path))
+    command = ["train", "--data", "pacs/photo", "--model", "resnet-small", "--epochs", 1]
+    assert cli(*command, "--guide", "sketch", "--out", tmp_path / "run")[0] == 0
+    assert json.loads((tmp_path / "run" / "settings.json").read_text())["method_name"] == GUIDED
+    assert "is the training domain" in cli(*command, "--guide", "photo")[2]
+    assert "Leave --method out" in cli(*command, "--guide", "sketch", "--method", "erm")[2]
+
+
+def test_every_method_of_the_small_suite_sees_600_000_views():
+    small = SUITES["cifar10-small"]
+    views = {name: 2 if name.startswith("pde+") else 1 for name in small.seeds} | {"augmix-jsd": 3}
+    totals = {small.epochs(small.method(n)) * k * small.training_images for n, k in views.items()}
+    assert totals == {600_000}
+    assert {*BASELINES, "erm"} == {name for name in METHODS if not name.startswith("pde+")}
+
+
+def test_the_tables_in_the_docs_are_those_of_the_result_files():
+    page = suite_report.PAGE.read_text(encoding="utf-8")
+    assert "<!-- cifar10-small -->" in page
+    assert suite_report.page_with_tables(page) == page, "run benchmarks/suite_report.py"
