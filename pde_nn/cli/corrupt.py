@@ -12,7 +12,7 @@ from pde_nn.cli import options
 def corrupt(
     out: Annotated[Path, Option(help="The folder to write.")],
     images: Annotated[
-        Path | None, Argument(metavar="[INPUT]", help="An image, or a folder of images.")
+        Path | None, Argument(metavar="INPUT", help="An image, or a folder of images.")
     ] = None,
     data: Annotated[
         str | None, Option(help="In place of INPUT: a data set, whose test split is corrupted.")
