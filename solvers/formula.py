@@ -76,6 +76,9 @@ class Formula:
         self.depends_on_time = "t" in self.variables
 
     def __call__(self, x: np.ndarray, y: np.ndarray, t: float) -> list[np.ndarray]:
+        """Values that broadcast to the shape of x and y."""
+        if np.ndim(x) == 2 and x.strides[1] == y.strides[0] == 0:
+            x, y = x[:, :1], y[:1]  # on a mesh, sin(x) is then computed once for each row
         with np.errstate(all="ignore"):
             return [_evaluate(term, {"x": x, "y": y, "t": t}) for term in self.terms]
 

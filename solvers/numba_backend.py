@@ -52,12 +52,12 @@ class NumbaBackend:
             head = (first, last, out, base, u, weight, drift, layout)
             if scheme.name == "weno5":
                 kernels.weno_pass(*head, self.ranges, self.faces[thread])
+                if spread is not None:
+                    kernels.even_pass(first, last, out, u, weight, spread, layout, scheme.curvature)
             else:
-                kernels.slope_pass(*head, scheme.slope)
+                kernels.slope_pass(*head, scheme.slope, spread, scheme.curvature)
                 if scheme.damping:
                     kernels.even_pass(first, last, out, u, weight, drift, layout, scheme.damping)
-            if spread is not None:
-                kernels.even_pass(first, last, out, u, weight, spread, layout, scheme.curvature)
 
         self._share(rows, layout[1])
         self._fill(stage.out)
