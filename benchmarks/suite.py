@@ -5,6 +5,7 @@ Several processes may work on one suite at once; each takes the next run that is
 
 import argparse
 import sys
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -123,6 +124,8 @@ def main(arguments=None):
     )
     given = parser.parse_args(arguments)
     suite = SUITES[given.suite]
+    if given.rehearse:
+        warnings.filterwarnings("ignore", ".*no training sample")
     try:
         jobs = [] if given.only else suite.jobs()
         for wanted in given.only:

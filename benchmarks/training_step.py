@@ -9,9 +9,9 @@ from common import median_times, record
 from literal_step import LiteralStep
 
 import pde_nn
+from pde_nn._hardware import choose_precision
 from pde_nn.methods import PDEPlusPaper
 from pde_nn.models import as_input
-from pde_nn.training.hardware import choose_precision
 from pde_nn.training.preparation import prepare_model
 from pde_nn.training.ranks import Ranks
 from pde_nn.training.recipes import choose_recipe

@@ -35,15 +35,18 @@ def fixed_against_learned(runs: Iterable[Any], **options: Any) -> Analysis:
     Give runs of one method, such as `PDEPlusPaper()` and `PDEPlusPaper(sigma=s)` for several s.
     `source` and `limit` are as for `evaluate_corruptions`.
     """
-    by_sigma: dict[float | None, list[Result]] = {}
-    for name, group in by_method(_results(runs, "corruptions", options)).items():
-        sigma = group[0]["settings"]["model"]["sigma"]
-        if sigma in by_sigma:
+    results = _results(runs, "corruptions", options)
+    by_method(results)  # which checks that all met the same images
+    by_sigma: dict[Any, list[Result]] = {}
+    for result in results:
+        if "prior" not in result["settings"]["method"]:
+            raise ValueError(f"{result['run']} is a run of {result['name']}. Give runs of PDE+.")
+        if _apart_from_sigma(result) != _apart_from_sigma(results[0]):
             raise ValueError(
-                f"{name} and {by_sigma[sigma][0]['name']} differ, though both have "
-                f"σ={'learned' if sigma is None else sigma}. Give runs that differ in σ alone."
+                f"{result['run']} and {results[0]['run']} differ in their method, model or recipe. "
+                "Give runs that differ in σ and seed alone."
             )
-        by_sigma[sigma] = group
+        by_sigma.setdefault(result["settings"]["method"]["sigma"], []).append(result)
     learned = by_sigma.pop(None, None)
     if not learned or not by_sigma:
         raise ValueError(
@@ -56,7 +59,7 @@ def fixed_against_learned(runs: Iterable[Any], **options: Any) -> Analysis:
 
     values = {
         name: {
-            "fixed": {s: accuracies(by_sigma[s], name) for s in sorted(by_sigma)},  # type: ignore[type-var]
+            "fixed": {s: accuracies(by_sigma[s], name) for s in sorted(by_sigma)},
             "learned": accuracies(learned, name),
         }
         for name in robustness_of(learned[0]).accuracy
@@ -65,7 +68,7 @@ def fixed_against_learned(runs: Iterable[Any], **options: Any) -> Analysis:
 
 
 def coverage(
-    run: Any, shifts: Shift | Iterable[str] | Mapping[str, Shift] = UNSEEN_SHIFTS, **options: Any
+    run: Any, shifts: Shift | Iterable[Shift] | Mapping[str, Shift] = UNSEEN_SHIFTS, **options: Any
 ) -> Analysis:
     """mean |h′ − h| / mean σ at each stage, for shifts that training never saw; under 2 is covered.
 
@@ -74,7 +77,7 @@ def coverage(
     """
     if not isinstance(shifts, Mapping):
         listed = [shifts] if isinstance(shifts, str) or callable(shifts) else shifts
-        shifts = {shift if isinstance(shift, str) else "shift": shift for shift in listed}
+        shifts = {s if isinstance(s, str) else f"shift {n}": s for n, s in enumerate(listed, 1)}
     (result,) = _results([run], "coverage", options | {"shifts": shifts})
     return Analysis(result["coverage"], figures.coverage(**result["coverage"]))
 
@@ -89,6 +92,11 @@ def beyond_observation(runs: Iterable[Any], **options: Any) -> Analysis:
         for shift in next(iter(groups.values()))[0]["shifts"]
     }
     return Analysis(values, figures.accuracies(values))
+
+
+def _apart_from_sigma(result: Result) -> list[Any]:
+    settings = result["settings"]
+    return [settings["method"] | {"sigma": None}, settings["model"]["name"], settings["recipe"]]
 
 
 def _results(runs: Any, part: str, options: dict[str, Any]) -> list[Result]:

@@ -10,8 +10,10 @@ from tqdm.auto import tqdm
 
 from pde_nn._checks import check_count
 from pde_nn._random import seeded
-from pde_nn.data import Samples, Split, as_samples, load_dataset
+from pde_nn.data import Samples, Schema, Split, as_samples, load_dataset
 from pde_nn.data.arrays import to_array
+from pde_nn.data.lazy import LazySamples
+from pde_nn.data.options import some, warn
 from pde_nn.integration import MAX_STEPS
 from pde_nn.models import ContinuousNetwork, Network, as_input, as_network, device_of, evaluating
 
@@ -74,18 +76,26 @@ def predict(  # type: ignore[misc]
         progress: Show a progress bar.
     """
     network = as_network(model)
-    schema = network.schema
+    samples = _samples(x, network.schema)
+    paths, steps = paths_and_steps(network, samples, paths, steps)
+    if return_spread and paths < 2 and network.is_noisy:
+        raise ValueError(f"A spread needs several paths, but paths={paths}. Give paths=16, say.")
+    mean, spread = path_statistics(network, samples, paths, steps, seed, progress)
+    return (mean, spread) if return_spread else mean
+
+
+def _samples(x: Any, schema: Schema | None) -> Samples:
+    if isinstance(x, torch.utils.data.Dataset):
+        return load_dataset(x, like=schema).train.x
+    if isinstance(x, LazySamples) and (schema is None or x.shape[1:] == schema.shape):
+        return x
     samples = as_samples(x, schema.shape, schema.columns) if schema else as_samples(x)
     if samples.ndim == 4 and getattr(x, "shape", None) == np.moveaxis(samples, 3, 1).shape:
         # Floats have passed the checks, and go on unrounded: a small change may be the point.
         given = to_array(x)
         if given.dtype.kind == "f" and np.allclose(given.max(), samples.max() / 255, atol=0.01):
-            samples = given
-    paths, steps = paths_and_steps(network, samples, paths, steps)
-    if return_spread and paths < 2 and network.sigma != 0:
-        raise ValueError(f"A spread needs several paths, but paths={paths}. Give paths=16, say.")
-    mean, spread = path_statistics(network, samples, paths, steps, seed, progress)
-    return (mean, spread) if return_spread else mean
+            return given
+    return samples
 
 
 def evaluate(
@@ -111,6 +121,8 @@ def evaluate(
         split, classes = loaded.test or loaded.train, loaded.classes
     paths, steps = paths_and_steps(network, split.x, paths, steps)
     probabilities, _ = path_statistics(network, split.x, paths, steps, seed, progress)
+    if network.schema is None and classes and len(classes) < probabilities.shape[1]:
+        split, classes = _as_output_numbers(split, classes, probabilities.shape[1]), None
     if split.y.max() >= probabilities.shape[1]:
         raise ValueError(
             f"The data has {split.y.max() + 1} classes, but the model answers "
@@ -133,6 +145,17 @@ def evaluate(
     )
 
 
+def _as_output_numbers(split: Split, classes: tuple[str, ...], outputs: int) -> Split:
+    """Data with only some of the classes, for a model that does not know their names."""
+    if not all(name.isdecimal() and int(name) < outputs for name in classes):
+        raise ValueError(
+            f"The model has {outputs} outputs and no names for them, and the data has only the "
+            f"classes {some(classes)}. Label the samples by output number, from 0."
+        )
+    warn(f"The model has no class names, so the labels {some(classes)} are taken as its outputs.")
+    return Split(split.x, np.array(list(map(int, classes)))[split.y])
+
+
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     bins = np.ceil(confidence * CALIBRATION_BINS).clip(1, CALIBRATION_BINS).astype(int)
     return 100 * float(np.abs(np.bincount(bins, confidence - right)).sum()) / len(right)
@@ -149,7 +172,7 @@ def paths_and_steps(
         steps = check_count("steps", steps, most=MAX_STEPS)
     elif steps is not None:
         raise ValueError(f"steps={steps} is for continuous models; this one has a fixed depth.")
-    return 0 if model.sigma == 0 else paths, steps
+    return paths if model.is_noisy else 0, steps
 
 
 def path_statistics(

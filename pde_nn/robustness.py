@@ -81,7 +81,7 @@ class Robustness:
             (of.clean_accuracy if relative else 100) - _by_corruption(of.accuracy, severity)
             for of in (self, baseline)
         )
-        if (zero := np.abs(theirs) < SAME_ERROR).any():
+        if (zero := theirs < SAME_ERROR).any():
             raise UndefinedRatio(
                 f"The baseline makes no {'more errors' if relative else 'error'} under "
                 f"{BENCHMARK[zero.argmax()]}, so the ratio is undefined. Use more images, or "

@@ -6,6 +6,7 @@ from sklearn.metrics import accuracy_score, log_loss, recall_score
 from torch import nn
 
 import pde_nn
+from pde_nn.data.lazy import LazySamples
 from tests.samples import bars
 
 
@@ -102,3 +103,32 @@ def test_a_broken_model_is_never_answered_with_nan(image_model):
         pde_nn.predict(broken, np.zeros((3, 2)))
     with pytest.raises(ValueError, match="steps=8 is for continuous models"):
         pde_nn.predict(image_model, bars(2)[0], steps=8)
+
+
+def test_a_plain_network_is_scored_by_output_number_on_some_of_its_classes():
+    x, y = np.eye(3)[[1, 2, 2]], np.array([1, 2, 2])
+    with pytest.warns(UserWarning, match="taken as its outputs"):
+        assert pde_nn.evaluate(torch.nn.Identity(), (x, y)).class_accuracy == {"1": 100, "2": 100}
+    with pytest.raises(ValueError, match="3 outputs and no names"):
+        pde_nn.evaluate(torch.nn.Identity(), (x, ["cat", "dog", "dog"]))
+
+
+def test_the_noise_of_a_users_own_sde_layer_is_averaged_or_turned_off():
+    model, x = pde_nn.SDELayer(lambda t, h: 0 * h, 1.0, steps=1), np.array([[2.0, 0.0]])
+    # The two logits end 2 apart, give or take √2.
+    nodes, weights = np.polynomial.hermite_e.hermegauss(40)
+    expected = np.average(1 / (1 + np.exp(-2 - 2**0.5 * nodes)), weights=weights)
+    assert pde_nn.predict(model, x, paths=20_000)[0, 0] == pytest.approx(expected, abs=0.005)
+    assert pde_nn.predict(model, x, paths=0)[0, 0] == pytest.approx(1 / (1 + np.exp(-2)))
+
+
+def test_samples_that_are_read_on_demand_are_predicted_a_batch_at_a_time():
+    read, read_by_each_pass = [], []
+    samples = LazySamples(lambda row: read.append(row) or np.zeros(2), np.arange(5000), (2,))
+    model = torch.nn.Linear(2, 2)
+    model.register_forward_hook(lambda *_: read_by_each_pass.append(len(read)))
+    assert pde_nn.predict(model, samples).shape == (5000, 2)
+    assert read_by_each_pass == [4096, 5000]
+    x = torch.randn(4, 2)
+    dataset = torch.utils.data.TensorDataset(x, torch.arange(4) % 2)
+    np.testing.assert_allclose(pde_nn.predict(model, dataset), pde_nn.predict(model, x))

@@ -77,7 +77,7 @@ def test_scaling_every_error_scales_mce(errors, factor):
     [
         (lambda model: model.mce(), "needs a baseline.*method='erm'"),
         (lambda model: model.mce(with_errors([0] * 15)), "no error under gaussian_noise"),
-        (lambda model: model.relative_mce(with_errors([5] * 15)), "no more errors"),
+        (lambda model: model.relative_mce(with_errors([4.9] * 15)), "no more errors"),
         (lambda model: model.mce(with_errors([9] * 15, source="CIFAR-10-C")), "both on the same"),
         (lambda model: model.mean_accuracy(0), "severity=0"),
         (lambda _: Robustness("x", 1, 90, {"fog": [1] * 5}).mean_accuracy(), "not measured: gaus"),

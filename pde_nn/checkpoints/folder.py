@@ -12,6 +12,7 @@ import filelock
 import torch
 from torch import Tensor, nn
 
+from pde_nn._hardware import choose_device
 from pde_nn.checkpoints import files
 from pde_nn.models import Network, rebuild_model
 
@@ -57,7 +58,7 @@ class RunFolder:
 
     def holds_run(self) -> bool:
         """Whether starting here would lose anything. A run that ended no epoch has no result."""
-        if any(path.exists() for path in self._files() if path != self.settings):
+        if self.snapshots() or any(p.exists() for p in self._files() if p != self.settings):
             return True
         try:
             return self.settings.exists() and "recipe" not in self.read_settings()
@@ -82,7 +83,7 @@ class RunFolder:
 
     def start(self, settings: dict[str, Any]) -> None:
         """Replace any earlier run's files, and leave all others."""
-        logs = self.tensorboard.glob("events.out.tfevents.*")
+        logs = self.tensorboard.glob("events.out.tfevents.*") if self.history.exists() else ()
         for path in [*logs, *self.snapshots().values(), *self._files()]:
             path.unlink(missing_ok=True)
         files.write_json(self.settings, settings)
@@ -95,6 +96,19 @@ class RunFolder:
         lines = self.history.read_bytes().splitlines() if self.history.exists() else []
         # A killed run may have left half of its last line.
         return [json.loads(line) for line in lines if line.rstrip().endswith(b"}")]
+
+    def kept_epoch(self) -> int:
+        return files.read_tensors(self.weights)[1]["epoch"]
+
+    def unfinished(self) -> str | None:
+        """A sentence that says so, unless the weights are those that the whole run selects."""
+        history, epochs = self.read_history(), self.read_settings()["recipe"]["epochs"]
+        if len(history) >= epochs and self.kept_epoch() == selected_epoch(history):
+            return None
+        return (
+            f"{self.path} stopped before the end of its {epochs} epochs, and holds the weights of "
+            f"epoch {self.kept_epoch()}. Resume it to finish."
+        )
 
     def append_history(self, record: dict[str, Any]) -> None:
         with self.history.open("a", encoding="utf-8") as file:
@@ -186,4 +200,4 @@ def load(
         module: For a run of your own network, a new instance of it, which receives the weights.
         device: Where to put the model.
     """
-    return RunFolder(path).read_model(module).to(device)
+    return RunFolder(path).read_model(module).to(choose_device(device))

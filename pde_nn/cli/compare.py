@@ -54,6 +54,9 @@ def compare(
     if corrupted := first.get("corruptions"):
         print(f"Corruptions: {corrupted['source']}, {corrupted['samples']:,} images each.", end=" ")
     print("± is the standard deviation over runs.")
+    for name, group in groups.items():
+        if len(group) > 1:
+            print(f"{name} is the mean of: {', '.join(result['run'] for result in group)}")
     if corrupted and not reference:
         print(
             "mCE needs a baseline. Add one run of `pde-nn train --method erm`, or name another "

@@ -30,10 +30,12 @@ def evaluate(
 ) -> None:
     """Measure a trained model's accuracy. `pde-nn compare` also measures it under corruptions."""
     import pde_nn
+    from pde_nn._hardware import choose_device
     from pde_nn.checkpoints import RunFolder
-    from pde_nn.training.hardware import choose_device
 
     model = pde_nn.load(run, device=choose_device(device))
+    if RunFolder(run).settings.exists() and (problem := RunFolder(run).unfinished()):
+        warnings.warn(problem, stacklevel=1)
     origin: dict[str, Any] | None = {"source": data}
     if data is None:
         origin = RunFolder(run).read_settings().get("data_origin")

@@ -29,10 +29,10 @@ def predict(
     Each row of the CSV has the input, its class, that class's probability and its spread across
     paths, then the probability of every class.
     """
+    from pde_nn._hardware import choose_device
     from pde_nn.checkpoints import load
     from pde_nn.data import read_inputs, write_table
     from pde_nn.evaluation import path_statistics, paths_and_steps
-    from pde_nn.training.hardware import choose_device
 
     if out and out.exists() and not overwrite:
         raise FileExistsError(f"{out} exists already. Choose another name, or add --overwrite.")

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from pde_nn._random import seeded
 from pde_nn.checkpoints import RunFolder, load
-from pde_nn.checkpoints.files import read_tensors
 from pde_nn.corruptions import corrupt
 from pde_nn.methods.base import transformed
 from pde_nn.models import Network, as_input, device_of, evaluating
@@ -55,7 +54,7 @@ def coverage_history(
                 f"The corruption {shift!r} is for images. For vectors, give a function as the "
                 "shift, such as lambda x: x + 0.1."
             )
-    files = folder.snapshots() or {read_tensors(folder.weights)[1]["epoch"]: folder.weights}
+    files = folder.snapshots() or {folder.kept_epoch(): folder.weights}
     ratios: dict[str, list[Any]] = {name: [] for name in shifts}
     for file in files.values():
         then = load(file, module=getattr(model, "plain", None), device=device_of(model))

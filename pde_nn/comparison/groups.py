@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from statistics import fmean, stdev
 
 from pde_nn.comparison.scores import Result
-from pde_nn.methods.catalogue import METHODS
 
 Groups = dict[str, list[Result]]
 
@@ -20,7 +19,11 @@ def by_method(results: Iterable[Result]) -> Groups:
                 f"{result['run']} was scored on {mine}, but {results[0]['run']} on {first}. Score "
                 "all runs on the same images, by giving their folders."
             )
-        groups.setdefault(_identity(result), []).append(result)
+        # Two runs with one seed must differ in something that their settings do not show.
+        identity, seed = _identity(result), result["settings"]["seed"]
+        while any(other["settings"]["seed"] == seed for other in groups.get(identity, ())):
+            identity += "'"
+        groups.setdefault(identity, []).append(result)
     names = Counter(group[0]["name"] for group in groups.values())
     labelled: Groups = {}
     for group in groups.values():
@@ -37,8 +40,8 @@ def mean_and_spread(values: list[float], digits: int = 1) -> str:
 
 def _identity(result: Result) -> str:
     settings = result["settings"]
-    # A named method may draw some of its settings from the seed.
-    method = settings["method_name"] if settings["method_name"] in METHODS else settings["method"]
+    # Noise2Net draws its layout from the seed.
+    method = {key: value for key, value in settings["method"].items() if key != "layout"}
     parts = [result["name"], method, settings["model"], settings["recipe"], settings["data_name"]]
     return json.dumps([*parts, settings["data"]["train_samples"]], sort_keys=True)
 

@@ -3,12 +3,14 @@
 import copy
 import os
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from torch import nn
 
+from pde_nn._checks import check_name
+from pde_nn._hardware import choose_device
 from pde_nn._random import fresh_seed
 from pde_nn.checkpoints import RunFolder, files, load
 from pde_nn.comparison.coverage import SAMPLES, UNSEEN_SHIFTS, Shift, coverage_history
@@ -17,7 +19,6 @@ from pde_nn.data import Split, load_dataset
 from pde_nn.evaluation import evaluate
 from pde_nn.models import Network, Wrapped
 from pde_nn.robustness import GENERATED, Robustness, evaluate_corruptions, first_samples, in_memory
-from pde_nn.training.hardware import choose_device
 
 Result = dict[str, Any]
 PARTS = ("corruptions", "shifts", "coverage")
@@ -55,15 +56,13 @@ class Scorer:
     def _model(self, folder: RunFolder) -> Network:
         own = folder.read_settings()["model"]["name"] == Wrapped.name
         module = copy.deepcopy(self.module) if own else None
-        return load(folder.path, module=module, device=choose_device(self.device))
+        model = load(folder.path, module=module, device=choose_device(self.device))
+        if problem := folder.unfinished():
+            raise ValueError(problem)
+        return model
 
     def _score(self, folder: RunFolder, model: Network, origin: dict[str, Any]) -> Result:
         settings, history = folder.read_settings(), folder.read_history()
-        if len(history) < settings["recipe"]["epochs"]:
-            raise ValueError(
-                f"{folder.path} stopped after epoch {len(history)} of "
-                f"{settings['recipe']['epochs']}. Resume it before you compare it."
-            )
         data = load_dataset(**dict(origin, seed=origin.get("seed", self.seed)), like=model.schema)
         if data.test is None and self.data is None:
             raise ValueError(
@@ -111,6 +110,8 @@ class Scorer:
 
 
 def scorer(seed: int | None, **options: Any) -> Scorer:
+    for name in options:
+        check_name("option", name, [field.name for field in fields(Scorer)])
     return Scorer(seed=fresh_seed() if seed is None else seed, **options)
 
 

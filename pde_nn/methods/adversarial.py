@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from pde_nn._checks import check_count, check_name, check_number
 from pde_nn.augment import OriginalAugMix
 from pde_nn.data import Data
-from pde_nn.methods.base import at_least_single, check_images, in_range
+from pde_nn.methods.base import at_least_single, check_images, check_stages, in_range
 from pde_nn.methods.erm import ERM
 from pde_nn.models import Network
 
@@ -95,6 +95,10 @@ class RLAT(ERM):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_number("radius", self.radius)
+
+    def prepare(self, model: Network) -> Network:
+        check_stages(self, model)
+        return super().prepare(model)
 
     def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
         x = self.view(x)

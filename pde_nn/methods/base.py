@@ -100,6 +100,14 @@ def check_images(method: Method, data: Data) -> None:
         )
 
 
+def check_stages(method: Method, model: Network) -> None:
+    if not model.stage_count:
+        raise ValueError(
+            f"{type(method).__name__} acts between a network's stages, and this one has none "
+            "marked. Name them with pde_nn.add_diffusion(model, after=[...], example=x)."
+        )
+
+
 def check_transform(what: str, transform: object) -> None:
     if transform is not None and not callable(transform):
         raise ValueError(

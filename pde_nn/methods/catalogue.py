@@ -3,6 +3,8 @@
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+import numpy as np
+
 from pde_nn._checks import check_name
 from pde_nn.methods.adversarial import PGD, RLAT, GradReg, RLATAugMix
 from pde_nn.methods.augmented import AugMix, AutoAugment, Noise2Net
@@ -58,6 +60,8 @@ def describe(setting: Any) -> Any:
     """A setting as JSON. Code is not stored, so a function is known by its name alone."""
     if setting is None or isinstance(setting, bool | int | float | str):
         return setting
+    if isinstance(setting, np.generic):
+        return describe(setting.item())
     if isinstance(setting, list | tuple):
         return [describe(item) for item in setting]
     if is_dataclass(setting) and not isinstance(setting, type):

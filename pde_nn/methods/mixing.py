@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from pde_nn._checks import check_number
 from pde_nn.integration import normal_like
+from pde_nn.methods.base import check_stages
 from pde_nn.methods.erm import ERM
 from pde_nn.models import Network
 
@@ -46,6 +47,10 @@ class NFM(Mixup):
         super().__post_init__()
         check_number("additive", self.additive)
         check_number("multiplicative", self.multiplicative)
+
+    def prepare(self, model: Network) -> Network:
+        check_stages(self, model)
+        return super().prepare(model)
 
     def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
         blend = _Blend.draw(self.alpha, y)

@@ -46,6 +46,10 @@ class Network(nn.Module):
         self.sigma: float | None = 0.0
         self.diffusion = nn.ModuleList()
 
+    @property
+    def is_noisy(self) -> bool:
+        return self.sigma != 0
+
     def set_sigma(self, sigma: float | None) -> None:
         """Switch between learned, constant and no diffusion. Learned weights are never dropped."""
         if sigma is None and not self.diffusion:

@@ -93,6 +93,9 @@ class NoisyResNets(Network):
     def make_diffusion(self) -> list[nn.Module]:
         raise ValueError("A model from rse or enresnet cannot learn σ. Train a new ResNet.")
 
+    def forward(self, x: Tensor, diffusion: bool | None = None) -> Tensor:
+        return self.trace(x, diffusion=diffusion is not False).logits
+
     def trace(self, x: Tensor, *, diffusion: bool, change: Change | None = None) -> Trace:
         scale = (self.sigma or 0.0) if diffusion else 0.0
         noise = Noise(**{place: scale * size for place, size in vars(self.noise).items()})

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from pde_nn.data import Schema
+from pde_nn.integration import SDELayer
 from pde_nn.models.inputs import as_input, device_of, evaluating
-from pde_nn.models.network import Change, ResidualNetwork
+from pde_nn.models.network import Change, ResidualNetwork, Trace
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,22 @@ class Wrapped(ResidualNetwork):
         super().__init__(schema)
         self.plain, self.sites, self.stage_count = plain, tuple(sites), len(sites)
         self.training = plain.training
+
+    @property
+    def is_noisy(self) -> bool:
+        return super().is_noisy or bool(self._noisy_layers())
+
+    def _noisy_layers(self) -> list[SDELayer]:
+        return [m for m in self.plain.modules() if isinstance(m, SDELayer) and m.g is not None]
+
+    def trace(self, x: Tensor, *, diffusion: bool, change: Change | None = None) -> Trace:
+        def silence(_: nn.Module, inputs: Any, options: dict[str, Any]) -> tuple[Any, Any]:
+            return inputs, options | {"diffusion": False}
+
+        with ExitStack() as hooks:
+            for layer in () if diffusion else self._noisy_layers():
+                hooks.callback(layer.register_forward_pre_hook(silence, with_kwargs=True).remove)
+            return super().trace(x, diffusion=diffusion, change=change)
 
     def set_sigma(self, sigma: float | None) -> None:
         if sigma != 0 and not self.sites:

@@ -37,8 +37,11 @@ def prepare_data(source: Any, model: str | nn.Module, validation: float | None, 
     count = len(data.train)
     if validation is None:
         share = min(0.1, SPARE_VALIDATION / count) if count >= SAMPLES_FOR_VALIDATION else 0
-    elif (share := check_number("validation", validation, most=0.5)) == 0:
-        return replace(data, validation=None)
+    else:
+        share, data = (
+            check_number("validation", validation, most=0.5),
+            replace(data, validation=None),
+        )
     return hold_out(data, share, seed)
 
 

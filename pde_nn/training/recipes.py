@@ -96,6 +96,7 @@ def _usual_recipe(model: Network, method: Method, data: Data) -> Recipe:
     name = model.base if isinstance(model, NoisyResNets) else model.name
     if name in CPU_EPOCHS:
         return Recipe(CPU_EPOCHS[name], 128, "nesterov", 0.2, "one-cycle", 5e-4)
-    rate = 0.02 if isinstance(method, ERM) else 0.06
+    # The paper's rates for ERM and PDE+. The other baselines' authors all use 0.1.
+    rate = 0.02 if type(method) is ERM else 0.1 if isinstance(method, ERM) else 0.06
     rate = PUBLISHED_RATES.get(data.name.partition("/")[0], rate)
     return Recipe(200, 128, "sgd", rate, "cosine", 5e-4)

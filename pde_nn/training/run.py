@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,16 +11,16 @@ import torch
 from torch import nn
 
 from pde_nn._checks import check_count, check_name
+from pde_nn._hardware import choose_device, choose_precision
 from pde_nn._random import LARGEST_SEED, fresh_seed, seeded
 from pde_nn.checkpoints import Checkpoint, History, RunFolder, selected_epoch
-from pde_nn.methods import Method
+from pde_nn.methods import GradReg, Method
 from pde_nn.methods.catalogue import as_method, method_name
-from pde_nn.models import MODEL_NAMES, Network
+from pde_nn.models import MODEL_NAMES, Network, as_input
 from pde_nn.training.batches import Batches
-from pde_nn.training.hardware import choose_device, choose_precision
 from pde_nn.training.loop import Loop
 from pde_nn.training.preparation import prepare_data, prepare_model
-from pde_nn.training.ranks import join_ranks
+from pde_nn.training.ranks import Ranks, join_ranks
 from pde_nn.training.recipes import choose_recipe
 from pde_nn.training.recorder import Recorder, summary_writer
 from pde_nn.training.settings import claim_folder, describe_run
@@ -103,6 +104,10 @@ def train(
     check_names(model, method)
     workers = check_count("workers", workers, 0, 256)
     method, device = as_method(method), choose_device(device)
+    if compile and isinstance(method, GradReg):
+        raise ValueError(
+            "gradreg needs second derivatives, which torch.compile lacks. Omit compile."
+        )
     ranks = join_ranks(device)
     folder = None if out is None else RunFolder(out)
     seed = agreed_seed(seed, out, resume=resume, device=device)
@@ -127,6 +132,12 @@ def train(
         data_origin=data.origin,
         hardware={"device": str(device), "precision": precision, "processes": ranks.count},
     )
+    if overwrite and folder and folder.holds_run():
+        # A step on a copy, so that a fault in the user's own code leaves the old run alone.
+        with seeded(seed, device):
+            trial = Stepper(deepcopy(network).train(), method, recipe, precision, Ranks())
+            trial.step(as_input(data.train.x[:2], device), batches.y[:2], 0.0)
+        del trial
     if compile:
         for part in network.compilable_parts():
             part.compile()
@@ -188,8 +199,6 @@ def _check_storage(out: object, **wanted: int) -> None:
         raise ValueError("resume keeps a run and overwrite replaces it. Choose one.")
     for option in ("resume", "tensorboard", "snapshots"):
         if wanted[option] and out is None:
-            raise ValueError(
-                f"{option}={wanted[option]} needs a folder. Give out= as well."
-            )
+            raise ValueError(f"{option}={wanted[option]} needs a folder. Give out= as well.")
     if wanted["tensorboard"]:
         summary_writer()

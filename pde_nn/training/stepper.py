@@ -1,5 +1,7 @@
 """One training step: each of a method's losses, and the update that follows it."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 
@@ -24,15 +26,25 @@ class Stepper:
         """Make the updates for one batch, and return their losses."""
         losses: dict[str, Tensor] = {}
         pending = self.method.losses(self.model, x, y)
+        if not isinstance(pending, Iterator):
+            raise self._misshapen(f"returned a {type(pending).__name__}")
         while True:
             # Entered anew for each loss, since autocast caches the weights that an update changes.
             with self._precision():
                 item = next(pending, None)
             if item is None:
                 return losses
-            name, loss = item
-            self._update(name, loss, rate)
-            losses[name] = loss.detach()
+            match item:
+                case (str(name), Tensor() as loss) if loss.numel() == 1:
+                    self._update(name, loss, rate)
+                    losses[name] = loss.detach()
+                case _:
+                    raise self._misshapen("yielded something other than a name and a single number")
+
+    def _misshapen(self, fault: str) -> ValueError:
+        return ValueError(
+            f'{type(self.method).__name__}.losses {fault}. Write: yield "task", loss.mean()'
+        )
 
     def _precision(self) -> torch.autocast:
         kind = self.device.type if self.mixed else "cpu"

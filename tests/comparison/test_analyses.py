@@ -22,6 +22,8 @@ def test_fixed_against_learned_has_each_corruption_at_each_sigma(runs):
         assert list(ax.lines[0].get_xdata()) == [0.1, 2]
     with pytest.raises(ValueError, match="No run has a learned σ"):
         analyses.fixed_against_learned([runs / "small"], limit=2)
+    with pytest.raises(ValueError, match="erm-0 is a run of erm"):
+        analyses.fixed_against_learned([runs / "learned", runs / "erm-0"], limit=2)
 
 
 def test_coverage_is_the_mean_distance_over_the_mean_sigma(tmp_path):
@@ -35,7 +37,7 @@ def test_coverage_is_the_mean_distance_over_the_mean_sigma(tmp_path):
     found = analyses.coverage(run, lambda x: x - 0.3, module=network()).values
     assert found["epochs"] == [2, 4, 5]
     for path, (ratio,) in zip(
-        RunFolder(tmp_path).snapshots().values(), found["ratios"]["shift"], strict=True
+        RunFolder(tmp_path).snapshots().values(), found["ratios"]["shift 1"], strict=True
     ):
         sigma = pde_nn.load(path, module=network()).diffusion[0](x).mean().item()
         assert ratio == pytest.approx(0.3 / sigma, rel=1e-3)

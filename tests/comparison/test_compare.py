@@ -21,10 +21,10 @@ def parsed(printed):
     return {row[0]: dict(zip(headings, row, strict=True)) for row in body}
 
 
-def result(name, error):
+def result(name, error, seed=0):
     stored = read_result(STORED)
     stored["corruptions"]["accuracy"] = dict.fromkeys(BENCHMARK, [100 - error] * 5)
-    stored["settings"]["method_name"] = name
+    stored["settings"]["seed"] = seed
     return stored | {"name": name}
 
 
@@ -54,10 +54,17 @@ def test_runs_of_one_method_with_other_settings_stay_apart(cli, runs):
 
 
 def test_mce_is_relative_to_the_mean_of_the_baselines_seeds():
-    groups = by_method([result("erm", 30), result("erm", 50), result("augmix", 10)])
+    groups = by_method([result("erm", 30), result("erm", 50, seed=1), result("augmix", 10)])
     rows = parsed(table.markdown(table.rows(groups, groups["erm"])))
     assert (rows["erm"]["Corrupted"], rows["erm"]["mCE"]) == ("60.0 ± 14.1", "100.0 ± 35.4")
     assert rows["augmix"]["mCE"] == "25.0"
+
+
+def test_two_runs_of_one_seed_are_not_averaged():
+    assert [len(group) for group in by_method([result("erm", 30), result("erm", 50)]).values()] == [
+        1,
+        1,
+    ]
 
 
 def test_an_undefined_ratio_is_a_dash():
@@ -86,7 +93,13 @@ def test_what_cannot_be_compared_is_refused(cli, runs, tmp_path):
 
     cut = shutil.copytree(runs / "erm-0", tmp_path / "cut")
     (cut / "history.jsonl").write_bytes((cut / "history.jsonl").read_bytes()[:-9])
-    assert "stopped after epoch 2 of 3. Resume" in cli("compare", cut)[2]
+    assert "stopped before the end of its 3 epochs" in cli("compare", cut)[2]
+    # As when the disk fills between the history's last line and the weights.
+    shutil.copy(runs / "erm-0" / "history.jsonl", cut)
+    shutil.copy(cut / "snapshots" / "epoch-2.safetensors", cut / "weights.safetensors")
+    assert "holds the weights of epoch 2. Resume" in cli("compare", cut)[2]
+    with pytest.warns(UserWarning, match="weights of epoch 2"):
+        cli("evaluate", cut)
 
     pde_nn.train("moons", epochs=1, out=tmp_path / "moons", progress=False)
     assert "tests on" in cli("compare", runs / "erm-0", tmp_path / "moons")[2]

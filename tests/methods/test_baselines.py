@@ -33,7 +33,8 @@ def prepared(kind, model="resnet-small", count=16, side=8, **settings):
 
 
 def linear():
-    return nn.Sequential(nn.Flatten(), nn.Linear(192, 2))
+    plain = nn.Sequential(nn.Flatten(), nn.Linear(192, 2))
+    return pde_nn.add_diffusion(plain, ["0"], torch.zeros(1, 3, 8, 8))
 
 
 def loss_of(method, model, x, y):
@@ -212,6 +213,7 @@ def test_their_noise_stays_on_in_prediction(name, paths, passes):
     metrics = pde_nn.evaluate(model, data)
     assert (metrics.paths, metrics.forward_passes) == (paths, passes)
     assert not np.array_equal(*(pde_nn.predict(model, data.train.x) for _ in range(2)))
+    assert not torch.equal(*(model.eval()(torch.ones(2, 3, 8, 8)) for _ in range(2)))
 
 
 def test_autoaugment_and_augmix_train_on_their_policies():
@@ -307,6 +309,8 @@ def test_a_guide_without_every_class_is_refused(tmp_path):
         (lambda: methods.EnResNet(networks=1000), "networks=1000"),
         (lambda: methods.AugMix(severity=11), "severity=11"),
         (lambda: methods.Noise2Net(layout=((5, 1),)), "Give 12 pairs"),
+        (lambda: pde_nn.train("moons", nn.Linear(2, 2), "rlat"), "none marked"),
+        (lambda: pde_nn.train("moons", method="gradreg", compile=True), "Omit compile"),
         (lambda: pde_nn.train("moons", method="augmix"), "AugMix is for images"),
         (lambda: pde_nn.train("moons", method="rse"), "model is 'continuous'.*resnet18"),
     ],
