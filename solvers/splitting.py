@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .arrays import Array, to_numpy
+from .arrays import Array, largest, to_numpy
 from .mesh import Mesh
 from .stencils import Scheme
 
@@ -28,7 +28,7 @@ class Diffuser:
         self.monotone = scheme.name == "upwind"
         self.notes: list[str] = []
         self._axes = [0, 1]
-        self._measured: tuple[Array, float, float] = (None, 0.0, 0.0)
+        self._measured: tuple[Array, float] = (None, 0.0)
 
     def step(self, spread: Array, dt: float) -> None:
         stages = 0 if self.monotone else self._stages(spread, dt)
@@ -46,17 +46,14 @@ class Diffuser:
     def _stages(self, spread: Array, dt: float) -> int:
         """How many explicit stages the step needs, or 0 if σ is smooth enough to do without."""
         if self._measured[0] is not spread:
-            x, y = plain = to_numpy(spread)
+            x, y = to_numpy(spread)
             along_x, along_y = (axis.gaps[1:-1] for axis in self.mesh.axes)
             # The axes interfere through each one's σ changing along the other.
-            slope = max(
-                np.abs(np.diff(np.sqrt(x), axis=1) / along_y).max(),
-                (np.abs(np.diff(np.sqrt(y), axis=0)).max(axis=1) / along_x).max(),
-            )
-            self._measured = spread, 2 * float(slope) ** 2, float(plain.sum(axis=0).max())
-        _, sharpness, stiffness = self._measured
-        if sharpness * dt <= _SHARP:
+            slope = max((_steepest(x.T) / along_y).max(), (_steepest(y) / along_x).max())
+            self._measured = spread, 2 * float(slope) ** 2
+        if self._measured[1] * dt <= _SHARP:
             return 0
+        stiffness = largest(spread[0] + spread[1])
         return max(2, math.ceil((math.sqrt(9 + 36 * stiffness * dt) - 1) / 2))
 
     def _legendre(self, spread: Array, dt: float, stages: int) -> None:
@@ -71,3 +68,9 @@ class Diffuser:
             self.backend.relax(out, older, old, 2 - 1 / j, spread, 4 * dt / size)
             older, old = old, out
         self.backend.relax(0, 0, old, size / (2 * size + 4), spread, 0.0)
+
+
+def _steepest(spread: np.ndarray) -> np.ndarray:
+    """The largest change of √spread between each row and the next."""
+    change = np.diff(np.sqrt(spread), axis=0)
+    return np.abs(change, out=change).max(axis=1)

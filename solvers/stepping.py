@@ -194,9 +194,14 @@ class Marcher:
             plan = needed
         if needed.implicit:
             first, middle, last = (rates.spread for rates in moments)
-            amount = (first + 2 * middle) * (dt / 6)  # the two halves make Simpson's rule
-            self.diffuser.step(amount if self._owed is None else amount + self._owed, 1.0)
-            self._owed = (last + 2 * middle) * (dt / 6)
+            # The two halves make Simpson's rule. Adding in place spares large temporaries.
+            amount, owed, shared = first * (dt / 6), last * (dt / 6), middle * (dt / 3)
+            amount += shared
+            owed += shared
+            if self._owed is not None:
+                amount += self._owed
+            self.diffuser.step(amount, 1.0)
+            self._owed = owed
         else:
             self._settle()
         self._explicit_steps(moments, dt, 1, needed.implicit)
