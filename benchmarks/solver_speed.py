@@ -1,0 +1,126 @@
+"""Error against time for pde-nn, Devito, SciPy and py-pde, on one thread in float64.
+
+    pip install -e ".[benchmarks]"
+    python benchmarks/solver_speed.py
+
+Writes speed.json and speed.png in benchmarks/results/solver/. A peer that is not installed is
+left out. Devito may need an older NumPy, so an environment of its own is best.
+"""
+
+import os
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
+
+import time
+from functools import partial
+from importlib.metadata import version
+from importlib.util import find_spec
+
+import numpy as np
+import solver_peers as peers
+from matplotlib.figure import Figure
+from solver_report import RESULTS, write_results
+
+TARGET = 1e-4
+ROUNDS = 12
+BUDGET = 1.0  # seconds of repeats for any one solve
+DEVITO, SPARSE = "Devito, order 8", "SciPy sparse, order 8"
+
+# name: (package, tool, cells for the swirl, cells for the blob)
+TOOLS = {
+    "pde-nn central, order 12": (
+        "pde_nn",
+        partial(peers.ours, scheme="central", order=12),
+        (40, 48, 56, 64, 80, 96),
+        (56, 64, 72, 80, 96, 112),
+    ),
+    "pde-nn central, order 8": (
+        "pde_nn",
+        partial(peers.ours, scheme="central", order=8),
+        (48, 64, 72, 80, 112),
+        (64, 80, 88, 96, 128),
+    ),
+    "pde-nn weno5": ("pde_nn", peers.ours, (64, 96, 128, 160), (96, 160, 224)),
+    DEVITO: ("devito", partial(peers.devito, order=8), (48, 72, 80, 112), (64, 88, 96, 128)),
+    "Devito, order 12": ("devito", partial(peers.devito, order=12), (56, 64, 80), (64, 72, 96)),
+    SPARSE: ("scipy", partial(peers.scipy_sparse, order=8), (48, 72, 80, 112), (64, 88, 96, 128)),
+    "SciPy FFT, DOP853": ("scipy", peers.scipy_fft, (32, 40, 48, 56), (24, 28, 32, 36)),
+    "py-pde, order 2": ("pde", peers.py_pde, (96, 192), (128, 256)),
+}
+
+
+def measure(problem, ladder):
+    """Every solve takes its turn in each round, so that a busy spell hurts all alike."""
+    points = []
+    for name, (package, tool, *ladders) in TOOLS.items():
+        for cells in ladders[ladder] if find_spec(package) else ():
+            run = tool(problem, cells)
+            error = float(np.abs(run() - peers.exact(problem, cells)).max())
+            points.append((name, cells, error, run, []))
+    for _ in range(ROUNDS):
+        for *_, run, seconds in points:
+            for _ in range(2):  # the second finds its data in the cache
+                if sum(seconds) < BUDGET:
+                    start = time.perf_counter()
+                    run()
+                    seconds.append(time.perf_counter() - start)
+    curves = {}
+    for name, cells, error, _, seconds in points:
+        curves.setdefault(name, []).append(
+            {"cells": cells, "error": error, "seconds": min(seconds)}
+        )
+    return {name: {**time_to_target(curve), "curve": curve} for name, curve in curves.items()}
+
+
+def time_to_target(curve):
+    """Along the straight line, in logarithms, between the two nearest solves."""
+    after = next((k for k, point in enumerate(curve) if point["error"] <= TARGET), len(curve) - 1)
+    a, b = curve[max(after, 1) - 1 : max(after, 1) + 1]
+    share = np.log(TARGET / a["error"]) / np.log(b["error"] / a["error"])
+    return {
+        "seconds": a["seconds"] * (b["seconds"] / a["seconds"]) ** share,
+        "cells": round(a["cells"] * (b["cells"] / a["cells"]) ** share),
+        "extrapolated": not 0 <= share <= 1,
+    }
+
+
+def plot(results):
+    colours = {"pde_nn": "#0072b2", "devito": "#d55e00", "scipy": "#009e73", "pde": "#555555"}
+    figure = Figure((10, 3.8), layout="constrained")
+    for ax, (title, tools) in zip(figure.subplots(1, 2, sharey=True), results.items(), strict=True):
+        for (name, (package, *_)), marker in zip(TOOLS.items(), "os^soDvx", strict=True):
+            if name in tools:
+                seconds, errors = (
+                    [p[k] for p in tools[name]["curve"]] for k in ("seconds", "error")
+                )
+                ax.loglog(seconds, errors, marker + "-", color=colours[package], ms=4, label=name)
+        ax.axhline(TARGET, color="0.6", linewidth=0.8, linestyle=":")
+        ax.set(title=title, xlabel="warm time, s")
+    figure.axes[0].set_ylabel("largest error")
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    figure.savefig(RESULTS / "speed.png", dpi=90)
+
+
+def main():
+    results = {p.name: measure(p, ladder) for ladder, p in enumerate((peers.SWIRL, peers.BLOB))}
+    for title, tools in results.items():
+        for name, tool in tools.items():
+            mark = "~" if tool["extrapolated"] else ""
+            ratios = [
+                f"{tool['seconds'] / tools[peer]['seconds']:.3g} × {peer}"
+                for peer in (DEVITO, "Devito, order 12", SPARSE)
+                if peer in tools and name.startswith("pde-nn")
+            ]
+            print(
+                f"{title:6}{name:26}{mark}{1e3 * tool['seconds']:.4g} ms, {tool['cells']}²",
+                *ratios,
+                sep="; ",
+            )
+    packages = {"numba": "numba", "scipy": "scipy", "devito": "devito", "pde": "py-pde"}
+    versions = {name: version(name) for module, name in packages.items() if find_spec(module)}
+    write_results("speed", {"target_error": TARGET, "versions": versions, **results})
+    plot(results)
+
+
+if __name__ == "__main__":
+    main()
