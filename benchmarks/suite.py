@@ -16,7 +16,7 @@ from suite_plans import GUIDED, GUIDES, SUITES
 
 import pde_nn
 from pde_nn._checks import check_name
-from pde_nn.comparison.scores import Scorer
+from pde_nn.comparison.scores import Scorer, training_seconds
 from pde_nn.robustness import first_samples
 
 SIDE = 32
@@ -77,7 +77,7 @@ def on_domains(suite, name, seed, out, rehearse):
             ]
             mean = fmean([s.accuracy for s in scores], [s.samples for s in scores])
             accuracy[source][target] = round(mean, 2)
-        seconds += sum(epoch["seconds"] for epoch in run.history)
+        seconds += training_seconds(run.history)
         settings[source] = {k: v for k, v in run.settings.items() if k != "data_origin"}
     return {
         "target_accuracy": round(fmean(fmean(row.values()) for row in accuracy.values()), 2),

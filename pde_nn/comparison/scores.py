@@ -5,6 +5,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from torch import nn
@@ -12,7 +13,7 @@ from torch import nn
 from pde_nn._checks import check_name
 from pde_nn._hardware import choose_device
 from pde_nn._random import fresh_seed
-from pde_nn.checkpoints import RunFolder, files, load
+from pde_nn.checkpoints import History, RunFolder, files, load
 from pde_nn.comparison.coverage import SAMPLES, UNSEEN_SHIFTS, Shift, coverage_history
 from pde_nn.comparison.shifts import SHIFTS, shifted
 from pde_nn.data import Split, load_dataset
@@ -77,7 +78,7 @@ class Scorer:
             "clean_accuracy": round(clean.accuracy, 4),
             "calibration_error": round(clean.calibration_error, 2),
             **{key: getattr(clean, key) for key in ("samples", "paths", "steps", "forward_passes")},
-            "training_seconds": round(sum(epoch["seconds"] for epoch in history), 1),
+            "training_seconds": training_seconds(history),
         }
         if "corruptions" in self.parts and data.is_images:
             robustness = evaluate_corruptions(
@@ -113,6 +114,11 @@ def scorer(seed: int | None, **options: Any) -> Scorer:
     for name in options:
         check_name("option", name, [field.name for field in fields(Scorer)])
     return Scorer(seed=fresh_seed() if seed is None else seed, **options)
+
+
+def training_seconds(history: History) -> float:
+    """By the median epoch, so that a pause or a busy spell does not count."""
+    return round(len(history) * median(epoch["seconds"] for epoch in history), 1)
 
 
 def robustness_of(result: Result) -> Robustness:
