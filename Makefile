@@ -1,8 +1,9 @@
 PYTHON ?= python3
+SUITE ?= cifar10-small
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint gpu-check
+.PHONY: demo test lint gpu-check suite
 
 demo: .venv/package
 	$(BIN)/pde-nn demo --out demo --overwrite
@@ -18,6 +19,10 @@ lint: .venv/lint
 
 gpu-check: .venv/test
 	$(BIN)/python benchmarks/gpu_check.py
+
+suite: .venv/package
+	$(BIN)/python benchmarks/suite.py $(SUITE)
+	$(BIN)/python benchmarks/suite_report.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

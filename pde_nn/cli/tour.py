@@ -47,6 +47,7 @@ class Tour:
         panels = {name: self._panel(model, data) for name, model in models.items()}
         for name, panel in panels.items():
             print(f"   {name:<14} test accuracy {panel.accuracy:.1f}%")
+        print("   Another --seed moves these by about a point, and the large σ by more.")
         self._save(figures.classifiers(panels, data.train, WINDOW), FIGURES[1])
         print("3. The adaptive network beside the grid solution of its PDE", flush=True)
         self._save(self._agreement(models["adaptive σ"], panels["adaptive σ"], data), FIGURES[2])
