@@ -56,3 +56,11 @@ def test_it_also_trains_a_continuous_model_on_vectors(method):
     data = pde_nn.load_dataset("moons", seed=0)
     run = pde_nn.train(data, method=method, epochs=15, seed=0, progress=False)
     assert pde_nn.evaluate(run.model, data).accuracy > 75
+
+
+@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"rse", "enresnet"}))
+def test_it_reaches_every_layer_of_the_continuous_model_for_images(method):
+    stepper = make_stepper(pde_nn.load_dataset(bars(4)), "continuous", method)
+    before = [parameter.clone() for parameter in stepper.model.parameters()]
+    assert math.isfinite(stepper.step(torch.rand(4, 3, 8, 8), torch.arange(4) % 2, 0.1)["task"])
+    assert not any(map(torch.equal, before, stepper.model.parameters()))

@@ -89,9 +89,9 @@ def test_the_default_jitter_follows_each_axis_and_the_local_density():
     assert not moves[:, 2].any()
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", ["erm", *(name for name in METHODS if name.startswith("pde+"))])
 @pytest.mark.parametrize("model", ["vectors", "continuous", "resnet-small"])
-def test_every_method_trains_saves_and_loads_every_model(name, model, tmp_path):
+def test_each_form_and_control_trains_saves_and_loads_every_model(name, model, tmp_path):
     data = pde_nn.load_dataset("moons" if model == "vectors" else bars(8))
     model = model.replace("vectors", "continuous")
     run = pde_nn.train(data, model, name, epochs=2, seed=0, out=tmp_path, progress=False)
