@@ -18,6 +18,7 @@ from pde_nn.methods import GradReg, Method
 from pde_nn.methods.catalogue import as_method, method_name
 from pde_nn.models import MODEL_NAMES, Network, as_input
 from pde_nn.training.batches import Batches
+from pde_nn.training.compiling import compiled
 from pde_nn.training.loop import Loop
 from pde_nn.training.preparation import prepare_data, prepare_model
 from pde_nn.training.ranks import Ranks, join_ranks
@@ -138,11 +139,10 @@ def train(
             trial = Stepper(deepcopy(network).train(), method, recipe, precision, Ranks())
             trial.step(as_input(data.train.x[:2], device), batches.y[:2], 0.0)
         del trial
-    if compile:
-        for part in network.compilable_parts():
-            part.compile()
 
     with ExitStack() as held:
+        if compile:
+            held.enter_context(compiled(network))
 
         def claim() -> Checkpoint | None:
             if folder is None:

@@ -127,6 +127,22 @@ def test_compiled_parts_train_to_the_same_weights(monkeypatch):
     torch.testing.assert_close(compiled.state_dict(), train("moons", epochs=2).model.state_dict())
 
 
+def test_no_part_of_a_resnet_falls_back_from_compiling_until_the_run_ends(monkeypatch):
+    graphs, compile_ = [], torch.compile
+
+    def backend(graph, _):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", lambda function: compile_(function, backend=backend))
+    torch.compiler.reset()
+    with torch._dynamo.config.patch(fail_on_recompile_limit_hit=True):
+        model = train(bars(8), "resnet-small", "pde+paper", epochs=1, compile=True).model
+    count = len(graphs)
+    pde_nn.predict(model, bars(3)[0])
+    assert len(graphs) == count > torch.compiler.config.recompile_limit
+
+
 @pytest.mark.parametrize(
     ("name", "method", "expected"),
     [
