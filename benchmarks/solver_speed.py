@@ -3,8 +3,8 @@
     pip install -e ".[benchmarks]"
     python benchmarks/solver_speed.py
 
-Writes speed.json and speed.png in benchmarks/results/solver/. A peer that is not installed is
-left out. Devito may need an older NumPy, so an environment of its own is best.
+Writes benchmarks/results/solver/speed.json, and the manual's figure. A peer that is not installed
+is left out. Devito may need an older NumPy, so an environment of its own is best.
 """
 
 import os
@@ -21,6 +21,7 @@ import solver_peers as peers
 from matplotlib.figure import Figure
 from solver_report import RESULTS, write_results
 
+FIGURE = RESULTS.parents[2] / "docs" / "figures" / "solver-speed.png"
 TARGET = 1e-4
 ROUNDS = 12
 BUDGET = 1.0  # seconds of repeats for any one solve
@@ -98,7 +99,7 @@ def plot(results):
         ax.set(title=title, xlabel="warm time, s")
     figure.axes[0].set_ylabel("largest error")
     figure.legend(*ax.get_legend_handles_labels(), loc="outside right center", frameon=False)
-    figure.savefig(RESULTS / "speed.png", dpi=90)
+    figure.savefig(FIGURE, dpi=90)
 
 
 def main():

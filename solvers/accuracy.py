@@ -83,9 +83,10 @@ def smearing_note(u: np.ndarray, exposure: np.ndarray, scheme: Scheme) -> list[s
     if not 0 < physical < numerical or numerical < 1e-3 * ((u - u.mean()) ** 2).mean() * u.size:
         return []
     remedy = "Use a finer grid" + (', or scheme="weno5"' if scheme.name == "upwind" else "")
+    ratio = math.ceil(10 * math.sqrt(numerical / physical)) / 10
     return [
         f"The {scheme.name} scheme's own numerical diffusion outweighs sigma here: it smears like "
-        f"a sigma {math.sqrt(numerical / physical):.2g} times the one asked for. {remedy}."
+        f"a sigma {ratio:.2g} times the one asked for. {remedy}."
     ]
 
 

@@ -53,7 +53,8 @@ def solve(
         pad: the width of the margin beyond each open edge, in the grid's own units, or one for
             each axis. By default it is as wide as paths reach.
         estimate_error: also solve on two coarser grids, and set `Solution.error`.
-        device, dtype: use the torch back end, which is differentiable. Tensor input does so too.
+        device: use the torch back end, which is differentiable. Tensor input does so too.
+        dtype: that back end's precision, "float32" or "float64".
         threads: how many cores a large NumPy solve may use. By default all, or OMP_NUM_THREADS.
         progress: show a progress bar if the solve takes over a second.
     """

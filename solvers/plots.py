@@ -139,7 +139,8 @@ def draw(ax: Any, panel: Panel, kind: str, scale: ScalarMappable) -> None:
         ax.set_aspect("equal" if 0.2 <= width / height <= 5 else "auto")
         ax.locator_params(nbins=5)
     ax.set(xlim=grid.x_range, ylim=grid.y_range, xlabel="x", ylabel="y")
-    ax.set_title(_wrapped(panel.title), parse_math=False, fontsize="medium")
+    if panel.title:  # otherwise the user's own stays
+        ax.set_title(_wrapped(panel.title), parse_math=False, fontsize="medium")
 
 
 def _draw_streamlines(ax: Any, grid: Grid, velocity: np.ndarray) -> None:

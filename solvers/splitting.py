@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 MAX_STAGES = 2000
 _SHARP = 0.25  # dt·|∇σ|², past which the two axes cannot be taken one after the other
+_SETTLED = 1000  # dt·spread / cells², which shrinks a line's longest wave some thousandfold
 
 
 class Diffuser:
@@ -40,8 +41,14 @@ class Diffuser:
         elif stages:
             return self._legendre(spread, dt, stages)
         for axis in self._axes:
-            self.backend.diffuse(axis, spread[axis], dt)
+            self.backend.diffuse(axis, spread[axis], self._useful(dt, spread[axis], axis))
         return self._axes.reverse()  # alternating the order cancels its first-order error
+
+    def _useful(self, dt: float, spread: Array, axis: int) -> float:
+        """`dt`, or less if every line is level by then. Going on would only magnify rounding."""
+        settled = _SETTLED * self.mesh.axes[axis].size ** 2
+        least = spread.min().item()
+        return settled / least if least * dt > settled else dt
 
     def _stages(self, spread: Array, dt: float) -> int:
         """How many explicit stages the step needs, or 0 if σ is smooth enough to do without."""

@@ -73,7 +73,8 @@ def _scheme(name: str, order: int, periodic: bool) -> Scheme:
     if name == "upwind":
         return Scheme(name, 1, _slope(1), _curvature(1), _damping(1), guard=4, caution=1.0)
     if name == "weno5":
-        return Scheme(name, 5, _slope(3), _curvature(3), _damping(3), guard=16, caution=0.75)
+        # Under a cell a step: longer steps are stable, but leave a tail behind a steep front.
+        return Scheme(name, 5, _slope(3), _curvature(3), _damping(3), guard=16, caution=0.6)
     radius = order // 2
     # An edge reflects sawtooth waves, which a central scheme would carry for ever. Damping of a
     # higher order than the scheme's own removes them and keeps that order.

@@ -14,7 +14,9 @@ from .mesh import Mesh
 from .stencils import Scheme, Weights, implicit_bands, implicit_gains, relaxing_bands, weno_face
 from .stepping import Stage
 
-_RECOMPUTE_FROM = 1024  # values; a stage's many temporaries are then not kept for the gradient
+# From this many values, a pass is made again for the gradient, in place of keeping its temporaries.
+# A linear stencil has few of them, and on a small grid a second pass would double its time.
+_RECOMPUTE_FROM, _RECOMPUTE_LINEAR_FROM = 1024, 8192
 
 
 def tensor_model(device: Any, dtype: Any, found: list[Tensor]) -> Tensor:
@@ -55,7 +57,8 @@ class TorchBackend:
 
     def stage(self, stage: Stage, dt: float, drift: Tensor, spread: Tensor | None) -> None:
         slots = self.slots
-        rate = _lean(self._rate, slots[stage.source], drift, spread)
+        least = _RECOMPUTE_FROM if self.scheme.name == "weno5" else _RECOMPUTE_LINEAR_FROM
+        rate = _lean(self._rate, slots[stage.source], drift, spread, least=least)
         slots[stage.out] = torch.add(slots[stage.base], rate, alpha=stage.weight * dt)
 
     def mix(self, weights: Weights) -> None:
@@ -146,9 +149,11 @@ def _last(values: Tensor, axis: int) -> Tensor:
     return values if axis else values.mT
 
 
-def _lean(function: Callable[..., Tensor], u: Tensor, *others: Any) -> Tensor:
+def _lean(
+    function: Callable[..., Tensor], u: Tensor, *others: Any, least: int = _RECOMPUTE_FROM
+) -> Tensor:
     learning = any(getattr(value, "requires_grad", False) for value in (u, *others))
-    if learning and torch.is_grad_enabled() and u.numel() >= _RECOMPUTE_FROM:
+    if learning and torch.is_grad_enabled() and u.numel() >= least:
         return checkpoint(function, u, *others, use_reentrant=False, preserve_rng_state=False)
     return function(u, *others)
 

@@ -75,3 +75,11 @@ def test_an_animation_has_a_frame_for_each_snapshot(solution, tmp_path):
     assert "data:image/gif;base64,R0lGOD" in animation._repr_html_()
     with pytest.raises(ValueError, match="times=30"):
         solve(EQUATION, GRID, "central").animate()
+
+
+def test_a_title_on_the_given_axes_stays():
+    _, ax = plt.subplots()
+    ax.set_title("mine")
+    solve(TransportEquation(terminal="sin(pi*x)"), GRID).plot(ax=ax)
+    assert ax.get_title() == "mine"
+    plt.close()

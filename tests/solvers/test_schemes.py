@@ -102,6 +102,14 @@ def test_large_sigma_takes_no_more_steps_than_none():
     assert np.abs(huge.u).max() < 1e-9
 
 
+@pytest.mark.parametrize("boundary", ["periodic", "reflecting"])
+@pytest.mark.parametrize("device", [None, "cpu"])
+def test_an_enormous_sigma_leaves_the_mean(boundary, device):
+    equation = TransportEquation(sigma=1e10, terminal="0.25 + cos(2*pi*x) + y")
+    solution = solve(equation, Grid((0, 1), (0, 1), 32, boundary), device=device)
+    assert abs(solution.u - 0.75).max() < 1e-8
+
+
 def test_a_jump_diffuses_into_the_error_function():
     solution = solve(TransportEquation((0.5, 0), 0.3, terminal="x > 0"), square((128, 8)))
     assert error(solution, lambda x, y: (1 + erf((x + 0.5) / (0.3 * 2**0.5))) / 2) < 1e-4
@@ -120,6 +128,15 @@ def test_upwind_smears_as_its_modified_equation_says():
     grid = torus((200, 4))
     solution = solve(TransportEquation((2, 0), terminal="sin(x)"), grid, "upwind")
     assert error(solution, lambda x, y: exp(-grid.spacing[0]) * sin(x + 2)) < 1e-3
+
+
+def test_the_default_step_leaves_no_tail_behind_a_steep_front():
+    def disc(x, y):
+        return 0.5 - 0.5 * np.tanh(60 * (np.hypot(x - 0.5, y - 0.5) - 0.15))
+
+    equation, grid = TransportEquation((1, 0), terminal=disc), Grid((0, 1), (0, 1), 96, "periodic")
+    usual, patient = (error(quiet_solve(equation, grid, dt=dt), disc) for dt in (None, 0.002))
+    assert usual < 2 * patient
 
 
 def test_a_smooth_peak_between_cells_is_not_clipped():
