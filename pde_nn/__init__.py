@@ -1,6 +1,6 @@
 """One transport equation, solved on a grid, along paths, and by a trained network.
 
-The names in `__all__`, and those of its two modules, are the public interface. Each is imported
+The names in `__all__`, and those of its three modules, are the public interface. Each is imported
 on first use, so that a grid solve never loads torch.
 """
 
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pde_nn import analyses as analyses
+    from pde_nn import augment as augment
     from pde_nn import methods as methods
     from pde_nn.checkpoints import load as load
     from pde_nn.corruptions import corrupt as corrupt
@@ -49,7 +50,7 @@ _HOMES = {
     "evaluate": "evaluation",
     "evaluate_corruptions": "robustness",
 }
-_MODULES = ("analyses", "methods")
+_MODULES = ("analyses", "augment", "methods")
 
 __all__ = [*_HOMES, *_MODULES]
 

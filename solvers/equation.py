@@ -26,7 +26,8 @@ class TransportEquation:
     Args:
         velocity: F, a pair.
         sigma: the noise's standard deviation, or a pair with one for each axis.
-        terminal, initial: the known values. A list or a stack gives several fields.
+        terminal: the values at the end. A list or a stack gives several fields.
+        initial: the same at the start.
         end_time: the equation holds from t = 0 to here.
         time_samples: a grid solve evaluates the coefficients only at this many evenly spaced
             times, with cubics between them. For coefficients that are costly and smooth in t.

@@ -17,7 +17,8 @@ class Grid:
     """A cell-centred grid: `u[i, j]` belongs to the point `(x[i], y[j])`.
 
     Args:
-        x_range, y_range: the (low, high) edges of the window.
+        x_range: the window's left and right edges.
+        y_range: its bottom and top edges.
         shape: the number of cells along both axes, or (nx, ny).
         boundary: "open" (a window on the whole plane), "periodic", "reflecting" (no slope across
             the edge), or a number to hold at the edge. A pair sets each axis.

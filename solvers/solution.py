@@ -26,8 +26,10 @@ class Solution:
     Attributes:
         u: the answer, (nx, ny) or (fields, nx, ny); a tensor from the torch back end.
         t: the time of `u`: 0 from terminal values, the end time from initial ones.
-        times, snapshots: the times asked for, and u at each, stacked.
-        velocity, sigma: the coefficients at `t`, each (2, nx, ny).
+        times: the times asked for.
+        snapshots: u at each of them, stacked.
+        velocity: F at `t`, (2, nx, ny).
+        sigma: σ at `t`, (2, nx, ny).
         labels: the fields' names, if the equation gave any.
         steps: how many time steps were taken.
         error: an estimate of the largest error in `u`, if one was asked for.
@@ -66,9 +68,8 @@ class Solution:
         Args:
             kind: "field", "contour", "surface", "streamlines", "sigma" or "spectrum".
             ax: the axes to draw on, one for each panel. A surface needs 3D axes.
-            field: draw only this field, given by number or label.
-            t: draw the snapshot at this time.
-            cmap, vmin, vmax, colorbar: the colour scale, and whether to show it.
+            **options: `field`, a number or label, draws that field alone, and `t` the snapshot at
+                that time. `cmap`, `vmin`, `vmax` and `colorbar` set the colour scale.
         """
         from .plots import plot_solutions
 

@@ -33,6 +33,8 @@ def new_file(path: str | os.PathLike[str], overwrite: bool) -> Iterator[IO[bytes
     try:
         with draft.open("xb") as file:
             yield file
+            file.flush()
+            os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

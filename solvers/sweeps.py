@@ -64,7 +64,8 @@ def sweep(
 
     Args:
         sigmas: a list of anything that can be a σ, or a dict that names each.
-        progress, options: as in `solve`.
+        progress: show a progress bar.
+        **options: those of `solve`.
     """
     remedy = f"Give a list of 1 to {MAX_SIGMAS} values, such as [0, 0.01, 0.1]."
     require(np.iterable(sigmas) and not isinstance(sigmas, str), "sigmas", sigmas, remedy)

@@ -14,6 +14,7 @@ PARTIAL = ".partial"
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    # The draft has one name, so that killed runs do not pile up copies of a large checkpoint.
     partial = path.with_name(path.name + PARTIAL)
     try:
         with partial.open("wb") as file:

@@ -191,13 +191,13 @@ def load(
     path: str | os.PathLike[str],
     *,
     module: nn.Module | None = None,
-    device: str | torch.device = "cpu",
+    device: str | torch.device | None = "cpu",
 ) -> Network:
     """The model that a run selected, in evaluation mode.
 
     Args:
         path: The run's folder, or its `weights.safetensors`.
         module: For a run of your own network, a new instance of it, which receives the weights.
-        device: Where to put the model.
+        device: Where to put the model. `None` takes a CUDA device if there is one.
     """
     return RunFolder(path).read_model(module).to(choose_device(device))

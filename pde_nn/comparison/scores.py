@@ -11,7 +11,6 @@ from typing import Any
 from torch import nn
 
 from pde_nn._checks import check_name
-from pde_nn._hardware import choose_device
 from pde_nn._random import fresh_seed
 from pde_nn.checkpoints import History, RunFolder, files, load
 from pde_nn.comparison.coverage import SAMPLES, UNSEEN_SHIFTS, Shift, coverage_history
@@ -57,7 +56,7 @@ class Scorer:
     def _model(self, folder: RunFolder) -> Network:
         own = folder.read_settings()["model"]["name"] == Wrapped.name
         module = copy.deepcopy(self.module) if own else None
-        model = load(folder.path, module=module, device=choose_device(self.device))
+        model = load(folder.path, module=module, device=self.device)
         if problem := folder.unfinished():
             raise ValueError(problem)
         return model

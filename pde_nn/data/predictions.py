@@ -1,14 +1,14 @@
 """Reading unlabelled input for a trained model, and writing the table of results."""
 
+import codecs
 import csv
 import os
 import re
-import tempfile
 import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
 from pde_nn._checks import check_name
 from pde_nn.data import images, sheets
@@ -19,6 +19,7 @@ from pde_nn.data.numerals import MARKS
 from pde_nn.data.objects import coerce_samples, find_array, read_arrays
 from pde_nn.data.options import Options, some
 from pde_nn.data.tables import read_features
+from pde_nn.solvers import new_file
 
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
 
@@ -91,14 +92,8 @@ def write_table(
     path = Path(target).expanduser().resolve()
     if path.exists() and not (overwrite and path.is_file()):
         raise FileExistsError(f"{target} exists already. Remove it, or choose another name.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
-        with draft.open("w", encoding="utf-8-sig", newline="") as stream:
-            write_table(stream, header, rows)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(path)
+    with new_file(path, overwrite=True) as file:
+        write_table(cast(TextIO, codecs.getwriter("utf-8-sig")(file)), header, rows)
 
 
 def _as_text(cell: Any) -> Any:
