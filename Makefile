@@ -2,16 +2,27 @@ PYTHON ?= python3
 SUITE ?= cifar10-small
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint gpu-check suite
+.PHONY: demo notebooks docs test examples lint gpu-check suite
 
 demo: .venv/package
 	$(BIN)/pde-nn demo --out demo --overwrite
 
-test: .venv/test
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+notebooks: .venv/notebooks
+	$(BIN)/jupyter lab notebooks/README.md --ServerApp.root_dir=.
 
-lint: .venv/lint
+docs: .venv/docs
+	$(BIN)/mkdocs build --strict
+
+test: .venv/test
+	$(PYTEST)
+
+# Every lesson, and every example in the manual.
+examples: .venv/test .venv/notebooks
+	$(PYTEST) tests/examples
+
+lint: .venv/lint .venv/notebooks
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -32,6 +43,6 @@ $(BIN)/python:
 	$(INSTALL) --editable .
 	@touch $@
 
-.venv/test .venv/lint: .venv/%: setup.cfg constraints.txt | $(BIN)/python
+.venv/test .venv/lint .venv/notebooks .venv/docs: .venv/%: setup.cfg constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[$*]'
 	@touch $@ .venv/package

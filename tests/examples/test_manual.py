@@ -1,0 +1,75 @@
+"""The examples of the README and the manual run, in the order in which a page gives them."""
+
+import re
+import shlex
+
+import numpy as np
+import pytest
+from numpy import cos, exp, sin
+
+from tests.data.files import save_cifar, save_classes, save_image
+from tests.test_docs import PAGES
+
+
+def blocks(page):
+    return re.findall(r"```(python|sh)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def commands(block):
+    lines = (shlex.split(line, comments=True) for line in block.splitlines())
+    return [words[1:] for words in lines if words[:1] == ["pde-nn"]]
+
+
+def has_examples(page):
+    return any(language == "python" or commands(code) for language, code in blocks(page))
+
+
+@pytest.fixture
+def readers_folder(tmp_path, monkeypatch):
+    """Small stand-ins for the files that the examples name."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PDE_NN_DATA", str(tmp_path))
+    save_cifar(tmp_path, "cifar10", binary=True)
+    for folder in ("photos", "my-images", "scans"):
+        save_classes(tmp_path / folder)
+    for domain in ("art_painting", "cartoon", "photo", "sketch"):
+        save_classes(tmp_path / "PACS" / domain)
+    for name in ("photo.png", "photo.jpg"):
+        save_image(tmp_path / name, size=(32, 32))
+    (tmp_path / "leaves.csv").write_text("id,species,length\na,oak,9\nb,ash,4\nc,oak,8\nd,ash,5\n")
+
+
+def solving_gives_the_values_that_it_quotes(names):
+    exact, estimate = exp(-1 / 4) * sin(1) * cos(2), names["estimate"]
+    assert names["sol"]([0, 0]) == pytest.approx(exact, abs=1e-4)
+    assert estimate.value == pytest.approx(exact, abs=4 * estimate.standard_error[0])
+    assert names["sigma"].grad.item() == pytest.approx(-0.5 * exp(-1 / 4), abs=1e-5)
+
+
+def the_network_agrees_with_its_pde(names):
+    assert np.abs(names["network"] - names["solution"](names["points"])).mean() < 0.01
+
+
+OUTCOMES = {
+    "solving.md": solving_gives_the_values_that_it_quotes,
+    "equation.md": the_network_agrees_with_its_pde,
+    "README.md": the_network_agrees_with_its_pde,
+}
+
+
+@pytest.mark.usefixtures("readers_folder")
+@pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=lambda page: page.name)
+def test_the_examples_run(page, cli):
+    x, y = np.random.default_rng(0).normal(size=(8, 2)), np.arange(8) % 2
+    names = {"__name__": "__main__", "x": x, "y": y, "x_test": x, "y_test": y}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+            continue
+        for words in commands(code):
+            # tests/cli runs the demo.
+            if words[0] != "demo":
+                status, _, errors = cli(*words, *(["--epochs", 2] if words[0] == "train" else []))
+                assert status == 0, errors
+    if page.name in OUTCOMES:
+        OUTCOMES[page.name](names)
