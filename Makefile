@@ -10,7 +10,7 @@ demo: .venv/package
 	$(BIN)/pde-nn demo --out demo --overwrite
 
 notebooks: .venv/notebooks
-	$(BIN)/jupyter lab notebooks/README.md --ServerApp.root_dir=.
+	$(BIN)/jupyter lab notebooks/1-transport.ipynb --ServerApp.root_dir=.
 
 docs: .venv/docs
 	$(BIN)/mkdocs build --strict
