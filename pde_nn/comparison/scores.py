@@ -1,6 +1,7 @@
 """A run's scores, as the record that a result file holds."""
 
 import copy
+import math
 import os
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
@@ -22,6 +23,12 @@ from pde_nn.robustness import GENERATED, Robustness, evaluate_corruptions, first
 
 Result = dict[str, Any]
 PARTS = ("corruptions", "shifts", "coverage")
+STORED_KINDS: dict[str, Any] = {
+    **dict.fromkeys(("name", "run", "test_data"), str),
+    **dict.fromkeys(("clean_accuracy", "calibration_error", "training_seconds"), int | float),
+    **dict.fromkeys(("samples", "forward_passes"), int),
+    "settings": dict,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +138,10 @@ def read_result(path: Path) -> Result:
             f"{path} holds no clean accuracy of a run. Give a run's folder, or a file that "
             "`pde-nn compare --out` wrote."
         )
+    for key, kind in STORED_KINDS.items():
+        value = result.get(key)
+        if not isinstance(value, kind) or (isinstance(value, float) and not math.isfinite(value)):
+            raise ValueError(f"{path} is damaged: its {key} is {value!r}. Score the run again.")
     return result
 
 

@@ -78,9 +78,15 @@ def _cell(value: Callable[[Result], float], group: list[Result]) -> str:
         return NO_VALUE
 
 
+def _literal(cell: str) -> str:
+    """On one line, and with nothing that Markdown or a terminal would act on."""
+    plain = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", cell).split())
+    return re.sub(r"[\\|<*`\[]", r"\\\g<0>", plain)
+
+
 def markdown(lines: Sequence[Row]) -> str:
     """Aligned, so that it also reads well as plain text."""
-    lines = [[re.sub(r"[\\|<*`\[]", r"\\\g<0>", " ".join(c.split())) for c in row] for row in lines]
+    lines = [list(map(_literal, row)) for row in lines]
     first, *widths = (max(3, *map(len, column)) for column in zip(*lines, strict=True))
     rule = ["-" * first, *("-" * (width - 1) + ":" for width in widths)]
     return "".join(

@@ -161,6 +161,8 @@ def read_mark(folder: Path) -> dict[str, Any] | None:
         version = record["format_version"]
         if version <= FORMAT_VERSION:
             fields = {key: list(record[key]) for key in ("corruptions", "severities", "classes")}
+            for severity in fields["severities"]:
+                check_count("severity", severity, most=len(SEVERITIES))
             return {"source": str(record["source"]), **fields}
     except (ValueError, KeyError, TypeError) as error:
         raise ValueError(f"{path} is damaged ({error!r}). Generate the folder again.") from error

@@ -110,3 +110,17 @@ def test_what_cannot_be_compared_is_refused(cli, runs, tmp_path):
     other["corruptions"]["source"] = "CIFAR-10-C"
     with pytest.raises(ValueError, match="6 CIFAR-10-C corrupted ones, but"):
         by_method([result("erm", 10), other])
+
+
+@pytest.mark.parametrize(
+    "change", [{"clean_accuracy": "n/a"}, {"clean_accuracy": float("nan")}, {"name": None}]
+)
+def test_a_result_with_a_damaged_value_is_refused(change, tmp_path, cli):
+    (tmp_path / "r.json").write_text(json.dumps(json.loads(STORED.read_text()) | change))
+    status, _, errors = cli("compare", tmp_path / "r.json")
+    assert status != 0
+    assert f"its {next(iter(change))} is" in errors
+
+
+def test_a_name_cannot_drive_the_terminal():
+    assert table.markdown([["a"], ["\x1b[31mb\x00|"]]).splitlines()[2] == "| \\[31mb \\| |"

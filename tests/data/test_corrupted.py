@@ -103,7 +103,12 @@ def test_a_generated_set_never_takes_a_published_name(home):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [('{"format_version": 2}', "version 2.*Upgrade"), ("{", "damaged"), ("[]", "damaged")],
+    [
+        ('{"format_version": 2}', "version 2.*Upgrade"),
+        ("{", "damaged"),
+        ("[]", "damaged"),
+        (json.dumps(MARK | {"severities": [None, 5]}), "damaged"),
+    ],
 )
 def test_a_mark_that_cannot_be_read_is_refused(tmp_path, text, message):
     (save_arrays(tmp_path / "c") / "generated.json").write_text(text)
