@@ -2,9 +2,11 @@
 
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
+from pde_nn import __version__
 from pde_nn.cli import compare, corrupt, demo, evaluate, predict, solve, train
 
 app = typer.Typer(
@@ -14,16 +16,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (
-    demo.demo,
-    solve.solve,
-    train.train,
-    evaluate.evaluate,
-    predict.predict,
-    corrupt.corrupt,
-    compare.compare,
+for _command, _summary in (
+    (demo.demo, "Show the whole idea in three figures."),
+    (solve.solve, "Solve a 2D transport equation under several sigma."),
+    (train.train, "Train a classifier."),
+    (evaluate.evaluate, "Measure a trained model's accuracy."),
+    (predict.predict, "Classify new samples."),
+    (corrupt.corrupt, "Write corrupted copies of images."),
+    (compare.compare, "Score runs on clean and corrupted data, in one table."),
 ):
-    app.command()(_command)
+    app.command(short_help=_summary)(_command)
+
+
+@app.callback(invoke_without_command=True)
+def _version(
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version:
+        print(f"pde-nn {__version__}")
+        raise typer.Exit
 
 
 def main(arguments: list[str] | None = None) -> None:
