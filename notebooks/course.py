@@ -19,10 +19,10 @@ plt.rcParams.update({"figure.dpi": 90, "figure.constrained_layout.use": True, "f
 PALE = ListedColormap(plt.get_cmap("RdBu_r")(np.linspace(0.18, 0.82, 96)))
 
 
-def panels(*titles: str, width: float = 3.0, **options: Any) -> list[Axes]:
+def panels(*titles: str, width: float = 3.0) -> list[Axes]:
     """A new figure, with a row of axes that has one for each title."""
     size = (width * len(titles), 2.9)
-    _, (row,) = plt.subplots(1, len(titles), figsize=size, squeeze=False, **options)
+    _, (row,) = plt.subplots(1, len(titles), figsize=size, squeeze=False)
     for ax, title in zip(row, titles, strict=True):
         ax.set_title(title)
     return list(row)
@@ -30,7 +30,7 @@ def panels(*titles: str, width: float = 3.0, **options: Any) -> list[Axes]:
 
 def cell_centres(grid: pde_nn.Grid) -> np.ndarray:
     """Of shape (nx, ny, 2)."""
-    return np.stack(np.meshgrid(grid.x, grid.y, indexing="ij"), axis=-1)
+    return np.stack(grid.mesh(), axis=-1)
 
 
 def show_field(
