@@ -176,7 +176,7 @@ class Job:
                 f"The solution overflowed. Scale the {problem.start.name} values down, or use "
                 'scheme="weno5" in float64.'
             )
-        notes += [*sampler.notes.values(), *marcher.diffuser.notes]
+        notes += [*sampler.notes.values(), *marcher.diffuser.notes.values()]
         smearing = smearing_note(answer, marcher.exposure, self.scheme)
         notes += smearing or erasure_note(start, marcher.exposure, self.scheme)
         notes += ringing_note(bounds.excess(answer), self.scheme)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .arrays import Array, largest, to_numpy
+from .arrays import Array, largest, namespace, to_numpy
 from .mesh import Mesh
 from .stencils import Scheme
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 MAX_STAGES = 2000
 _SHARP = 0.25  # dt·|∇σ|², past which the two axes cannot be taken one after the other
 _SETTLED = 1000  # dt·spread / cells², which shrinks a line's longest wave some thousandfold
+_ROUNDED = 0.03  # dt·spread·ε, past which rounding can cost over 1e-4 of the range
 
 
 class Diffuser:
@@ -27,17 +28,17 @@ class Diffuser:
     def __init__(self, backend: "Backend", mesh: Mesh, scheme: Scheme) -> None:
         self.backend, self.mesh = backend, mesh
         self.monotone = scheme.name == "upwind"
-        self.notes: list[str] = []
+        self.notes: dict[str, str] = {}
         self._axes = [0, 1]
         self._measured: tuple[Array, float] = (None, 0.0)
 
     def step(self, spread: Array, dt: float) -> None:
         stages = 0 if self.monotone else self._stages(spread, dt)
         if stages > MAX_STAGES:
-            self.notes = [
+            self.notes["sharp"] = (
                 "sigma is so large and so sharp that the answer is rough near its jumps. Smooth "
                 "sigma, or lower dt."
-            ]
+            )
         elif stages:
             return self._legendre(spread, dt, stages)
         for axis in self._axes:
@@ -47,8 +48,15 @@ class Diffuser:
     def _useful(self, dt: float, spread: Array, axis: int) -> float:
         """`dt`, or less if every line is level by then. Going on would only magnify rounding."""
         settled = _SETTLED * self.mesh.axes[axis].size ** 2
-        least = spread.min().item()
-        return settled / least if least * dt > settled else dt
+        most = largest(spread)
+        if most * dt > settled and (least := spread.min().item()) * dt > settled:
+            dt = settled / least
+        if most * dt * namespace(spread).finfo(spread.dtype).eps > _ROUNDED:
+            self.notes["rounded"] = (
+                f"sigma is so large that rounding in {spread.dtype} may spoil the answer. Lower "
+                "sigma where it is largest, or solve in float64 with a lower dt."
+            )
+        return dt
 
     def _stages(self, spread: Array, dt: float) -> int:
         """How many explicit stages the step needs, or 0 if σ is smooth enough to do without."""

@@ -156,3 +156,13 @@ def test_threads_give_the_same_answer(sigma, scheme, monkeypatch):
     one, three = (quiet_solve(equation, grid, scheme, threads=n).u for n in (1, 3))
     np.testing.assert_allclose(one, three, atol=1e-12, rtol=0)
     assert np.abs(one[0] - sin(pi * grid.mesh()[0])).max() > 1e-3
+
+
+def test_rounding_is_reported_where_sigma_is_huge_in_part_of_the_grid():
+    def solved(sigma):
+        equation = TransportEquation((0, 0), (f"0.1 + {sigma} * (y > 0)", 0.1), terminal="1 + x")
+        return solve(equation, square(32, "periodic"), "upwind").u
+
+    assert solved(1e4).mean() == pytest.approx(1, abs=1e-6)
+    with pytest.warns(UserWarning, match="rounding in float64"):
+        solved(1e7)

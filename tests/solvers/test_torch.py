@@ -69,12 +69,13 @@ def test_gradients_match_finite_differences(scheme, boundary, sigma):
     assert torch.autograd.gradcheck(answer, inputs, fast_mode=True)
 
 
-def test_gradients_match_the_closed_form_on_a_grid_that_recomputes_its_stages():
+@pytest.mark.parametrize(("scheme", "cells"), [("weno5", 32), ("central", 96)])
+def test_gradients_match_the_closed_form_on_a_grid_that_recomputes_its_stages(scheme, cells):
     speed, sigma, height = (
         torch.tensor(v, dtype=torch.float64, requires_grad=True) for v in (0.0, 0.3, 2.0)
     )
     equation = TransportEquation((speed, 0), sigma, terminal=lambda x, y: height * torch.sin(x))
-    solve(equation, torus(32))([[1.0, 0.0]]).sum().backward()
+    solve(equation, torus(cells), scheme)([[1.0, 0.0]]).sum().backward()
     decay = np.exp(-0.045)
     expected = [2 * decay * np.cos(1), -0.6 * decay * np.sin(1), decay * np.sin(1)]
     np.testing.assert_allclose([speed.grad, sigma.grad, height.grad], expected, atol=2e-3)
