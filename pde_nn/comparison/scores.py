@@ -16,6 +16,7 @@ from pde_nn._random import fresh_seed
 from pde_nn.checkpoints import History, RunFolder, files, load
 from pde_nn.comparison.coverage import SAMPLES, UNSEEN_SHIFTS, Shift, coverage_history
 from pde_nn.comparison.shifts import SHIFTS, shifted
+from pde_nn.corruptions import SEVERITIES
 from pde_nn.data import Split, load_dataset
 from pde_nn.evaluation import evaluate
 from pde_nn.models import Network, Wrapped
@@ -133,7 +134,7 @@ def robustness_of(result: Result) -> Robustness:
 
 def read_result(path: Path) -> Result:
     result = files.read_json(path)
-    if not {"name", "settings", "clean_accuracy"} <= result.keys():
+    if "clean_accuracy" not in result:
         raise ValueError(
             f"{path} holds no clean accuracy of a run. Give a run's folder, or a file that "
             "`pde-nn compare --out` wrote."
@@ -142,7 +143,23 @@ def read_result(path: Path) -> Result:
         value = result.get(key)
         if not isinstance(value, kind) or (isinstance(value, float) and not math.isfinite(value)):
             raise ValueError(f"{path} is damaged: its {key} is {value!r}. Score the run again.")
+    if "corruptions" in result and not _holds_percentages(result):
+        raise ValueError(
+            f"{path} is damaged: its corruptions is not a table of five percentages for each "
+            "corruption. Score the run again."
+        )
     return result
+
+
+def _holds_percentages(result: Result) -> bool:
+    try:
+        stored = robustness_of(result)
+        rows = [*stored.accuracy.values(), *stored.calibration_error.values()]
+        return 0 <= stored.clean_accuracy <= 100 and all(
+            len(row) == len(SEVERITIES) and all(0 <= value <= 100 for value in row) for row in rows
+        )
+    except (TypeError, AttributeError):
+        return False
 
 
 def _path_of(run: Any) -> Path:

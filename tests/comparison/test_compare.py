@@ -113,7 +113,17 @@ def test_what_cannot_be_compared_is_refused(cli, runs, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "change", [{"clean_accuracy": "n/a"}, {"clean_accuracy": float("nan")}, {"name": None}]
+    "change",
+    [
+        {"clean_accuracy": "n/a"},
+        {"clean_accuracy": float("nan")},
+        {"name": None},
+        {"corruptions": []},
+        *(
+            {"corruptions": json.loads(STORED.read_text())["corruptions"] | {"accuracy": table}}
+            for table in ({"fog": [50] * 4}, {"fog": ["50"] * 5}, {"fog": [500] * 5}, None)
+        ),
+    ],
 )
 def test_a_result_with_a_damaged_value_is_refused(change, tmp_path, cli):
     (tmp_path / "r.json").write_text(json.dumps(json.loads(STORED.read_text()) | change))
