@@ -13,7 +13,7 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     suite, sides = SUITES["cifar10-small"], {}
     for name in suite.seeds:
-        stepper, batch = prepared(suite.model, suite.method(name), torch.device("cpu"))
+        stepper, batch = prepared(suite.model_for(name), suite.method(name), torch.device("cpu"))
         sides[name] = partial(stepper.step, *batch, 0.01)
     ms = median_times(sides, ROUNDS)
     totals = {name: ms[name] * suite.epochs(suite.method(name)) for name in sides}

@@ -22,17 +22,18 @@ from pde_nn.robustness import first_samples
 SIDE = 32
 SNAPSHOTS = 15
 SCORING_SEED = 0
+STEP_COUNTS = (2, 4, 8, 16)
 REHEARSAL = {"training_images": 8, "corrupted_images": 4, "views": None}
 
 
-def train(suite, source, method, seed, out, rehearse):
+def train(suite, source, model, method, seed, out, rehearse):
     """Every method reports its last epoch, so nothing is selected on any split."""
     data = pde_nn.load_dataset(source, size=SIDE, limit=suite.training_images)
     epochs = 2 if rehearse else suite.epochs(method)
     learns_sigma = getattr(method, "sigma", 0) is None
     run = pde_nn.train(
         data,
-        suite.model,
+        model,
         method,
         epochs=epochs,
         validation=0,
@@ -46,7 +47,8 @@ def train(suite, source, method, seed, out, rehearse):
 
 
 def on_corruptions(suite, name, seed, out, rehearse):
-    run, data = train(suite, suite.data, suite.method(name), seed, out, rehearse)
+    model, method = suite.model_for(name), suite.method(name)
+    run, data = train(suite, suite.data, model, method, seed, out, rehearse)
     if rehearse:
         data = replace(data, test=first_samples(data.test, suite.corrupted_images), validation=None)
     scorer = Scorer(
@@ -56,6 +58,11 @@ def on_corruptions(suite, name, seed, out, rehearse):
     if data.validation:
         metrics = pde_nn.evaluate(run.model, data.validation, seed=SCORING_SEED)
         result["validation_accuracy"] = round(metrics.accuracy, 2)
+    if model == "continuous":
+        result["accuracy_by_steps"] = {
+            steps: round(pde_nn.evaluate(run.model, data, steps=steps).accuracy, 2)
+            for steps in STEP_COUNTS
+        }
     return result
 
 
@@ -64,7 +71,8 @@ def on_domains(suite, name, seed, out, rehearse):
     accuracy, seconds, settings = {}, 0, {}
     for source, guide in GUIDES.items():
         method = pde_nn.methods.PDEPlusGuided(guide=guide) if name == GUIDED else suite.method(name)
-        run, _ = train(suite, f"pacs/{source}", method, seed, out / source, rehearse)
+        model = suite.model_for(name)
+        run, _ = train(suite, f"pacs/{source}", model, method, seed, out / source, rehearse)
         accuracy[source] = {}
         for target in (domain for domain in GUIDES if domain != source):
             for_target = pde_nn.load_dataset(f"pacs/{target}", like=run.model.schema)

@@ -1,15 +1,17 @@
 """What each suite trains, and how it scores the runs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pde_nn import methods
 from pde_nn.methods.catalogue import METHODS
+from pde_nn.models.input_diffusion import Reach
 
 BASELINES = (
     *("gaussian", "mixup", "autoaugment", "augmix", "nfm", "pgd-linf", "pgd-l2", "rlat"),
     *("rlat-augmix", "enresnet", "rse", "deepaugment", "gradreg", "augmix-jsd"),
 )
-WITH_SEEDS = ("erm", "pde+paper-control", "pde+paper")
+OURS = ("pde+", "pde+control", "pde+fixed")
+PUBLISHED = ("erm", "pde+paper-control", "pde+paper")
 GUIDED = "pde+paper-guided"
 # Each source's guide, round the circle that starts with the pair in the authors' script.
 GUIDES = {
@@ -20,6 +22,22 @@ GUIDES = {
 }
 # For the analysis of constant against learned σ. The control stands for σ = 0.
 FIXED = {f"pde+paper-fixed{s:g}": methods.PDEPlusPaper(sigma=s) for s in (0.1, 0.3, 0.9)}
+CONTINUOUS = {f"continuous-{name}": METHODS[name] for name in ("pde+", "pde+control")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Without(methods.PDEPlus):
+    """`pde+` with one part of its noise, "gain" or "grain", left out."""
+
+    part: str
+
+    def prepare(self, model):
+        super().prepare(model)
+        model.set_input_sigma(None, replace(Reach(), **{self.part: 0.0}))
+
+
+ABLATIONS = {f"pde+no-{part}": Without(part=part) for part in ("gain", "grain")}
+VARIANTS = FIXED | CONTINUOUS | ABLATIONS
 
 
 @dataclass(frozen=True)
@@ -37,16 +55,20 @@ class Suite:
     """Methods whose settings differ from those of their name."""
 
     def known(self):
-        return [*METHODS, *FIXED, *([GUIDED] if self.data == "pacs" else [])]
+        return [*METHODS, *VARIANTS, *([GUIDED] if self.data == "pacs" else [])]
 
     def method(self, name):
-        return (METHODS | FIXED | self.changed)[name]
+        return (METHODS | VARIANTS | self.changed)[name]
+
+    def model_for(self, name):
+        return "continuous" if name in CONTINUOUS else self.model
 
     def epochs(self, method):
         if self.views is None:
             return 200
-        views = 3 if getattr(method, "consistency", 0) else 1 + isinstance(method, methods.PDEPlus)
-        return self.views // views
+        if getattr(method, "consistency", 0):
+            return self.views // 3
+        return self.views // (2 if isinstance(method, methods.PDEPlusPaper) else 1)
 
     def jobs(self):
         """Every method's first seed, and then the further seeds."""
@@ -54,18 +76,23 @@ class Suite:
         return [(name, seed) for seed in rounds for name, n in self.seeds.items() if seed < n]
 
 
-TABLE = dict.fromkeys(WITH_SEEDS, 3) | dict.fromkeys(BASELINES, 1)
+TABLE = dict.fromkeys(OURS + PUBLISHED, 3) | dict.fromkeys(BASELINES, 1)
 SUITES = {
     "cifar10-small": Suite(
         "cifar10",
         "resnet-small",
-        TABLE | dict.fromkeys(FIXED, 1),
+        TABLE | dict.fromkeys(VARIANTS, 1),
         views=60,
         training_images=10_000,
         corrupted_images=2000,
         changed={"enresnet": methods.EnResNet(networks=2), "rse": methods.RSE(passes=10)},
     ),
-    "pacs-small": Suite("pacs", "resnet-small", dict.fromkeys(WITH_SEEDS, 1), views=60),
+    "pacs-small": Suite(
+        "pacs",
+        "resnet-small",
+        dict.fromkeys(("pde+", "pde+control"), 3) | dict.fromkeys(PUBLISHED, 1),
+        views=60,
+    ),
     "cifar10": Suite(
         "cifar10", "resnet18", TABLE | dict.fromkeys(FIXED, 1), corruptions="cifar10-c"
     ),

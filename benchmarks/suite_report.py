@@ -6,23 +6,32 @@ from pathlib import Path
 from statistics import fmean
 
 from common import RESULTS
-from suite_plans import FIXED, GUIDES, SUITES
+from suite_plans import ABLATIONS, CONTINUOUS, FIXED, GUIDES, SUITES
 
 from pde_nn import analyses
 from pde_nn.checkpoints.files import read_json
 from pde_nn.comparison import table
 from pde_nn.comparison.groups import by_method, mean_and_spread
-from pde_nn.comparison.scores import read_result
+from pde_nn.comparison.scores import read_result, robustness_of
+from pde_nn.corruptions import BENCHMARK
 from pde_nn.plots.comparison import accuracies
 
 DOCS = Path(__file__).parent.parent / "docs"
 PAGE = DOCS / "results.md"
-# The page says which tables it wants: <!-- cifar10-small --> ... <!-- end -->
-SLOT = re.compile(r"(<!-- ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+# The page says which tables it wants: <!-- cifar10-small --> or <!-- cifar10-small ablation -->,
+# up to <!-- end -->
+SLOT = re.compile(r"(<!-- ([\w-]+) ?(\w*) -->\n).*?(<!-- end -->)", re.DOTALL)
 SWEEP = ("pde+paper", "pde+paper-control", *FIXED)
+ABLATION = ("pde+", *ABLATIONS, "pde+fixed", "pde+control", *CONTINUOUS)
+KINDS = {
+    "Noise": BENCHMARK[:3],
+    "Blur": BENCHMARK[3:7],
+    "Weather": BENCHMARK[7:11],
+    "Digital": BENCHMARK[11:],
+}
 
 
-def files(suite, keep=lambda name: name not in FIXED):
+def files(suite, keep=lambda name: name not in FIXED | ABLATIONS):
     paths = sorted((RESULTS / suite).glob("*-seed*.json"))
     return [path for path in paths if keep(path.stem.rpartition("-seed")[0])]
 
@@ -35,7 +44,23 @@ def ranked_groups(suite):
 
 def corruption_rows(suite):
     groups = ranked_groups(suite)
-    return table.rows(groups, groups.get("erm", []))
+    headings, *rows = table.rows(groups, groups.get("erm", []))
+    timed = read_json(RESULTS / "speed" / "methods.json")
+    cost = timed["cost"] if timed["model"] == SUITES[suite].model else {}
+    cells = {name: f"{ratio:.1f}" for name, ratio in cost.items()}
+    return [[*headings, "Cost"], *([*row, cells.get(row[0], table.NO_VALUE)] for row in rows)]
+
+
+def ablation_rows(suite):
+    groups = by_method(map(read_result, files(suite, ABLATION.__contains__)))
+    rows = [["Method", "Runs", "Clean", "Corrupted", *KINDS]]
+    for name in filter(groups.__contains__, ABLATION):
+        group, tables = groups[name], [robustness_of(result).accuracy for result in groups[name]]
+        columns = [[result["clean_accuracy"] for result in group]]
+        for kind in (BENCHMARK, *KINDS.values()):
+            columns.append([fmean(fmean(accuracy[one]) for one in kind) for accuracy in tables])
+        rows.append([name, str(len(group)), *map(mean_and_spread, columns)])
+    return rows
 
 
 def domain_rows(suite):
@@ -51,7 +76,9 @@ def domain_rows(suite):
     return rows
 
 
-def section(suite):
+def section(suite, part):
+    if part == "ablation":
+        return table.markdown(ablation_rows(suite))
     rows = domain_rows if SUITES[suite].data == "pacs" else corruption_rows
     text = table.markdown(rows(suite)) if files(suite) else ""
     missing = defaultdict(list)
@@ -68,7 +95,7 @@ def section(suite):
 
 
 def page_with_tables(text):
-    return SLOT.sub(lambda slot: f"{slot[1]}\n{section(slot[2])}\n{slot[3]}", text)
+    return SLOT.sub(lambda slot: f"{slot[1]}\n{section(slot[2], slot[3])}\n{slot[4]}", text)
 
 
 def figures(suite):
@@ -88,7 +115,7 @@ def figures(suite):
 if __name__ == "__main__":
     text = PAGE.read_text(encoding="utf-8")
     PAGE.write_text(page_with_tables(text), encoding="utf-8")
-    for _, suite, _ in SLOT.findall(text):
+    for suite in {slot[2] for slot in SLOT.finditer(text)}:
         for name, figure in figures(suite) if SUITES[suite].data != "pacs" else ():
             figure.savefig(DOCS / "figures" / f"{suite}-{name}.png", dpi=90)
             print(f"wrote docs/figures/{suite}-{name}.png")

@@ -70,7 +70,7 @@ def fixed_against_learned(runs: Iterable[Any], **options: Any) -> Analysis:
 def coverage(
     run: Any, shifts: Shift | Iterable[Shift] | Mapping[str, Shift] = UNSEEN_SHIFTS, **options: Any
 ) -> Analysis:
-    """mean |h′ − h| / mean σ at each stage, for shifts that training never saw; under 2 is covered.
+    """mean |h′ − h| / mean σ at each place, for shifts that training never saw; under 2 is covered.
 
     To follow it through training, train with `snapshots=`. A shift is a corruption's name, taken
     at severity 3, or a function of a batch like a prior. A result file has its own shifts.

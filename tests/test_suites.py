@@ -104,7 +104,7 @@ def test_guide_on_the_command_line(cli, tmp_path, monkeypatch):
 
 def test_every_method_of_the_small_suite_sees_600_000_views():
     small = SUITES["cifar10-small"]
-    views = {name: 2 if name.startswith("pde+") else 1 for name in small.seeds} | {"augmix-jsd": 3}
+    views = {name: 2 if "paper" in name else 1 for name in small.seeds} | {"augmix-jsd": 3}
     totals = {small.epochs(small.method(n)) * k * small.training_images for n, k in views.items()}
     assert totals == {600_000}
     assert {*BASELINES, "erm"} == {name for name in METHODS if not name.startswith("pde+")}

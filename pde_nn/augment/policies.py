@@ -66,7 +66,7 @@ class AugMix:
     """Mixes each image with `width` chains of one to three operations (Hendrycks et al. 2020).
 
     Magnitudes are uniform on 0 … severity − 1, of 0 … 9. `all_operations` adds brightness, color,
-    contrast and sharpness. PDE+ uses `AugMix(severity=10, width=10, all_operations=True)`.
+    contrast and sharpness. `pde+paper` has severity 10, width 10 and all operations.
     """
 
     severity: int = 3

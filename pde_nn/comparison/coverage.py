@@ -20,25 +20,27 @@ UNSEEN_SHIFTS = ("gaussian_noise", "glass_blur", "fog")
 Shift = str | Callable[[Tensor], Tensor]
 
 
-def coverage_ratios(model: Network, x: Tensor, moved: Tensor, seed: int) -> list[float | None]:
-    """mean |h′ − h| / mean σ at each stage, or None where σ is 0 throughout."""
+def coverage_ratios(model: Network, x: Tensor, moved: Tensor, seed: int) -> dict[str, float | None]:
+    """mean |h′ − h| / mean σ at each place, or None where σ is 0 throughout."""
     device, sums = device_of(model), torch.zeros(())
     with evaluating(model), seeded(seed, device):
         for batch, other in zip(
             x.split(SAMPLES_AT_ONCE), moved.split(SAMPLES_AT_ONCE), strict=True
         ):
-            pairs = model.displacements(batch.to(device), other.to(device))
-            sums = sums + torch.tensor([[d.abs().sum(), sigma.sum()] for d, sigma in pairs])
-    return [round(distance / sigma, 4) if sigma else None for distance, sigma in sums.tolist()]
+            places = model.displacements(batch.to(device), other.to(device))
+            sums = sums + torch.tensor([[d.abs().sum(), s.sum()] for d, s in places.values()])
+    ratios = [round(distance / sigma, 4) if sigma else None for distance, sigma in sums.tolist()]
+    return dict(zip(places, ratios, strict=True))
 
 
 def coverage_history(
     folder: RunFolder, model: Network, samples: np.ndarray, shifts: dict[str, Shift], seed: int
 ) -> dict[str, Any]:
     """The ratios for each shift, at each of the run's snapshots; without any, at its kept epoch."""
-    if model.sigma is not None:
+    if not model.learned_parts:
+        constant = model.input_sigma or model.sigma
         raise ValueError(
-            f"Coverage measures a learned σ, and {folder.path} has the constant {model.sigma:g}. "
+            f"Coverage measures a learned σ, and {folder.path} has the constant {constant:g}. "
             "Give a run of pde+ or pde+paper."
         )
     cpu = torch.device("cpu")
@@ -59,5 +61,6 @@ def coverage_history(
     for file in files.values():
         then = load(file, module=getattr(model, "plain", None), device=device_of(model))
         for name in shifts:
-            ratios[name].append(coverage_ratios(then, x, moved[name], seed))
-    return {"epochs": list(files), "ratios": ratios}
+            found = coverage_ratios(then, x, moved[name], seed)
+            ratios[name].append(list(found.values()))
+    return {"epochs": list(files), "places": list(found), "ratios": ratios}

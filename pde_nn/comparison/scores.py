@@ -100,7 +100,7 @@ class Scorer:
             result["corruptions"] = asdict(robustness)
         if "shifts" in self.parts and data.is_images:
             result["shifts"] = self._under_shifts(model, first_samples(test, self.limit))
-        if "coverage" in self.parts and (self.shifts or (data.is_images and model.sigma is None)):
+        if "coverage" in self.parts and (self.shifts or (data.is_images and model.learned_parts)):
             shifts = dict(self.shifts or {name: name for name in UNSEEN_SHIFTS})
             samples = in_memory(first_samples(test, SAMPLES))
             result["coverage"] = coverage_history(folder, model, samples, shifts, self.seed)

@@ -7,7 +7,8 @@ from pde_nn.methods.erm import ERM
 from pde_nn.methods.guided import PDEPlusGuided
 from pde_nn.methods.mixing import NFM, Mixup
 from pde_nn.methods.noise import RSE, EnResNet, GaussianNoise
-from pde_nn.methods.pde_plus import PDEPlus, PDEPlusPaper
+from pde_nn.methods.paper import PDEPlusPaper
+from pde_nn.methods.pde_plus import PDEPlus
 
 __all__ = [
     "ERM",

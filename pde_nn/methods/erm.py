@@ -15,6 +15,7 @@ class ERM(Method):
 
     def prepare(self, model: Network) -> Network:
         model.set_sigma(0.0)
+        model.set_input_sigma(0.0)
         return model
 
     def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:

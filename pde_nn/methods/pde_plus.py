@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pde_nn._checks import check_number
-from pde_nn.augment import AugMix
+from pde_nn.augment import OriginalAugMix
 from pde_nn.data import Data
 from pde_nn.methods.base import (
     Method,
@@ -22,26 +22,25 @@ from pde_nn.methods.jitter import LocalJitter
 from pde_nn.models import Network
 
 LEAST_VARIANCE = 1e-6
-# Label smoothing, and Adam's rate for coverage. Those for images are the paper's.
+# Label smoothing, and Adam's rate for coverage.
 VECTOR_SETTINGS = (0.0, 0.01)
-IMAGE_SETTINGS = (0.12, 0.001)
-PUBLISHED_SETTINGS = {"tiny-imagenet": (0.1, 0.001), "pacs": (0.1, 0.01)}
+IMAGE_SETTINGS = (0.1, 0.01)
+# G has little to learn, so coverage takes only so many images of a batch.
+COVERED_IMAGES = 32
 
 
 @dataclass(frozen=True, kw_only=True)
 class PDEPlus(Method):
-    """Two updates a batch, for a sample x and a transformed copy xᵃ.
+    """Two updates a batch, for a sample x and its copy xᵃ = prior(x).
 
-    Coverage fits σ by the Gaussian likelihood of hᵃ under N(h, σ²). The task then fits the
-    classifier along noisy paths.
-
-    Images give two views that each pass through `augment` and `prior`; the task sees both, and
-    its gradient reaches σ too. For vectors, x is the sample and xᵃ = prior(x); the task sees x
-    alone and leaves σ to coverage, so that the prior acts only through diffusion.
+    Coverage fits σ by the Gaussian likelihood of the move from x to xᵃ. The task then fits the
+    classifier along noisy paths, and leaves σ alone. For vectors the paths start from x, so the
+    prior acts only through diffusion. For images they start from xᵃ, and the noise begins in
+    the image itself.
 
     Attributes:
-        prior: A random change to a batch that keeps its meaning. By default it is the paper's
-            AugMix for images, and for vectors a jitter as wide as the gaps between neighbours.
+        prior: A random change to a batch that keeps its meaning. By default it is AugMix for
+            images, and for vectors a jitter as wide as the gaps between neighbours.
         sigma: A constant in place of the learned σ; 0 is the control, without diffusion. For
             vectors it is in units of each feature's standard deviation.
         coverage_rate: Adam's rate for the coverage update.
@@ -60,43 +59,56 @@ class PDEPlus(Method):
             check_number("coverage_rate", self.coverage_rate, strict=True)
 
     def for_data(self, data: Data) -> Self:
-        usual = IMAGE_SETTINGS if data.is_images else VECTOR_SETTINGS
-        smoothing, rate = PUBLISHED_SETTINGS.get(data.name.partition("/")[0], usual)
+        smoothing, rate = self._image_settings(data) if data.is_images else VECTOR_SETTINGS
+        prior = data.prior if self.prior is None else self.prior
+        if prior is None:
+            prior = self._image_prior() if data.is_images else LocalJitter.fit(data.train.x)
         return replace(
             super().for_data(data),
-            prior=_default_prior(data) if self.prior is None else self.prior,
+            prior=prior,
             smoothing=smoothing if self.smoothing is None else self.smoothing,
             coverage_rate=self.coverage_rate or rate,
         )
 
+    def _image_prior(self) -> Transform:
+        return OriginalAugMix()
+
+    def _image_settings(self, data: Data) -> tuple[float, float]:
+        return IMAGE_SETTINGS
+
     def prepare(self, model: Network) -> None:
-        model.set_sigma(None if self.sigma is None else float(self.sigma))
+        sigma = None if self.sigma is None else float(self.sigma)
+        at_input = self._diffuses_input(model)
+        model.set_sigma(0.0 if at_input and not model.pde_plus_in_stages else sigma)
+        model.set_input_sigma(sigma if at_input else 0.0)
+
+    def _diffuses_input(self, model: Network) -> bool:
+        return takes_images(model)
 
     def updates(self, model: Network) -> dict[str, Update]:
         if self.sigma is not None:
             return super().updates(model)
-        diffusion = list(model.diffusion.parameters())
-        assert model.schema is not None
-        spared = set(diffusion) if len(model.schema.shape) == 1 else set()
+        diffusion = [p for part in model.learned_parts for p in part.parameters()]
+        spared = set(diffusion)
         return {
             "coverage": Update(diffusion, adam_rate=self.coverage_rate),
             "task": Update([p for p in model.parameters() if p not in spared]),
         }
 
     def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
-        images = x.ndim == 4
-        source = self._moved(x) if images else self.view(x)
-        if self.sigma is None or images:
-            moved = self._moved(x)
+        x = self.view(x)
+        start = self._moved(x) if x.ndim == 4 else x
         if self.sigma is None:
-            yield "coverage", self.coverage_loss(model, source, moved)
-        if images:
-            source, y = torch.cat([source, moved]), y.repeat(2)
-        yield "task", self.task_loss(model, source, y)
+            if x.ndim == 4:
+                pair = x[:COVERED_IMAGES], start[:COVERED_IMAGES]
+            else:
+                pair = x, self._moved(x)
+            yield "coverage", self.coverage_loss(model, *pair)
+        yield "task", self.task_loss(model, start, y)
 
     def coverage_loss(self, model: Network, x: Tensor, moved: Tensor) -> Tensor:
         terms = []
-        for displacement, sigma in model.displacements(x, moved):
+        for displacement, sigma in model.displacements(x, moved).values():
             variance = self.variance(at_least_single(sigma)).clamp(min=LEAST_VARIANCE)
             misfit = at_least_single(displacement).square() / variance
             terms.append((variance.log() + misfit).mean())
@@ -107,20 +119,9 @@ class PDEPlus(Method):
 
     def _moved(self, x: Tensor) -> Tensor:
         assert self.prior is not None, "for_data chooses the prior"
-        return transformed("prior", self.prior, self.view(x))
+        return transformed("prior", self.prior, x)
 
 
-@dataclass(frozen=True, kw_only=True)
-class PDEPlusPaper(PDEPlus):
-    """PDE+ as published, where σ is a variance in the loss but a deviation in sampling."""
-
-    def variance(self, sigma: Tensor) -> Tensor:
-        return sigma
-
-
-def _default_prior(data: Data) -> Transform:
-    if data.prior is not None:
-        return data.prior
-    if data.is_images:
-        return AugMix(severity=10, width=10, all_operations=True)
-    return LocalJitter.fit(data.train.x)
+def takes_images(model: Network) -> bool:
+    assert model.schema is not None
+    return len(model.schema.shape) == 3

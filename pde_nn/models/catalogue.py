@@ -8,6 +8,7 @@ from torch import nn
 from pde_nn._checks import check_name
 from pde_nn.data import Schema
 from pde_nn.models.image_flow import ImageFlow
+from pde_nn.models.input_diffusion import Reach
 from pde_nn.models.network import Network
 from pde_nn.models.noisy import NoisyResNets
 from pde_nn.models.resnet import RESNETS, ResNet
@@ -40,13 +41,20 @@ def as_network(model: nn.Module) -> Network:
 
 def describe_model(model: Network) -> dict[str, Any]:
     assert model.schema is not None
-    return {
+    description = {
         "name": model.name,
         "schema": asdict(model.schema),
         "options": model.options(),
         "sigma": model.sigma,
         "has_diffusion_weights": len(model.diffusion) > 0,
     }
+    if (at_input := model.input_diffusion) is not None:
+        description["input_diffusion"] = {
+            "sigma": at_input.sigma,
+            "reach": asdict(at_input.reach),
+            "has_weights": len(at_input.g) > 0,
+        }
+    return description
 
 
 def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Network:
@@ -72,4 +80,8 @@ def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Netw
     if description["has_diffusion_weights"]:
         model.set_sigma(None)
     model.set_sigma(description["sigma"])
+    if at_input := description.get("input_diffusion"):
+        if at_input["has_weights"]:
+            model.set_input_sigma(None)
+        model.set_input_sigma(at_input["sigma"], Reach(**at_input["reach"]))
     return model

@@ -38,12 +38,13 @@ class ContinuousNetwork(Network):
         """The logits along one path. Diffusion is on in training mode, unless told otherwise."""
         noisy = self.training if diffusion is None else diffusion
         steps = self._step_count() if steps is None else steps
+        x = self._start(x, noisy)
         for stage, entry in enumerate(self.entries):
             f, g = self.drifts[stage], self._noise(stage, noisy)
             x = integrate(f, g, entry(x), steps=steps, check_finite=False)
         return self.head(x)
 
-    def trace(self, x: Tensor, *, diffusion: bool, change: Change | None = None) -> Trace:
+    def trace_stages(self, x: Tensor, diffusion: bool, change: Change | None = None) -> Trace:
         trace, steps = Trace(x, []), self._step_count()
         for stage, entry in enumerate(self.entries):
             f, g = self._recorded(stage, diffusion, trace)
@@ -52,7 +53,7 @@ class ContinuousNetwork(Network):
         trace.logits = self.head(x)
         return trace
 
-    def displacements(self, x: Tensor, moved: Tensor) -> list[tuple[Tensor, Tensor]]:
+    def stage_displacements(self, x: Tensor, moved: Tensor) -> list[tuple[Tensor, Tensor]]:
         # Both follow the noiseless flow, so the mean over time means the same at any step count.
         with torch.no_grad():
             states = self.trace(torch.cat([x, moved]), diffusion=False).states

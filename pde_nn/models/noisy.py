@@ -61,8 +61,9 @@ class NoisyResNets(Network):
     def around(cls, model: Network, noise: Noise, networks: int, paths: int) -> "NoisyResNets":
         """`model` and as many new ResNets like it as make up `networks`."""
         resnets = [part for part in model.modules() if isinstance(part, ResNet)]
-        if not isinstance(model, ResNet | NoisyResNets) or model.diffusion:
-            kind = f"{model.name} with learned diffusion" if model.diffusion else model.name
+        diffused = model.diffusion or model.input_diffusion
+        if not isinstance(model, ResNet | NoisyResNets) or diffused:
+            kind = f"{model.name} with diffusion" if diffused else model.name
             raise ValueError(
                 f"rse and enresnet put noise inside a plain ResNet's blocks, but the model is "
                 f"{kind!r}. Choose from: {', '.join(RESNETS)}."
@@ -96,7 +97,7 @@ class NoisyResNets(Network):
     def forward(self, x: Tensor, diffusion: bool | None = None) -> Tensor:
         return self.trace(x, diffusion=diffusion is not False).logits
 
-    def trace(self, x: Tensor, *, diffusion: bool, change: Change | None = None) -> Trace:
+    def trace_stages(self, x: Tensor, diffusion: bool, change: Change | None = None) -> Trace:
         scale = (self.sigma or 0.0) if diffusion else 0.0
         noise = Noise(**{place: scale * size for place, size in vars(self.noise).items()})
         return Trace(torch.stack([member(x, noise) for member in self.members]).mean(dim=0), [])

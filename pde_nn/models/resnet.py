@@ -42,6 +42,8 @@ class _Block(nn.Module):
 class ResNet(ResidualNetwork):
     """A 3×3 stem with no pooling, stages of basic blocks, and a linear head."""
 
+    pde_plus_in_stages = False  # it adds time, and no accuracy
+
     def __init__(self, name: str, schema: Schema) -> None:
         super().__init__(schema)
         self.name = name

@@ -57,7 +57,7 @@ class Wrapped(ResidualNetwork):
     ) -> None:
         super().__init__(schema)
         self.plain, self.sites, self.stage_count = plain, tuple(sites), len(sites)
-        self.training = plain.training
+        self.training, self.pde_plus_in_stages = plain.training, bool(sites)
 
     @property
     def is_noisy(self) -> bool:
@@ -66,14 +66,14 @@ class Wrapped(ResidualNetwork):
     def _noisy_layers(self) -> list[SDELayer]:
         return [m for m in self.plain.modules() if isinstance(m, SDELayer) and m.g is not None]
 
-    def trace(self, x: Tensor, *, diffusion: bool, change: Change | None = None) -> Trace:
+    def trace_stages(self, x: Tensor, diffusion: bool, change: Change | None = None) -> Trace:
         def silence(_: nn.Module, inputs: Any, options: dict[str, Any]) -> tuple[Any, Any]:
             return inputs, options | {"diffusion": False}
 
         with ExitStack() as hooks:
             for layer in () if diffusion else self._noisy_layers():
                 hooks.callback(layer.register_forward_pre_hook(silence, with_kwargs=True).remove)
-            return super().trace(x, diffusion=diffusion, change=change)
+            return super().trace_stages(x, diffusion, change)
 
     def set_sigma(self, sigma: float | None) -> None:
         if sigma != 0 and not self.sites:

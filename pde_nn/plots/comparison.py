@@ -58,14 +58,16 @@ def fixed_against_learned(values: Mapping[str, Mapping[str, Any]]) -> Figure:
     return figure
 
 
-def coverage(epochs: Sequence[int], ratios: Mapping[str, Sequence[Sequence[Any]]]) -> Figure:
-    """`ratios[shift]` holds, for each epoch, the ratio at each stage."""
+def coverage(
+    epochs: Sequence[int], ratios: Mapping[str, Sequence[Sequence[Any]]], places: Sequence[str] = ()
+) -> Figure:
+    """`ratios[shift]` holds, for each epoch, the ratio at each place; by default, each stage."""
     figure = Figure((2.4 + 2.9 * len(ratios), 3.2), layout="constrained")
     axes = figure.subplots(1, len(ratios), sharey=True, squeeze=False)[0]
     for ax, (title, table) in zip(axes, ratios.items(), strict=True):
-        stages = zip(np.array(table, float).T, cycle(STYLES))
-        for number, (stage, (colour, marker)) in enumerate(stages, start=1):
-            ax.semilogy(epochs, stage, marker + "-", color=colour, ms=4, label=f"stage {number}")
+        names = places or [f"stage {number + 1}" for number in range(len(table[0]))]
+        for name, line, (colour, marker) in zip(names, np.array(table, float).T, cycle(STYLES)):
+            ax.semilogy(epochs, line, marker + "-", color=colour, ms=4, label=name)
         ax.axhline(COVERED, color="0.3", linestyle=":", label=f"{COVERED}σ")
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         ax.set_xlabel("epoch")

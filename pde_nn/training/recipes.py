@@ -14,7 +14,7 @@ from pde_nn.models.noisy import NoisyResNets
 MAX_EPOCHS = 100_000
 VECTOR_UPDATES = 400
 WARM_UP = 0.25
-CPU_EPOCHS = {"resnet-small": 30, "continuous": 20}
+CPU_EPOCHS = {"resnet-small": 30, "continuous": 40}
 PUBLISHED_RATES = {"tiny-imagenet": 0.02, "pacs": 0.015}
 
 

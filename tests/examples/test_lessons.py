@@ -54,8 +54,9 @@ CLAIMS = {
         "library_gap < 0.01",
     ],
     "8": [
-        "found['pde+'].mean_accuracy() > found['erm'].mean_accuracy() + 5",
-        "found['pde+control'].mean_accuracy() > found['erm'].mean_accuracy() + 5",
+        "abs(kept['own'] - 1 / 3) < 0.02 and kept['shared'] > 0.5",
+        "found['pde+'].mean_accuracy() > found['pde+control'].mean_accuracy() + 5",
+        "found['pde+control'].mean_accuracy() > found['erm'].mean_accuracy() + 3",
     ],
 }
 MOVE_SLIDERS = """

@@ -44,7 +44,7 @@ def test_the_paper_step_equals_a_literal_one():
 def test_coverage_is_a_gaussian_likelihood(method, variance):
     class Fixed:
         def displacements(self, x, moved):
-            return [(moved - x, torch.full_like(x, 0.5))]
+            return {"input": (moved - x, torch.full_like(x, 0.5))}
 
     x, moved = torch.randn(2, 50)
     density = torch.distributions.Normal(x, math.sqrt(variance)).log_prob(moved)
@@ -65,11 +65,57 @@ def test_g_learns_the_width_of_the_prior_where_it_varies():
     assert np.median(sigma[:, ~left], axis=1) == pytest.approx([0.04, 0.04], rel=0.25)
 
 
-def test_for_vectors_each_update_keeps_to_its_own_parameters():
-    stepper = make_stepper(pde_nn.load_dataset("moons"), "continuous", "pde+")
+@pytest.mark.parametrize(
+    ("source", "model", "places"),
+    [
+        ("moons", "continuous", ["stage 1"]),
+        (bars(4), "resnet-small", ["gain", "grain"]),
+        (bars(4), "continuous", ["gain", "grain", "stage 1", "stage 2", "stage 3"]),
+    ],
+)
+def test_each_update_keeps_to_its_own_parameters(source, model, places):
+    data = pde_nn.load_dataset(source)
+    stepper = make_stepper(data, model, "pde+")
     task, coverage = (set(stepper.updates[name].parameters) for name in ("task", "coverage"))
-    assert coverage == set(stepper.model.diffusion.parameters())
+    assert coverage == {p for name, p in stepper.model.named_parameters() if "diffusion" in name}
     assert task == set(stepper.model.parameters()) - coverage
+    x = as_input(data.train.x[:2], torch.device("cpu"))
+    assert list(stepper.model.displacements(x, x)) == places
+
+
+def test_the_control_sees_the_same_images_but_for_the_noise():
+    data, seen = pde_nn.load_dataset(bars(4)), {}
+    x, y = as_input(data.train.x, torch.device("cpu")), torch.tensor(data.train.y)
+    for name in ("pde+", "pde+fixed", "pde+control"):
+        stepper = make_stepper(data, "resnet-small", name)
+        first = stepper.model.input_diffusion or stepper.model.stem
+        first.register_forward_pre_hook(lambda _, given, name=name: seen.update({name: given[0]}))
+        torch.manual_seed(0)
+        stepper.step(x, y, 0.1)
+    assert torch.equal(seen["pde+"], seen["pde+control"])
+    assert torch.equal(seen["pde+fixed"], seen["pde+control"])
+    assert not torch.equal(seen["pde+control"], x)
+
+
+def test_a_bare_image_module_takes_noise_at_its_input_and_keeps_it_when_stored(tmp_path):
+    def network():
+        return torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(192, 2))
+
+    data = pde_nn.load_dataset(bars(8))
+    run = pde_nn.train(data, network(), epochs=2, seed=0, out=tmp_path, progress=False)
+    loaded, x = pde_nn.load(tmp_path, module=network()), data.train.x[:3]
+    ours, stored = (pde_nn.predict(m, x, paths=4, seed=0) for m in (run.model, loaded))
+    np.testing.assert_allclose(ours, stored, atol=1e-6)
+    assert abs(ours - pde_nn.predict(loaded, x)).max() > 1e-4
+    np.testing.assert_array_equal(pde_nn.predict(loaded, x), pde_nn.predict(loaded.plain, x))
+
+
+@pytest.mark.parametrize("later", ["erm", "pde+control", "pde+paper-control"])
+def test_training_on_without_diffusion_turns_off_that_of_the_input(later):
+    options = {"epochs": 1, "seed": 0, "progress": False}
+    model = pde_nn.train(bars(4), "resnet-small", "pde+", **options).model
+    assert model.is_noisy
+    assert not pde_nn.train(bars(4), model, later, **options).model.is_noisy
 
 
 def test_a_prior_that_works_in_place_leaves_the_batch_alone():
@@ -105,9 +151,10 @@ def test_each_form_and_control_trains_saves_and_loads_every_model(name, model, t
     )
 
 
-def test_a_control_starts_from_the_same_backbone():
+@pytest.mark.parametrize("pair", [("pde+paper", "pde+paper-control"), ("pde+", "pde+control")])
+def test_a_control_starts_from_the_same_backbone(pair):
     data, backbones = pde_nn.load_dataset(bars(4)), []
-    for name in ("pde+paper", "pde+paper-control"):
+    for name in pair:
         torch.manual_seed(0)
         backbones.append(make_stepper(data, "resnet-small", name).model.stages)
     assert_same_weights(*backbones)
@@ -143,3 +190,14 @@ def test_a_users_own_method_needs_only_its_losses():
 def test_bad_settings_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize("first", ["pde+", "erm"])
+def test_a_constant_sigma_stores_the_inputs_g_only_if_one_was_learned(first, tmp_path):
+    options = {"epochs": 1, "seed": 0, "progress": False}
+    model = pde_nn.train(bars(4), "resnet-small", first, **options).model
+    pde_nn.train(bars(4), model, "pde+fixed", out=tmp_path, **options)
+    loaded = pde_nn.load(tmp_path)
+    assert loaded.input_sigma == model.input_sigma > 0
+    assert bool(list(loaded.input_diffusion.parameters())) == (first == "pde+")
+    torch.testing.assert_close(loaded.state_dict(), model.state_dict())

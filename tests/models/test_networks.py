@@ -65,7 +65,7 @@ def test_continuous_coverage_pairs_each_state_with_its_own_time(shape):
         nn.init.normal_(parameter, std=0.3)
     x, moved = torch.rand(2, 4, *shape[::-1])
     path, other = (model.trace(start, diffusion=False).states[:3] for start in (x, moved))
-    displacement, sigma = model.displacements(x, moved)[0]
+    displacement, sigma = model.displacements(x, moved)["stage 1"]
     torch.testing.assert_close(displacement, torch.cat(other) - torch.cat(path))
     expected = [model.diffusion[0](torch.tensor(k / 3), h) for k, h in enumerate(path)]
     torch.testing.assert_close(sigma, torch.cat(expected))

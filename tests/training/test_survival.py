@@ -178,7 +178,7 @@ def test_a_stored_run_of_format_1_loads_and_resumes(tmp_path):
     assert run.history[-1]["task_loss"] == pytest.approx(expected["last_loss"], rel=0.02)
 
 
-@pytest.mark.parametrize("name", [*MODEL_NAMES, "rse", "enresnet"])
+@pytest.mark.parametrize("name", [*MODEL_NAMES, "rse", "enresnet", "pde+"])
 def test_image_models_keep_the_tensors_that_format_1_stores(name):
     """Their weights are too large to keep here, so their names and shapes stand for them."""
     stored = json.loads((STORED / "image-models.json").read_text())[name]
