@@ -85,7 +85,10 @@ SUITES = {
         views=60,
         training_images=10_000,
         corrupted_images=2000,
-        changed={"enresnet": methods.EnResNet(networks=2), "rse": methods.RSE(passes=10)},
+        changed={
+            "enresnet": methods.EnResNet(networks=2),
+            "rse": methods.RSE(input_sigma=0.1, passes=10),
+        },
     ),
     "pacs-small": Suite(
         "pacs",
