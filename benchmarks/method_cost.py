@@ -18,4 +18,5 @@ if __name__ == "__main__":
     ms = median_times(sides, ROUNDS)
     totals = {name: ms[name] * suite.epochs(suite.method(name)) for name in sides}
     cost = {name: round(total / totals["erm"], 2) for name, total in totals.items()}
-    record("speed/methods", {"model": suite.model, "step_ms": ms, "cost": cost})
+    setting = {"model": suite.model, "mixed_precision": stepper.mixed}
+    record("speed/methods", setting | {"step_ms": ms, "cost": cost})
