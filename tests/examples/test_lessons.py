@@ -45,6 +45,7 @@ CLAIMS = {
         "(by_hand - torch.where(x[:, :1] < 0, 0.4, 0.04)).abs().mean() < 0.03",
         "scores[1].loss < scores[0].loss and abs(scores[1].accuracy - scores[0].accuracy) < 2.5",
         "ratios['clouds'][lifts.index(0.3)] < 1 < 3 < ratios['stripes'][lifts.index(0.3)]",
+        "hits['clouds'][lifts.index(0.2)] > 90",
         "hits['clouds'][lifts.index(0.3)] > 0.8 * hits['clouds'][0]",
         "hits['stripes'][lifts.index(0.3)] < 50",
         "ratios['clouds'][lifts.index(0.8)] < 2 and hits['clouds'][lifts.index(0.8)] < 85",
