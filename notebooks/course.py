@@ -7,12 +7,15 @@ from typing import Any
 import ipywidgets
 import matplotlib.pyplot as plt
 import numpy as np
+import torch
 from IPython.display import display
 from matplotlib.axes import Axes
 from matplotlib.colors import Colormap, ListedColormap
 
 import pde_nn
 
+# The networks are small, and torch's threads stall whenever a browser takes one of their cores.
+torch.set_num_threads(1)
 plt.rcParams.update({"figure.dpi": 90, "figure.constrained_layout.use": True, "font.size": 9})
 
 # Fields are pale, so that points show against them.
