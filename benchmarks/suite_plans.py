@@ -81,7 +81,9 @@ SUITES = {
     "cifar10-small": Suite(
         "cifar10",
         "resnet-small",
-        TABLE | dict.fromkeys(VARIANTS, 1),
+        TABLE
+        | dict.fromkeys(FIXED, 1)
+        | dict.fromkeys([*CONTINUOUS, *ABLATIONS, "rlat-augmix"], 3),
         views=60,
         training_images=10_000,
         corrupted_images=2000,
@@ -93,7 +95,7 @@ SUITES = {
     "pacs-small": Suite(
         "pacs",
         "resnet-small",
-        dict.fromkeys(("pde+", "pde+control"), 3) | dict.fromkeys(PUBLISHED, 1),
+        dict.fromkeys(OURS, 3) | dict.fromkeys(PUBLISHED, 1),
         views=60,
     ),
     "cifar10": Suite(

@@ -15,6 +15,10 @@ def demo(
     progress: options.Progress = True,
 ) -> None:
     """Show the whole idea in three figures: diffusion, classifiers, and a network's own PDE."""
+    import torch
+
     from pde_nn.cli.tour import Tour
 
+    # The networks are small, and torch's threads stall when one of their cores is taken.
+    torch.set_num_threads(1)
     Tour(out, seed, progress=progress).run(overwrite=overwrite)
