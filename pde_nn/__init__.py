@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from pde_nn.evaluation import predict as predict
     from pde_nn.integration import SDELayer as SDELayer
     from pde_nn.integration import integrate as integrate
+    from pde_nn.models import Continuous as Continuous
     from pde_nn.models import add_diffusion as add_diffusion
     from pde_nn.models.equation import as_equation as as_equation
     from pde_nn.path_solver import feynman_kac as feynman_kac
+    from pde_nn.plots.flow import plot_model as plot_model
     from pde_nn.robustness import evaluate_corruptions as evaluate_corruptions
     from pde_nn.solvers import Grid as Grid
     from pde_nn.solvers import Solution as Solution
@@ -42,8 +44,10 @@ _HOMES = {
     "SDELayer": "integration",
     "load_dataset": "data",
     "corrupt": "corruptions",
+    "Continuous": "models",
     "add_diffusion": "models",
     "as_equation": "models.equation",
+    "plot_model": "plots.flow",
     "train": "training",
     "load": "checkpoints",
     "predict": "evaluation",

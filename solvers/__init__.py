@@ -15,7 +15,7 @@ from .presets import PRESETS, Preset
 from .solution import Solution
 from .storage import new_file
 from .sweeps import Sweep, sweep
-from .timeline import smooth_pieces
+from .timeline import fewest_time_samples, smooth_pieces
 
 __all__ = [
     "MAX_CELLS",
@@ -29,6 +29,7 @@ __all__ = [
     "TransportEquation",
     "array_notes",
     "checked_points",
+    "fewest_time_samples",
     "new_file",
     "smooth_pieces",
     "solve",

@@ -1,4 +1,4 @@
-"""Finds the stretches of time over which the coefficients are smooth enough for one step."""
+"""How finely time must be cut for the coefficients to be smooth between the cuts."""
 
 from functools import cache
 
@@ -12,6 +12,7 @@ SCANS = 512
 MAX_PIECES = 20_000
 _GOLDEN = (5**0.5 - 1) / 2
 _PROBES = 256
+_TOLERANCE = 1e-3  # of a coefficient's largest value
 
 
 def smooth_pieces(
@@ -28,9 +29,7 @@ def smooth_pieces(
         return np.linspace(0, duration, problem.time_samples or 2)
     if points is None:
         assert grid is not None
-        # The plastic number's powers spread points evenly over a square.
-        unit = (0.5 + np.arange(_PROBES) * np.array([[0.7548776662], [0.5698402910]])) % 1
-        points = np.array(grid.ranges)[:, :1] + np.diff(grid.ranges) * unit
+        points = _probes(grid)
     x, y = points
     changing = [c for c in (problem.velocity, problem.sigma) if c.depends_on_time]
 
@@ -40,8 +39,7 @@ def smooth_pieces(
             coefficient.refuse(values, ~np.isfinite(values), x, y, problem.time(s))
         return np.concatenate(samples)
 
-    index = np.arange(SCANS)
-    times = duration * (index + 0.25 + 0.5 * (index**2 * _GOLDEN % 1)) / SCANS
+    times = _scan_times(duration)
     scanned = np.array([evaluate(s) for s in times])
     scale = np.abs(scanned).max(axis=(0, 2))[:, None]
     at = cache(evaluate)
@@ -55,7 +53,7 @@ def smooth_pieces(
         nodes = np.array([at(start), at((start + end) / 2), at(end)])
         miss = np.abs(seen - np.tensordot(np.transpose(weights), nodes, 1))
         size = np.maximum(scale, np.abs(nodes).max(axis=(0, 2))[:, None])
-        return width < 1e-8 * duration or bool((miss <= 1e-3 * size).all())
+        return width < 1e-8 * duration or bool((miss <= _TOLERANCE * size).all())
 
     edges, pending = [0.0], [duration]
     while pending:
@@ -71,3 +69,40 @@ def smooth_pieces(
                 "shorten end_time, or set time_samples."
             )
     return np.array(edges)
+
+
+def fewest_time_samples(problem: Problem, grid: Grid) -> int | None:
+    """A `time_samples` whose cubics follow the coefficients on `grid`.
+
+    None if that would take hundreds: the solver then does better to find its own times.
+    """
+    x, y = _probes(grid)
+    changing = [c for c in (problem.velocity, problem.sigma) if c.depends_on_time]
+
+    @cache
+    def at(share: float) -> np.ndarray:
+        return np.array([c.sample(x, y, problem.time(share * problem.duration)) for c in changing])
+
+    shares = _scan_times(1.0)
+    scanned = np.array([at(share) for share in shares])
+    allowed = _TOLERANCE * np.abs(scanned).max(axis=(0, 2, 3), keepdims=True)
+    for count in (9, 17, 33, 65, 129, 257):
+        samples = np.array([at(share) for share in np.linspace(0, 1, count)])
+        position = shares * (count - 1)
+        first = (np.ceil(position).astype(int) - 2).clip(0, count - 4)
+        weights = lagrange_weights((position - first).reshape(-1, 1, 1, 1), 4)
+        between = sum(weight * samples[first + k] for k, weight in enumerate(weights))
+        if (np.abs(between - scanned) <= allowed).all():
+            return count
+    return None
+
+
+def _probes(grid: Grid) -> np.ndarray:
+    # The plastic number's powers spread points evenly over a square.
+    unit = (0.5 + np.arange(_PROBES) * np.array([[0.7548776662], [0.5698402910]])) % 1
+    return np.array(grid.ranges)[:, :1] + np.diff(grid.ranges) * unit
+
+
+def _scan_times(duration: float) -> np.ndarray:
+    index = np.arange(SCANS)
+    return duration * (index + 0.25 + 0.5 * (index**2 * _GOLDEN % 1)) / SCANS

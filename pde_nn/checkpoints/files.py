@@ -9,7 +9,7 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
-FORMAT_VERSION = 1
+RUN_VERSION, RESULT_VERSION = 2, 1
 PARTIAL = ".partial"
 
 
@@ -26,21 +26,21 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, record: dict[str, Any]) -> None:
-    text = json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2, ensure_ascii=False)
+def write_json(path: Path, record: dict[str, Any], version: int = RESULT_VERSION) -> None:
+    text = json.dumps({"format_version": version, **record}, indent=2, ensure_ascii=False)
     write_atomically(path, (text + "\n").encode())
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path, newest: int = RESULT_VERSION) -> dict[str, Any]:
     try:
         record = json.loads(path.read_bytes())
     except ValueError as error:
         raise _damaged(path, error) from error
-    return _versioned(path, record)
+    return _versioned(path, record, newest)
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
-    header = json.dumps({"format_version": FORMAT_VERSION, **record})
+    header = json.dumps({"format_version": RUN_VERSION, **record})
     # Copies, since safetensors refuses tied weights.
     packed = {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
     write_atomically(path, safetensors.torch.save(packed, {"pde_nn": header}))
@@ -54,20 +54,20 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, ValueError) as error:
         raise _damaged(path, error) from error
-    return tensors, _versioned(path, record)
+    return tensors, _versioned(path, record, RUN_VERSION)
 
 
 def _damaged(path: Path, error: Exception) -> ValueError:
     return ValueError(f"{path} is damaged, or not from pde-nn ({error}). Copy it again.")
 
 
-def _versioned(path: Path, record: Any) -> dict[str, Any]:
+def _versioned(path: Path, record: Any, newest: int) -> dict[str, Any]:
     version = record.pop("format_version", None) if isinstance(record, dict) else None
     if not isinstance(version, int):
         raise ValueError(f"{path} was not written by pde-nn. Give the folder that train wrote.")
-    if version > FORMAT_VERSION:
+    if version > newest:
         raise ValueError(
             f"{path} has format version {version}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade pde-nn."
+            f"{newest}. Upgrade pde-nn."
         )
     return record

@@ -21,8 +21,10 @@ History = list[dict[str, Any]]
 
 
 def selected_epoch(history: History) -> int:
-    """The latest of the epochs that are best on the validation split; without one, the last."""
-    return max(reversed(history), key=lambda record: record.get("validation_accuracy", 0))["epoch"]
+    """The latest epoch within the margin of the best on the validation split; else the last."""
+    best = max(history, key=lambda record: record.get("validation_accuracy", 0))
+    enough = best.get("validation_accuracy", 0) - best.get("validation_margin", 0)
+    return max(each["epoch"] for each in history if each.get("validation_accuracy", 0) >= enough)
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class RunFolder:
         self.weights = self.path / "weights.safetensors"
         self.checkpoint = self.path / "checkpoint.safetensors"
         self.curves = self.path / "curves.png"
+        self.picture = self.path / "model.png"
         self.tensorboard = self.path / "tensorboard"
 
     def snapshots(self) -> dict[int, Path]:
@@ -84,13 +87,20 @@ class RunFolder:
     def start(self, settings: dict[str, Any]) -> None:
         """Replace any earlier run's files, and leave all others."""
         logs = self.tensorboard.glob("events.out.tfevents.*") if self.history.exists() else ()
-        for path in [*logs, *self.snapshots().values(), *self._files()]:
+        # A picture alone does not make a run, but an earlier run's must not outlive it.
+        pictures = [self.picture] if self.history.exists() else []
+        for path in [*logs, *pictures, *self.snapshots().values(), *self._files()]:
             path.unlink(missing_ok=True)
-        files.write_json(self.settings, settings)
+        files.write_json(self.settings, settings, files.RUN_VERSION)
 
     def read_settings(self) -> dict[str, Any]:
         self._require(self.settings)
-        return files.read_json(self.settings)
+        return files.read_json(self.settings, files.RUN_VERSION)
+
+    def stored_settings(self) -> dict[str, Any] | None:
+        """None, unless a run was started here."""
+        settings = self.read_settings() if self.settings.exists() else {}
+        return settings if "recipe" in settings else None
 
     def read_history(self) -> History:
         lines = self.history.read_bytes().splitlines() if self.history.exists() else []

@@ -1,25 +1,24 @@
 """The experiments behind `pde-nn demo`."""
 
-from dataclasses import dataclass, replace
+import warnings
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 from matplotlib.figure import Figure
 
-from pde_nn._random import seeded
 from pde_nn.data import Data, load_dataset
-from pde_nn.evaluation import evaluate, predict
+from pde_nn.evaluation import predict
 from pde_nn.methods import PDEPlus
-from pde_nn.models import VectorFlow
 from pde_nn.models.equation import as_equation
+from pde_nn.models.plane import PlaneView
 from pde_nn.plots import demo as figures
-from pde_nn.solvers import PRESETS, Grid, Solution, TransportEquation, new_file, solve, sweep
+from pde_nn.solvers import PRESETS, Grid, TransportEquation, new_file, solve, sweep
 from pde_nn.training import train
 
 FIGURES = ("1-transport.png", "2-classifiers.png", "3-agreement.png")
-SIGMAS = {"no diffusion": 0.0, "small σ = 0.1": 0.1, "large σ = 0.6": 0.6, "adaptive σ": None}
-WINDOW = ((-3.0, 3.0), (-2.0, 2.0))
+SIGMAS = {"no diffusion": 0.0, "small σ = 0.02": 0.02, "large σ = 0.3": 0.3, "learned σ": None}
+WINDOW = ((-2.8, 2.4), (-1.3, 1.3))
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Tour:
     progress: bool = True
     epochs: int | None = None
     cells: int = 180
-    """Across the window, and a multiple of 9. The network is sampled at every third."""
+    """Across the window, and a multiple of 4. The network is sampled on a grid half as fine."""
     paths: int = 400
 
     def run(self, *, overwrite: bool = False) -> None:
@@ -38,19 +37,19 @@ class Tour:
                 raise FileExistsError(
                     f"{self.out / name} exists already. Choose another --out, or add --overwrite."
                 )
-        data = load_dataset("two-scale", seed=self.seed)
+        data = load_dataset("clouds-and-spirals", seed=self.seed)
         self.out.mkdir(parents=True, exist_ok=True)
         print("1. One transport equation under no, small, large and adaptive σ", flush=True)
         self._save(self._transport(), FIGURES[0])
         print("2. Classifiers trained under the same four", flush=True)
-        models = self._train(data)
-        panels = {name: self._panel(model, data) for name, model in models.items()}
-        for name, panel in panels.items():
-            print(f"   {name:<14} test accuracy {panel.accuracy:.1f}%")
+        models = {name: self._classifier(data, sigma) for name, sigma in SIGMAS.items()}
+        print(f"   {'test accuracy, %':<18}   all  clouds  spirals")
+        for name, model in models.items():
+            print(f"   {name:<18}{model.overall:6.1f}{model.clouds:8.1f}{model.spirals:9.1f}")
         print("   Another --seed moves these by about a point, and the large σ by more.")
-        self._save(figures.classifiers(panels, data.train, WINDOW), FIGURES[1])
-        print("3. The adaptive network beside the grid solution of its PDE", flush=True)
-        self._save(self._agreement(models["adaptive σ"], panels["adaptive σ"], data), FIGURES[2])
+        self._save(figures.classifiers(models, data.train, self._grid()), FIGURES[1])
+        print("3. The network with learned σ beside the grid solution of its PDE", flush=True)
+        self._save(self._agreement(models["learned σ"], data), FIGURES[2])
 
     def _save(self, figure: Figure, name: str) -> None:
         with new_file(self.out / name, overwrite=True) as file:
@@ -59,7 +58,7 @@ class Tour:
 
     def _grid(self, coarsening: int = 1) -> Grid:
         across = self.cells // coarsening
-        return Grid(*WINDOW, (across, 2 * across // 3))
+        return Grid(*WINDOW, (across, across // 2))
 
     def _transport(self) -> Figure:
         preset = PRESETS["random"]()
@@ -69,9 +68,10 @@ class Tour:
         named = sigmas | {"adaptive σ": preset.sigmas["adaptive σ"]}
         return figures.transport(sweep(equation, grid, named, progress=self.progress))
 
-    def _train(self, data: Data) -> dict[str, VectorFlow]:
-        models = {}
-        for name, sigma in SIGMAS.items():
+    def _classifier(self, data: Data, sigma: float | None) -> figures.Classifier:
+        with warnings.catch_warnings():
+            # The large σ is meant to fit poorly.
+            warnings.filterwarnings("ignore", ".*nearest neighbours")
             model = train(
                 data,
                 method=PDEPlus(sigma=sigma),
@@ -80,45 +80,26 @@ class Tour:
                 progress=self.progress,
                 device="cpu",
             ).model
-            assert isinstance(model, VectorFlow)
-            models[name] = model
-        return models
+        assert data.test is not None
+        x = data.test.x[:]
+        right = 100.0 * (predict(model, x, seed=self.seed).argmax(axis=1) == data.test.y)
+        clouds, spirals = right[x[:, 0] < 0].mean(), right[x[:, 0] >= 0].mean()
+        return figures.Classifier(PlaneView(model, "The demo"), right.mean(), clouds, spirals)
 
-    def _solve(self, equation: TransportEquation) -> Solution:
-        return solve(equation, self._grid(), progress=self.progress)
+    def _agreement(self, model: figures.Classifier, data: Data) -> Figure:
+        flow, probes = model.view.flow, self._grid(2)
+        points = np.stack(probes.mesh(), axis=-1).reshape(-1, 2)
 
-    def _panel(self, model: VectorFlow, data: Data) -> figures.Classifier:
-        grid, equation = self._grid(), as_equation(model)
-        if model.sigma == 0:
-            probability = _by_paths(model, grid, 0, self.seed, progress=False)
-        else:
-            probability = self._solve(equation).u[1]
-        starts = data.train.x[:8].repeat(3, axis=0)
-        with torch.no_grad(), seeded(self.seed):
-            states = torch.stack(model.trace(torch.from_numpy(starts), diffusion=True).states)
-        x, y = np.meshgrid(grid.x, grid.y, indexing="ij")
-        sigma = equation.sigma(x, y, 0.0) if callable(equation.sigma) else equation.sigma
-        return figures.Classifier(
-            probability=probability,
-            accuracy=evaluate(model, data, seed=self.seed, progress=self.progress).accuracy,
-            sigma=np.broadcast_to(np.sqrt(sigma[0] * sigma[1]), x.shape),
-            paths=(states * model.standardise.scale + model.standardise.centre).numpy(),
-            path_classes=data.train.y[:8].repeat(3),
+        def by_network(paths: int) -> np.ndarray:
+            answers = predict(flow, points, paths=paths, seed=self.seed, progress=self.progress)
+            return answers[:, 1].reshape(probes.shape)
+
+        solution = solve(as_equation(flow), self._grid(), progress=self.progress)
+        network, solved = by_network(self.paths), solution(points)[:, 1].reshape(probes.shape)
+        print(f"   mean difference in probability       {np.abs(network - solved).mean():.4f}")
+        print(
+            f"   with the network's noise turned off  {np.abs(by_network(0) - solved).mean():.4f}"
         )
-
-    def _agreement(self, model: VectorFlow, panel: figures.Classifier, data: Data) -> Figure:
-        network = _by_paths(model, self._grid(3), self.paths, self.seed, progress=self.progress)
-        # The centre of a coarse cell is that of the middle one of its nine.
-        difference = network - panel.probability[1::3, 1::3]
-        without = self._solve(replace(as_equation(model), sigma=0)).u[1, 1::3, 1::3]
-        print(f"   mean difference in probability       {np.abs(difference).mean():.4f}")
-        print(f"   the same, with σ = 0 on the grid     {np.abs(network - without).mean():.4f}")
-        return figures.agreement(panel, network, difference, self.paths, data.train, WINDOW)
-
-
-def _by_paths(
-    model: VectorFlow, grid: Grid, paths: int, seed: int, *, progress: bool
-) -> np.ndarray:
-    points = np.stack(np.meshgrid(grid.x, grid.y, indexing="ij"), axis=-1).reshape(-1, 2)
-    probabilities = predict(model, points, paths=paths, seed=seed, progress=progress)
-    return probabilities[:, 1].reshape(grid.shape)
+        return figures.agreement(
+            model, data.train, probes, network=network, solved=solved, paths=self.paths
+        )

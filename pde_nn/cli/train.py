@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -10,6 +10,7 @@ from pde_nn.cli import options
 
 if TYPE_CHECKING:
     from pde_nn.data import Data
+    from pde_nn.models import Continuous
     from pde_nn.training import Run
 
 
@@ -21,6 +22,17 @@ def train(
     model: Annotated[
         str, Option(help="continuous, resnet-small, resnet18 or resnet34.")
     ] = "continuous",
+    head: Annotated[
+        str | None, Option(help="For vectors: sine (the default), mlp, or linear, where F works.")
+    ] = None,
+    width: Annotated[int | None, Option(help="For vectors: units a layer. [default: 64]")] = None,
+    depth: Annotated[int | None, Option(help="For vectors: hidden layers. [default: 2]")] = None,
+    steps: Annotated[
+        int | None, Option(help="For vectors: Euler steps. By default, to suit the head.")
+    ] = None,
+    speed_limit: Annotated[
+        float | None, Option(help="For vectors: the bound on F, in standard deviations.")
+    ] = None,
     method: Annotated[
         str | None,
         Option(
@@ -66,6 +78,9 @@ def train(
         raise ValueError(f"--guide trains a form of pde+paper, not {method}. Leave --method out.")
     chosen = pde_nn.methods.PDEPlusGuided(guide=guide) if guide else as_method(method or "pde+")
     check_names(model, chosen)
+    shaped = _shaped(
+        model, head=head, width=width, depth=depth, steps=steps, speed_limit=speed_limit
+    )
     out = out or Path("runs", f"{Path(data).stem}-{model}-{method_name(chosen)}")
     seed = agreed_seed(seed, out, resume=resume, device=device)
     loaded = pde_nn.load_dataset(
@@ -82,7 +97,7 @@ def train(
     )
     run = pde_nn.train(
         loaded,
-        model,
+        shaped,
         chosen,
         epochs=epochs,
         batch_size=batch_size,
@@ -104,12 +119,24 @@ def train(
         _report(run, loaded, out, progress)
 
 
+def _shaped(model: str, **options: Any) -> "str | Continuous":
+    from pde_nn.models import Continuous
+
+    given = {name: value for name, value in options.items() if value is not None}
+    if given and model != "continuous":
+        flag = next(iter(given)).replace("_", "-")
+        raise ValueError(f"--{flag} shapes the continuous model, not {model}. Leave it out.")
+    return Continuous(**given) if given else model
+
+
 def _report(run: "Run", data: "Data", out: Path, progress: bool) -> None:
     from matplotlib.figure import Figure
 
     from pde_nn.checkpoints import RunFolder
     from pde_nn.cli.evaluate import summary
     from pde_nn.evaluation import evaluate
+    from pde_nn.models.plane import is_plane_flow
+    from pde_nn.plots.flow import plot_model
 
     folder = RunFolder(out)
     figure = Figure(figsize=(6.4, 3.8), layout="constrained")
@@ -124,3 +151,6 @@ def _report(run: "Run", data: "Data", out: Path, progress: bool) -> None:
     metrics = evaluate(run.model, data, seed=run.settings["seed"], progress=progress)
     print(summary("Test" if data.test else "Training", metrics))
     print(f"Wrote the run to {folder.path}, and its learning curves to {folder.curves}.")
+    if is_plane_flow(run.model):
+        plot_model(run.model, data.train, figure=Figure()).savefig(folder.picture, dpi=130)
+        print(f"Drew the model, its flow and its noise in {folder.picture}.")

@@ -42,6 +42,17 @@ def _two_scale(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.where((index // 2 % 2 == 0)[:, None], blobs, stripes)
 
 
+def _clouds_and_spirals(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Two clouds that overlap heavily on the left; two thin spirals of two turns on the right."""
+    clouds = rng.normal(np.column_stack([np.full(len(y), -1.6), 0.7 * y - 0.35]), 0.45)
+    radius = np.sqrt(rng.uniform(0.02, 1, len(y)))
+    angle = 4 * np.pi * radius + np.pi * y
+    arms = rng.normal(
+        np.column_stack([1.2 + radius * np.cos(angle), radius * np.sin(angle)]), 0.015
+    )
+    return np.where((np.arange(len(y)) // 2 % 2 == 0)[:, None], clouds, arms)
+
+
 def two_scale_jitter(x: Tensor) -> Tensor:
     """Gaussian jitter of 0.4 on the left half of the plane and 0.04 on the right."""
     return x + torch.where(x[:, :1] < 0, 0.4, 0.04) * torch.randn_like(x)
@@ -52,6 +63,7 @@ TOY_SETS: dict[str, tuple[Sampler, int]] = {
     "circles": (_circles, 300),
     "spirals": (_spirals, 400),
     "two-scale": (_two_scale, 120),
+    "clouds-and-spirals": (_clouds_and_spirals, 800),
 }
 
 

@@ -34,7 +34,7 @@ class Method:
             random, and vectors are left alone.
         smoothing: Label smoothing.
         kinetic: The weight of the mean of F² along a continuous model's paths. It keeps them
-            straight, so that the step count hardly matters.
+            straight, so that the step count hardly matters. A sine head multiplies it by 100.
     """
 
     augment: Transform | None = None
@@ -79,7 +79,7 @@ class Method:
         loss = nn.functional.cross_entropy(trace.logits, y, label_smoothing=self.smoothing or 0.0)
         if trace.velocities and self.kinetic:
             energy = sum((f * f).mean(dtype=loss.dtype) for f in trace.velocities)
-            loss = loss + self.kinetic / len(trace.velocities) * energy
+            loss = loss + self.kinetic * trace.inertia / len(trace.velocities) * energy
         return loss
 
 

@@ -1,4 +1,4 @@
-"""The default prior for vectors, of which nothing is known but where the samples lie."""
+"""Priors for vectors, made from the training samples alone."""
 
 from dataclasses import dataclass, field
 
@@ -6,37 +6,62 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pde_nn.data import Samples
+from pde_nn.data import Samples, Split
+from pde_nn.methods.kernel_widths import feature_weights, noise_widths
 
-LANDMARKS = 512
-NEIGHBOURS = 16
+MOST_LANDMARKS = 2048
+# Neighbours are sought among at most this many values: rows × features.
+MOST_VALUES = 4_000_000
+LOCAL_LANDMARKS, LOCAL_NEIGHBOURS = 512, 16
 
 
 @dataclass(frozen=True)
-class LocalJitter:
-    """Gaussian jitter that reaches as far, along each axis, as a sample's neighbours lie."""
+class Jitter:
+    """Gaussian noise with the `spreads` of the nearest landmark. Distance is in `scale`s."""
 
     landmarks: Tensor = field(repr=False)
     spreads: Tensor = field(repr=False)
     scale: Tensor = field(repr=False)
-
-    @classmethod
-    def fit(cls, samples: Samples) -> "LocalJitter":
-        # A fixed draw, so that the prior depends on the data alone.
-        rows = np.sort(np.random.default_rng(0).permutation(len(samples))[:LANDMARKS])
-        landmarks = torch.as_tensor(samples[rows], dtype=torch.float32)
-        scale = landmarks.std(dim=0)
-        scale = torch.where(scale > 0, scale, 1.0)
-        count = min(NEIGHBOURS, max(len(rows) // 16, 1))
-        nearest = _distances(landmarks, landmarks, scale).topk(count + 1, largest=False).indices
-        offsets = landmarks[nearest[:, 1:]] - landmarks[:, None]
-        return cls(landmarks, offsets.square().mean(dim=1).sqrt(), scale)
 
     def __call__(self, x: Tensor) -> Tensor:
         landmarks, spreads, scale = (
             part.to(x, non_blocking=True) for part in (self.landmarks, self.spreads, self.scale)
         )
         return x + spreads[_distances(x, landmarks, scale).argmin(dim=1)] * torch.randn_like(x)
+
+
+class CrossValidatedJitter(Jitter):
+    """The default: as wide, in each place and along each axis, as the classes there allow."""
+
+    @classmethod
+    def fit(cls, split: Split) -> "CrossValidatedJitter":
+        rows = _shuffled(len(split))[: max(MOST_VALUES // split.x.shape[1], MOST_LANDMARKS)]
+        x, y = torch.as_tensor(split.x[rows], dtype=torch.float64), torch.as_tensor(split.y[rows])
+        scale = torch.where(x.amax(dim=0) > x.amin(dim=0), x.std(dim=0, correction=0), 1.0)
+        standard = ((x - x.mean(dim=0)) / scale).float()
+        weights = feature_weights(standard, y)
+        widths = noise_widths(standard, y, weights, min(len(x), MOST_LANDMARKS))
+        return cls(x[: len(widths)].float(), (widths * scale).float(), (scale / weights).float())
+
+
+class LocalJitter(Jitter):
+    """As wide as a sample's neighbours lie, whatever their classes. Runs of format 1 use it."""
+
+    @classmethod
+    def fit(cls, samples: Samples) -> "LocalJitter":
+        rows = np.sort(_shuffled(len(samples))[:LOCAL_LANDMARKS])
+        landmarks = torch.as_tensor(samples[rows], dtype=torch.float32)
+        scale = landmarks.std(dim=0)
+        scale = torch.where(scale > 0, scale, 1.0)
+        count = min(LOCAL_NEIGHBOURS, max(len(rows) // 16, 1))
+        nearest = _distances(landmarks, landmarks, scale).topk(count + 1, largest=False).indices
+        offsets = landmarks[nearest[:, 1:]] - landmarks[:, None]
+        return cls(landmarks, offsets.square().mean(dim=1).sqrt(), scale)
+
+
+def _shuffled(count: int) -> np.ndarray:
+    # A fixed draw, so that a prior depends on the data alone.
+    return np.random.default_rng(0).permutation(count)
 
 
 def _distances(x: Tensor, landmarks: Tensor, scale: Tensor) -> Tensor:

@@ -18,15 +18,15 @@ from pde_nn.methods.base import (
     check_transform,
     transformed,
 )
-from pde_nn.methods.jitter import LocalJitter
+from pde_nn.methods.jitter import CrossValidatedJitter
 from pde_nn.models import Network
 
 LEAST_VARIANCE = 1e-6
 # Label smoothing, and Adam's rate for coverage.
 VECTOR_SETTINGS = (0.0, 0.01)
 IMAGE_SETTINGS = (0.1, 0.01)
-# G has little to learn, so coverage takes only so many images of a batch.
-COVERED_IMAGES = 32
+# G has little to learn, so coverage takes only so many samples of a batch.
+COVERED_IMAGES, COVERED_VECTORS = 32, 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +40,7 @@ class PDEPlus(Method):
 
     Attributes:
         prior: A random change to a batch that keeps its meaning. By default it is AugMix for
-            images, and for vectors a jitter as wide as the gaps between neighbours.
+            images, and for vectors a jitter whose width is cross-validated in each place.
         sigma: A constant in place of the learned σ; 0 is the control, without diffusion. For
             vectors it is in units of each feature's standard deviation.
         coverage_rate: Adam's rate for the coverage update.
@@ -62,7 +62,7 @@ class PDEPlus(Method):
         smoothing, rate = self._image_settings(data) if data.is_images else VECTOR_SETTINGS
         prior = data.prior if self.prior is None else self.prior
         if prior is None:
-            prior = self._image_prior() if data.is_images else LocalJitter.fit(data.train.x)
+            prior = self._image_prior() if data.is_images else CrossValidatedJitter.fit(data.train)
         return replace(
             super().for_data(data),
             prior=prior,
@@ -102,7 +102,8 @@ class PDEPlus(Method):
             if x.ndim == 4:
                 pair = x[:COVERED_IMAGES], start[:COVERED_IMAGES]
             else:
-                pair = x, self._moved(x)
+                covered = x[:COVERED_VECTORS] if isinstance(self.prior, CrossValidatedJitter) else x
+                pair = covered, self._moved(covered)
             yield "coverage", self.coverage_loss(model, *pair)
         yield "task", self.task_loss(model, start, y)
 

@@ -1,5 +1,6 @@
 """Classifiers with places for diffusion: continuous, residual, or a user's own."""
 
+from pde_nn.models.architecture import Continuous
 from pde_nn.models.catalogue import (
     MODEL_NAMES,
     as_network,
@@ -15,6 +16,7 @@ from pde_nn.models.wrapped import Wrapped, add_diffusion
 
 __all__ = [
     "MODEL_NAMES",
+    "Continuous",
     "ContinuousNetwork",
     "Network",
     "VectorFlow",

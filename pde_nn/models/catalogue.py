@@ -7,21 +7,26 @@ from torch import nn
 
 from pde_nn._checks import check_name
 from pde_nn.data import Schema
+from pde_nn.models.architecture import Continuous, ShapedFlow
+from pde_nn.models.first_flow import FirstFlow
 from pde_nn.models.image_flow import ImageFlow
 from pde_nn.models.input_diffusion import Reach
 from pde_nn.models.network import Network
 from pde_nn.models.noisy import NoisyResNets
 from pde_nn.models.resnet import RESNETS, ResNet
-from pde_nn.models.vector_flow import VectorFlow
 from pde_nn.models.wrapped import Site, Wrapped
 
 MODEL_NAMES = ("continuous", *RESNETS)
 
 
-def build_model(name: str, schema: Schema, **options: Any) -> Network:
+def build_model(name: str | Continuous, schema: Schema, **options: Any) -> Network:
     """A new model without diffusion."""
+    if isinstance(name, Continuous):
+        return name._build(schema)
     if check_name("model", name, MODEL_NAMES) == "continuous":
-        return (ImageFlow if len(schema.shape) == 3 else VectorFlow)(schema, **options)
+        if len(schema.shape) == 3:
+            return ImageFlow(schema, **options)
+        return Continuous(**options)._build(schema)
     if len(schema.shape) != 3:
         raise ValueError(
             f"Model {name!r} takes images, but these samples are vectors of {schema.shape[0]} "
@@ -57,6 +62,14 @@ def describe_model(model: Network) -> dict[str, Any]:
     return description
 
 
+def is_first_flow(description: dict[str, Any]) -> bool:
+    """Whether it is the model for vectors of format 1, which had no choice of head."""
+    vectors = len(description["schema"]["shape"]) == 1
+    return (
+        vectors and description["name"] == FirstFlow.name and "head" not in description["options"]
+    )
+
+
 def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Network:
     """The model that `describe_model` described, with fresh weights."""
     fields = description["schema"].items()
@@ -67,6 +80,8 @@ def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Netw
             raise ValueError(f"This run holds the built-in model {name!r}. Leave module= out.")
         if name == NoisyResNets.name:
             model: Network = NoisyResNets.from_options(schema, **options)
+        elif len(schema.shape) == 1:
+            model = (FirstFlow if is_first_flow(description) else ShapedFlow)(schema, **options)
         else:
             model = build_model(name, schema, **options)
     elif module is None:

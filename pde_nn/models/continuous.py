@@ -19,6 +19,7 @@ class ContinuousNetwork(Network):
     """
 
     name = "continuous"
+    inertia = 1.0
 
     def __init__(
         self,
@@ -45,7 +46,7 @@ class ContinuousNetwork(Network):
         return self.head(x)
 
     def trace_stages(self, x: Tensor, diffusion: bool, change: Change | None = None) -> Trace:
-        trace, steps = Trace(x, []), self._step_count()
+        trace, steps = Trace(x, [], inertia=self.inertia), self._step_count()
         for stage, entry in enumerate(self.entries):
             f, g = self._recorded(stage, diffusion, trace)
             x = integrate(f, g, entry(x), steps=steps, check_finite=False)

@@ -27,6 +27,8 @@ class Trace:
     """The learned σ at each of those places, if the pass drew noise with it."""
     velocities: list[Tensor] = field(default_factory=list)
     """F at each step of a continuous model."""
+    inertia: float = 1.0
+    """The model's own factor on the penalty for F²."""
 
 
 class Network(nn.Module):

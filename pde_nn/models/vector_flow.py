@@ -1,4 +1,4 @@
-"""The continuous model for vectors. Its state is the standardised input itself."""
+"""What the continuous models for vectors share. Their state is the standardised input itself."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pde_nn.data import Schema
+from pde_nn.data import Samples, Schema
 from pde_nn.models.continuous import ContinuousNetwork
 
-# An unbounded F outruns the noise: states grow until σ smooths nothing and no grid can follow.
-TOP_SPEED = 2.0
-LEAST_SIGMA = 0.01
+SAMPLES_FOR_SCALE = 100_000
 
 
 class Standardise(nn.Module):
@@ -23,7 +21,8 @@ class Standardise(nn.Module):
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
 
-    def fit(self, x: np.ndarray) -> None:
+    def fit(self, samples: Samples) -> None:
+        x = samples[:: max(len(samples) // SAMPLES_FOR_SCALE, 1)]
         deviation = x.std(axis=0, dtype=np.float64)
         self.centre.copy_(torch.from_numpy(x.mean(axis=0, dtype=np.float64)))
         self.scale.copy_(torch.from_numpy(np.where(np.ptp(x, axis=0) > 0, deviation, 1.0)))
@@ -32,57 +31,26 @@ class Standardise(nn.Module):
         return (x - self.centre) / self.scale
 
 
-class _Field(nn.Module):
-    """A small network of (t, h). Its sine layer lets it learn fine structure early."""
-
-    def __init__(self, features: int, width: int, offset: float) -> None:
-        super().__init__()
-        self.waves = nn.Linear(features, width)
-        self.frequency = nn.Parameter(torch.randn(width))
-        self.hidden = nn.Linear(width, width)
-        self.out = nn.Linear(width, features)
-        # Waves as fine as suit a plane would only memorise in many dimensions.
-        nn.init.normal_(self.waves.weight, std=2.8 / max(features, 2))
-        nn.init.uniform_(self.waves.bias, -np.pi, np.pi)
-        nn.init.normal_(self.out.weight, std=0.01)
-        nn.init.constant_(self.out.bias, offset)
-
-    def unbounded(self, t: Tensor, h: Tensor) -> Tensor:
-        phase = torch.addcmul(self.waves.bias, t.unsqueeze(-1), self.frequency)
-        waves = torch.addmm(phase, h, self.waves.weight.T).sin()
-        return self.out(nn.functional.silu(self.hidden(waves)))
-
-
-class _Drift(_Field):
-    def forward(self, t: Tensor, h: Tensor) -> Tensor:
-        return TOP_SPEED * self.unbounded(t, h).tanh()
-
-
-class _Diffusion(_Field):
-    def forward(self, t: Tensor, h: Tensor) -> Tensor:
-        return self.unbounded(t, h).sigmoid() + LEAST_SIGMA
-
-
 class VectorFlow(ContinuousNetwork):
     """One stage. F and σ are in units of each feature's standard deviation."""
 
     def __init__(
-        self, schema: Schema, training_steps: Sequence[int] = (10,), steps: int = 64
+        self,
+        schema: Schema,
+        drift: nn.Module,
+        head: nn.Module,
+        training_steps: Sequence[int],
+        steps: int,
     ) -> None:
-        (features,) = schema.shape
-        width = 48 if features <= 8 else 128
-        head = nn.Sequential(
-            nn.Linear(features, width), nn.Tanh(), nn.Linear(width, len(schema.classes))
-        )
-        drift = _Drift(features, width, offset=0.0)
-        super().__init__(schema, [Standardise(features)], [drift], head, training_steps, steps)
-        self.features, self.width = features, width
+        (self.features,) = schema.shape
+        super().__init__(schema, [Standardise(self.features)], [drift], head, training_steps, steps)
+
+    def adapt(self, samples: Samples) -> None:
+        """Suit a new model to its training samples."""
+        self.standardise.fit(samples)
 
     @property
     def standardise(self) -> Standardise:
         entry = self.entries[0]
         assert isinstance(entry, Standardise)
         return entry
-
-    def make_diffusion(self) -> list[nn.Module]:
-        return [_Diffusion(self.features, 2 * self.width // 3, offset=-2.4)]

@@ -13,6 +13,7 @@ from pde_nn.checkpoints import Checkpoint, History, put_weights, selected_epoch
 from pde_nn.data import Split
 from pde_nn.data.lazy import take
 from pde_nn.evaluation import evaluate
+from pde_nn.models import ContinuousNetwork
 from pde_nn.training.batches import Batches
 from pde_nn.training.recipes import Recipe
 from pde_nn.training.recorder import Recorder
@@ -111,8 +112,11 @@ class Loop:
         if len(rows):
             share = self.validation if self.ranks.count == 1 else take(self.validation, rows)
             paths = VALIDATION_PATHS if len(share.x.shape) == 2 else bool(self.model.usual_paths)
+            steps = None
+            if self.recipe.rough_validation and isinstance(self.model, ContinuousNetwork):
+                steps = max(self.model.training_steps)
             try:
-                metrics = evaluate(self.model, share, paths=int(paths))
+                metrics = evaluate(self.model, share, paths=int(paths), steps=steps)
                 sums += len(rows) * sums.new_tensor([metrics.accuracy, metrics.loss])
             except FloatingPointError:
                 sums += math.nan  # so that all ranks stop together
@@ -120,4 +124,10 @@ class Loop:
         accuracy, loss = (sums.cpu().double() * self.ranks.count / len(self.validation)).tolist()
         if math.isnan(loss):
             raise self._diverged("The answers on the validation split became NaN", epoch)
-        return {"validation_accuracy": round(accuracy, 3), "validation_loss": loss}
+        record = {"validation_accuracy": round(accuracy, 3), "validation_loss": loss}
+        if self.recipe.margin:
+            count = len(self.validation)
+            # The count of mistakes varies by about its root, and by one even when it is 0.
+            error = 100 * math.sqrt(count * (100 - accuracy) / 100 + 1) / count
+            record["validation_margin"] = round(self.recipe.margin * error, 3)
+        return record

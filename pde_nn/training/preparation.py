@@ -12,6 +12,7 @@ from pde_nn.data import Data, hold_out, load_dataset
 from pde_nn.data.splits import SPARE_VALIDATION
 from pde_nn.methods import Method
 from pde_nn.models import (
+    Continuous,
     Network,
     VectorFlow,
     Wrapped,
@@ -23,10 +24,11 @@ from pde_nn.models import (
 
 # Below this, a tenth of the samples is too few to choose an epoch by.
 SAMPLES_FOR_VALIDATION = 1000
-SAMPLES_FOR_SCALE = 100_000
+
+ModelChoice = str | Continuous | nn.Module
 
 
-def prepare_data(source: Any, model: str | nn.Module, validation: float | None, seed: int) -> Data:
+def prepare_data(source: Any, model: ModelChoice, seed: int) -> Data:
     schema = model.schema if isinstance(model, Network) else None
     data = load_dataset(source, seed=seed, like=schema)
     if len(present := np.unique(data.train.y)) < 2:
@@ -34,6 +36,10 @@ def prepare_data(source: Any, model: str | nn.Module, validation: float | None, 
             f"The training data has only one class, {data.classes[present[0]]!r}. Give samples of "
             "at least two, and check that the right column is the label."
         )
+    return data
+
+
+def with_validation(data: Data, validation: float | None, seed: int) -> Data:
     count = len(data.train)
     if validation is None:
         share = min(0.1, SPARE_VALIDATION / count) if count >= SAMPLES_FOR_VALIDATION else 0
@@ -45,14 +51,11 @@ def prepare_data(source: Any, model: str | nn.Module, validation: float | None, 
     return hold_out(data, share, seed)
 
 
-def prepare_model(
-    model: str | nn.Module, method: Method, data: Data, device: torch.device
-) -> Network:
-    if isinstance(model, str):
+def prepare_model(model: ModelChoice, method: Method, data: Data, device: torch.device) -> Network:
+    if isinstance(model, str | Continuous):
         network = build_model(model, data.schema)
         if isinstance(network, VectorFlow):
-            stride = max(len(data.train) // SAMPLES_FOR_SCALE, 1)
-            network.standardise.fit(data.train.x[::stride])
+            network.adapt(data.train.x)
     else:
         network = as_network(model)
         _check_fit(network.to(device), data, device)

@@ -1,7 +1,8 @@
 """The optimiser, schedule and length of a run."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import torch
 
@@ -9,11 +10,15 @@ from pde_nn._checks import check_count, check_number
 from pde_nn.data import Data
 from pde_nn.methods import ERM, Method, Update
 from pde_nn.models import Network, Wrapped
+from pde_nn.models.architecture import ShapedFlow
+from pde_nn.models.fields import frequency_scale
 from pde_nn.models.noisy import NoisyResNets
 
 MAX_EPOCHS = 100_000
 VECTOR_UPDATES = 400
 WARM_UP = 0.25
+MARGIN = 2.0
+STEADYING: dict[str, Any] = {"clip": 0.5, "memory": 0.95}
 CPU_EPOCHS = {"resnet-small": 30, "continuous": 40}
 PUBLISHED_RATES = {"tiny-imagenet": 0.02, "pacs": 0.015}
 
@@ -28,6 +33,21 @@ class Recipe:
     schedule: str
     """`"cosine"`, which steps once an epoch as in the paper; or `"one-cycle"`."""
     weight_decay: float
+    fused: bool = False
+    """Whether Adam is one operation, which small models gain by. It rounds differently."""
+    clip: float = 0.0
+    """The largest norm of a gradient, or 0 for any. A flow that folds space gives sudden ones."""
+    memory: float = 0.999
+    """Adam's β₂."""
+    rough_validation: bool = False
+    """Whether validation takes only the steps of training, to keep short epochs short."""
+    margin: float = 0.0
+    """An earlier epoch is kept only if it is better by this many standard errors."""
+
+    def describe(self) -> dict[str, Any]:
+        """Without what is unused, so that runs of every release on one recipe look alike."""
+        values = {field: getattr(self, field.name) for field in fields(self)}
+        return {field.name: value for field, value in values.items() if value != field.default}
 
     def rate(self, epoch: int, share: float) -> float:
         """The learning rate when `share` of an epoch, counted from 0, is done."""
@@ -40,11 +60,13 @@ class Recipe:
         parameters = [p for p in update.parameters if p.requires_grad]
         if not parameters:
             raise ValueError("The model has no parameter to train. Set requires_grad on some.")
+        fused = self.fused and parameters[0].device.type in ("cpu", "cuda")
+        kernel: dict[str, Any] = {"fused" if fused else "foreach": True}
         if update.adam_rate is not None:
-            return torch.optim.Adam(parameters, update.adam_rate, foreach=True)
+            return torch.optim.Adam(parameters, update.adam_rate, **kernel)
         if self.optimiser == "adamw":
             return torch.optim.AdamW(
-                parameters, self.lr, weight_decay=self.weight_decay, foreach=True
+                parameters, self.lr, (0.9, self.memory), weight_decay=self.weight_decay, **kernel
             )
         return torch.optim.SGD(
             parameters,
@@ -78,7 +100,7 @@ def choose_recipe(
     if epochs is None:
         epochs = usual.epochs
         if not data.is_images:
-            epochs = max(epochs, math.ceil(VECTOR_UPDATES / (len(data.train) // batch_size)))
+            epochs = max(epochs, math.ceil(_updates(model, data) / (len(data.train) // batch_size)))
     return replace(
         usual,
         epochs=check_count("epochs", epochs, most=MAX_EPOCHS),
@@ -87,7 +109,27 @@ def choose_recipe(
     )
 
 
+def with_spare_validation(recipe: Recipe, model: Network) -> Recipe:
+    """For a split that the user did not ask for. It is small, so it only guards against harm."""
+    if not isinstance(model, ShapedFlow):
+        return recipe
+    return replace(recipe, rough_validation=True, margin=MARGIN)
+
+
+def _updates(model: Network, data: Data) -> float:
+    """The fewest updates for vectors. More samples can show finer structure, which takes longer."""
+    if not isinstance(model, ShapedFlow):
+        return VECTOR_UPDATES
+    return model.head_kind.updates * math.sqrt(max(len(data.train), 200) / 1000)
+
+
 def _usual_recipe(model: Network, method: Method, data: Data) -> Recipe:
+    if isinstance(model, ShapedFlow):
+        # Adam moves a unit by the sum over its inputs, so many features need a lower rate.
+        rate = model.head_kind.rate * max(frequency_scale(model.features) ** 0.75, 0.1)
+        usual = Recipe(10, 200, "adamw", round(rate, 4), "one-cycle", 0.0)
+        steadying = STEADYING if model.head_kind.folds else {}
+        return replace(usual, fused=True, **steadying)
     if not data.is_images:
         return Recipe(10, 512 if len(data.train) <= 512 else 256, "adamw", 0.01, "one-cycle", 0.0)
     if isinstance(model, Wrapped):

@@ -1,6 +1,7 @@
 """`train`, and the run that it returns."""
 
 import os
+import warnings
 from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -16,13 +17,15 @@ from pde_nn._random import LARGEST_SEED, fresh_seed, seeded
 from pde_nn.checkpoints import Checkpoint, History, RunFolder, selected_epoch
 from pde_nn.methods import GradReg, Method
 from pde_nn.methods.catalogue import as_method, method_name
-from pde_nn.models import MODEL_NAMES, Network, as_input
+from pde_nn.models import MODEL_NAMES, Continuous, Network, as_input
 from pde_nn.training.batches import Batches
 from pde_nn.training.compiling import compiled
+from pde_nn.training.first_release import as_begun
 from pde_nn.training.loop import Loop
-from pde_nn.training.preparation import prepare_data, prepare_model
+from pde_nn.training.neighbour_check import poor_fit_note
+from pde_nn.training.preparation import ModelChoice, prepare_data, prepare_model, with_validation
 from pde_nn.training.ranks import Ranks, join_ranks
-from pde_nn.training.recipes import choose_recipe
+from pde_nn.training.recipes import choose_recipe, with_spare_validation
 from pde_nn.training.recorder import Recorder, summary_writer
 from pde_nn.training.settings import claim_folder, describe_run
 from pde_nn.training.stepper import Stepper
@@ -41,7 +44,7 @@ class Run:
     """One record an epoch: its losses, validation figures and seconds."""
     settings: dict[str, Any] = field(repr=False)
     epoch: int
-    """The best on the validation split; without one, the last."""
+    """The one that the validation split selected; without one, the last."""
     path: Path | None
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -53,7 +56,7 @@ class Run:
 
 def train(
     data: Any,
-    model: str | nn.Module = "continuous",
+    model: str | Continuous | nn.Module = "continuous",
     method: str | Method = "pde+",
     *,
     epochs: int | None = None,
@@ -74,10 +77,12 @@ def train(
 ) -> Run:
     """Train a classifier. Under `torchrun`, the same call shares the work among the processes.
 
+    On vectors it warns if the model ends well below a vote of nearest neighbours.
+
     Args:
         data: Anything that `load_dataset` takes, such as a name, a path or `(x, y)`.
-        model: `"continuous"`, `"resnet-small"`, `"resnet18"`, `"resnet34"`, or a module, which
-            is trained in place.
+        model: `"continuous"`, `"resnet-small"`, `"resnet18"`, `"resnet34"`; a `Continuous`,
+            which shapes the model for vectors; or a module, which is trained in place.
         method: A name, or an object from `pde_nn.methods`.
         epochs: With `batch_size` and `lr`, it defaults to suit the model and the data.
         batch_size: Over all processes together.
@@ -114,11 +119,17 @@ def train(
     seed = agreed_seed(seed, out, resume=resume, device=device)
 
     with seeded(seed, device):
-        data = prepare_data(data, model, validation, seed)
+        data = prepare_data(data, model, seed)
+        spare = validation is None and data.validation is None
+        data = with_validation(data, validation, seed)
+        if resume and folder and (stored := ranks.on_leader(folder.stored_settings)):
+            model, data = as_begun(stored, model, data)
         name, method = method_name(method), method.for_data(data)
         network = prepare_model(model, method, data, device)
     ranks.copy_from_leader([*network.parameters(), *network.buffers()])
     recipe = choose_recipe(network, method, data, ranks.count, epochs, batch_size, lr)
+    if spare and data.validation:
+        recipe = with_spare_validation(recipe, network)
     precision = choose_precision(precision, device, images=data.is_images)
     stepper = Stepper(network, method, recipe, precision, ranks)
     batches = Batches(data.train, recipe.batch_size, seed, device, ranks, workers)
@@ -164,11 +175,13 @@ def train(
         if checkpoint:
             loop.restore(checkpoint)
         loop.run()
+    if ranks.leads and not data.is_images and (note := poor_fit_note(network, data, recipe.epochs)):
+        warnings.warn(note, stacklevel=2)
     epoch = selected_epoch(loop.history)
     return Run(network, loop.history, settings, epoch, folder.path if folder else None)
 
 
-def check_names(model: str | nn.Module, method: str | Method) -> None:
+def check_names(model: ModelChoice, method: str | Method) -> None:
     """Refuse a misspelt name before any data is fetched."""
     as_method(method)
     if isinstance(model, str):

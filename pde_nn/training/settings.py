@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ def describe_run(
 ) -> dict[str, Any]:
     settings = {
         "seed": seed,
-        "recipe": asdict(recipe),
+        "recipe": recipe.describe(),
         "method": describe(method),
         "model": describe_model(model),
         "data": {

@@ -19,6 +19,7 @@ class Stepper:
     ) -> None:
         self.model, self.method, self.ranks = model, method, ranks
         self.device, self.mixed = device_of(model), precision == "bfloat16"
+        self.clip = recipe.clip
         self.updates = method.updates(model)
         self.optimisers = {name: recipe.make_optimiser(u) for name, u in self.updates.items()}
 
@@ -68,6 +69,8 @@ class Stepper:
                 if parameter.grad is None:
                     parameter.grad = torch.zeros_like(parameter)
             self.ranks.average([parameter.grad for parameter in group["params"]])
+        if self.clip and self.updates[name].adam_rate is None:
+            torch.nn.utils.clip_grad_norm_(group["params"], self.clip, foreach=True)
         optimiser.step()
         optimiser.zero_grad()
 

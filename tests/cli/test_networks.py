@@ -20,6 +20,7 @@ def test_a_toy_run_is_evaluated_on_the_points_drawn_with_it(cli, tmp_path):
     status, out, _ = cli("train", "--data", "moons", "--epochs", 5, "--out", tmp_path, QUIET)
     assert status == 0
     assert Image.open(tmp_path / "curves.png").width > 500
+    assert Image.open(tmp_path / "model.png").width > 1000
     seed = json.loads((tmp_path / "settings.json").read_text())["seed"]
     metrics = json.loads(cli("evaluate", tmp_path, "--json", "--paths", 0, QUIET)[1])
     expected = pde_nn.evaluate(
@@ -55,6 +56,20 @@ def test_a_table_goes_from_training_to_predictions_with_its_text_kept(cli, tmp_p
     assert "--overwrite" in errors
 
 
+def test_the_shape_is_stored_and_only_two_features_are_drawn(cli, tmp_path):
+    shape = ["--head", "linear", "--width", 8, "--depth", 3, "--steps", 5, "--speed-limit", 0.5]
+    command = ["train", "--epochs", 1, "--out", tmp_path / "run", "--seed", 0, QUIET, *shape]
+    assert "model.png" in cli(*command, "--data", "moons")[1]
+    stored = json.loads((tmp_path / "run/settings.json").read_text())["model"]["options"]
+    expected = {"head": "linear", "width": 8, "depth": 3, "speed_limit": 0.5, "steps": 5}
+    assert stored == expected | {"training_steps": [5]}
+    assert "options.width=8" in cli(*command, "--data", "moons", "--resume", "--width", 9)[2]
+
+    np.savez(tmp_path / "wide.npz", x=np.eye(4), y=[0, 1, 0, 1])
+    assert cli(*command, "--data", tmp_path / "wide.npz", "--overwrite")[0] == 0
+    assert not (tmp_path / "run/model.png").exists()
+
+
 def test_image_folders_go_from_training_to_predictions(cli, tmp_path):
     for index, (image, label) in enumerate(zip(*bars(24), strict=True)):
         folder = tmp_path / "data" / ("train" if index < 16 else "test") / ["up", "across"][label]
@@ -76,6 +91,10 @@ def test_image_folders_go_from_training_to_predictions(cli, tmp_path):
         (["train", "--data", "mons"], "Did you mean 'moons'"),
         (["train", "--data", "cifar100", "--method", "pdeplus"], "Unknown method 'pdeplus'"),
         (["train", "--data", "moons", "--model", "resnet18"], "takes images"),
+        (["train", "--data", "moons", "--head", "Linear"], "Did you mean 'linear'"),
+        (["train", "--data", "moons", "--speed-limit", "-1"], "speed_limit=-1"),
+        (["train", "--data", "digits", "--width", "8"], "samples are images"),
+        (["train", "--data", "cifar100", "--model", "resnet18", "--depth", "3"], "--depth shapes"),
         (["evaluate", "nowhere"], "no run in nowhere"),
         (["demo", "--seed", "-1"], "seed=-1"),
     ],
@@ -89,9 +108,9 @@ def test_bad_input_is_one_line_and_leaves_no_files(cli, arguments, message, tmp_
 
 
 def test_a_short_demo_writes_its_figures_and_prints_its_numbers(cli, tmp_path, capsys):
-    Tour(tmp_path, 0, progress=False, epochs=10, cells=36, paths=32).run()
+    Tour(tmp_path, 0, progress=False, epochs=10, cells=60, paths=32).run()
     out = capsys.readouterr().out
-    assert len(re.findall(r"test accuracy \d+\.\d%", out)) == 4
+    assert len(re.findall(r"( +\d+\.\d){3}\n", out)) == 4
     assert float(re.search(r"mean difference in probability +(\S+)", out)[1]) < 0.02
     for name in FIGURES:
         assert name in out

@@ -19,7 +19,7 @@ def rows(split):
     return [] if split is None else split.x[:, 0].astype(int).tolist()
 
 
-@pytest.mark.parametrize("name", ["moons", "circles", "spirals", "two-scale"])
+@pytest.mark.parametrize("name", ["moons", "circles", "spirals", "two-scale", "clouds-and-spirals"])
 def test_toy_sets_follow_their_seed(name):
     first, again, other = (load_dataset(name, seed=seed).train.x for seed in (0, 0, 1))
     assert_array_equal(first, again)

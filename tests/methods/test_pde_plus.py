@@ -183,7 +183,7 @@ def test_a_users_own_method_needs_only_its_losses():
         (lambda: as_method("pde"), r"'pde'. Did you mean 'pde\+'"),
         (
             lambda: pde_nn.train("moons", method=PDEPlus(prior=lambda x: x[:, 0]), progress=False),
-            r"prior returned shape \(300,\).*\(300, 2\)",
+            r"prior returned shape \(200,\).*\(200, 2\)",
         ),
     ],
 )

@@ -40,7 +40,7 @@ def test_with_default_settings_a_users_own_model_solves_its_pde():
     assert gap(network, on_grid) < gap(network, without) / 4
     assert on_grid.sum(axis=1) == pytest.approx(1, abs=1e-3)
 
-    rough_network = pde_nn.predict(model, points, paths=1000, steps=8, seed=0)
+    rough_network = pde_nn.predict(model, points, paths=1000, steps=1, seed=0)
     assert gap(rough_network, on_grid) > 2 * gap(network, on_grid)
     assert gap(network, pde_nn.solve(equation, window(12))(points)) > gap(network, on_grid)
 
@@ -56,6 +56,29 @@ def test_a_constant_sigma_is_scaled_to_the_datas_units_and_the_equation_is_a_sna
     before = equation.terminal(*x.T)
     torch.nn.init.zeros_(model.head[0].weight)
     np.testing.assert_array_equal(equation.terminal(*x.T), before)
+
+
+@pytest.mark.parametrize("frequency", [3.0, 16 * np.pi, 3000.0])
+def test_time_is_sampled_as_finely_as_f_changes(frequency):
+    """At 16π, 17 even samples would see F at its extremes alone."""
+    shape = pde_nn.Continuous(head="linear", width=1, depth=1, speed_limit=1)
+    model = pde_nn.train(wave(50, 0), shape, "pde+control", epochs=1, progress=False).model
+    (drift,) = model.drifts
+    with torch.no_grad():
+        for parameter in drift.parameters():
+            parameter.zero_()
+        drift.time += frequency
+        drift.offset += 0.5
+        drift.layers[0].weight += 0.8
+    equation = pde_nn.as_equation(model)
+    if frequency > 1000:
+        assert equation.time_samples is None
+        return
+    assert (equation.time_samples > 17) == (frequency > 10)
+    t = (np.arange(100_000) + 0.5) / 100_000
+    travel = np.tanh(0.8 * np.sin(frequency * t + 0.5)).mean() * model.standardise.scale[0].item()
+    solution = pde_nn.solve(replace(equation, terminal="x", labels=None), window(16))
+    assert solution(CENTRE) == pytest.approx(CENTRE[0] + travel, abs=0.02)
 
 
 @pytest.mark.parametrize(

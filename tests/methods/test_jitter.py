@@ -1,0 +1,48 @@
+"""The default prior for vectors."""
+
+import numpy as np
+import pytest
+import torch
+import vector_sets
+from sklearn.neighbors import KNeighborsClassifier
+
+import pde_nn
+from pde_nn.data import Split
+from pde_nn.methods.jitter import CrossValidatedJitter
+from pde_nn.methods.kernel_widths import _brier, _nearest_others
+
+
+def deviations(x, y):
+    """Of the prior's moves at each sample, measured from its draws."""
+    prior, x = CrossValidatedJitter.fit(Split(x, y)), torch.as_tensor(x, dtype=torch.float32)
+    torch.manual_seed(0)
+    return torch.stack([prior(x) - x for _ in range(30)]).square().mean(dim=0).sqrt().numpy()
+
+
+def test_it_is_wide_where_classes_overlap_and_narrower_than_fine_structure():
+    train = pde_nn.load_dataset("clouds-and-spirals", seed=0).train
+    found, clouds = deviations(train.x, train.y), train.x[:, 0] < 0
+    # The arms lie 0.25 apart.
+    assert np.median(found[~clouds], axis=0).max() < 0.25 / 4
+    assert np.all(np.median(found[clouds], axis=0) > 3 * np.median(found[~clouds], axis=0))
+
+
+def test_it_is_wide_along_a_feature_that_says_nothing():
+    across, along = np.median(deviations(*vector_sets.stripes(600, np.random.default_rng(0))), 0)
+    assert along > 10 * across
+
+
+def test_it_follows_the_units_of_each_feature():
+    x, y = vector_sets.moons(200, np.random.default_rng(0), 0.2)
+    ratio = deviations(x * [1024, 1 / 64] + [300, 0], y) / deviations(x, y)
+    assert np.median(ratio, axis=0) == pytest.approx([1024, 1 / 64], rel=0.01)
+
+
+def test_its_score_is_that_of_a_kernel_classifier_fitted_without_each_sample():
+    x, y = vector_sets.blobs(30, np.random.default_rng(0), classes=3)
+    distances, rows = _nearest_others(torch.as_tensor(x), 30, 29)
+    found = _brier(distances / 0.4, torch.as_tensor(y)[rows], torch.as_tensor(y))
+    kernel = KNeighborsClassifier(29, weights=lambda d: np.exp(-((d / 0.4) ** 2) / 2))
+    for row in range(30):
+        p = kernel.fit(np.delete(x, row, 0), np.delete(y, row)).predict_proba(x[[row]])
+        assert found[row] == pytest.approx(np.square(p - np.eye(3)[y[row]]).sum() / 2, abs=1e-5)
