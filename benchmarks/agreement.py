@@ -1,40 +1,30 @@
-"""A network trained on bare arrays with default settings, against the grid solution of its PDE."""
-
-import time
-from dataclasses import replace
+"""Networks trained with default settings, against the 256² grid solutions of their PDEs."""
 
 import numpy as np
+import torch
 from common import record
+from vector_sets import FINE, MIXED, OVERLAPPING, UNTRIED
 
 import pde_nn
 
-SEEDS = range(3)
-POINTS, PATHS = 200, 2000
-REFINEMENTS = ((16, 4), (64, 16), (256, 64))
-CENTRE, SCALE = np.array([1000, 5]), np.array([30, 0.02])
+SEED, CELLS, POINTS, PATHS = 0, 256, 200, 2000
 
 
-def wave(count, rng):
-    """Two classes on either side of a sine curve, in units that are nothing like each other."""
-    x = rng.uniform(-1, 1, (count, 2))
-    return CENTRE + SCALE * x, x[:, 1] > 0.5 * np.sin(3 * x[:, 0])
-
-
-def measure(seed):
-    rng = np.random.default_rng(seed)
-    began = time.perf_counter()
-    model = pde_nn.train(wave(300, rng), seed=seed, progress=False).model
-    result = {"seed": seed, "training_seconds": round(time.perf_counter() - began, 1)}
-    result["test_accuracy"] = round(pde_nn.evaluate(model, wave(2000, rng), seed=seed).accuracy, 2)
-    equation, points = pde_nn.as_equation(model), wave(POINTS, rng)[0]
-    for cells, steps in REFINEMENTS:
-        grid = pde_nn.Grid(*zip(CENTRE - SCALE, CENTRE + SCALE, strict=True), cells)
-        network = pde_nn.predict(model, points, paths=PATHS, steps=steps, seed=seed)
-        result[f"{cells}², {steps} steps"] = gap(network, pde_nn.solve(equation, grid)(points))
-    result["σ = 0 on the grid"] = gap(
-        network, pde_nn.solve(replace(equation, sigma=0), grid)(points)
-    )
-    return result
+def measure(train, test, model="continuous"):
+    model = pde_nn.train(train, model, seed=SEED, progress=False).model
+    low, high = np.percentile(test[0], [1, 99], axis=0)
+    points = test[0][((low < test[0]) & (test[0] < high)).all(axis=1)][:POINTS]
+    equation = pde_nn.as_equation(model)
+    on_grid = pde_nn.solve(equation, pde_nn.Grid(*zip(low, high, strict=True), CELLS))(points)
+    network = pde_nn.predict(model, points, paths=PATHS, seed=SEED)
+    finer = pde_nn.predict(model, points, paths=PATHS, steps=4 * model.steps, seed=SEED)
+    return {
+        "network against grid": gap(network, on_grid),
+        "largest": round(float(np.abs(network - on_grid).max()), 3),
+        "four times the steps": gap(network, finer),
+        "noise off against grid": gap(pde_nn.predict(model, points, paths=0), on_grid),
+        "time_samples": equation.time_samples,
+    }
 
 
 def gap(first, second):
@@ -42,5 +32,12 @@ def gap(first, second):
 
 
 if __name__ == "__main__":
-    runs = [measure(seed) for seed in SEEDS]
-    record("vectors/agreement", {"points": POINTS, "paths": PATHS, "runs": runs})
+    torch.set_num_threads(1)
+    rows = {}
+    for name, draw in (FINE | OVERLAPPING | MIXED | UNTRIED).items():
+        train, test = draw(SEED)
+        if train[0].shape[1] == 2:
+            rows[name] = measure(train, test)
+            print(name, rows[name], flush=True)
+            result = {"seed": SEED, "points": POINTS, "paths": PATHS, "sets": rows}
+            record("vectors/agreement", result, show=False)

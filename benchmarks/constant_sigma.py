@@ -1,0 +1,42 @@
+"""Learned σ against constant ones, and against its own prior used as plain augmentation."""
+
+import warnings
+
+import torch
+from common import record, spread
+from vector_sets import MIXED, OVERLAPPING
+
+import pde_nn
+from pde_nn.data import hold_out
+from pde_nn.methods import ERM, PDEPlus
+
+SEEDS = range(5)
+SIGMAS = (0, 0.02, 0.035, 0.05, 0.1, 0.2, 0.4)
+SETS = MIXED | {"2 Gaussians": OVERLAPPING["2 Gaussians"]}
+
+
+def measure(draw, seed):
+    train, test = draw(seed)
+    # The tenth that train would hold out is given to no method's prior.
+    data = hold_out(pde_nn.load_dataset(train), 0.1, seed)
+    methods = {
+        **{f"σ = {sigma:g}": PDEPlus(sigma=sigma) for sigma in SIGMAS},
+        "learned σ": PDEPlus(),
+        "prior as augmentation": ERM(augment=PDEPlus().for_data(data).prior),
+    }
+    scores = {}
+    for name, method in methods.items():
+        model = pde_nn.train(train, method=method, seed=seed, progress=False).model
+        scores[name] = round(pde_nn.evaluate(model, test, seed=seed).accuracy, 2)
+    return scores
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    warnings.filterwarnings("ignore", ".*nearest neighbours")
+    rows = {}
+    for name, draw in SETS.items():
+        runs = [measure(draw, seed) for seed in SEEDS]
+        rows[name] = {key: spread([run[key] for run in runs]) for key in runs[0]}
+        print(name, {key: value["mean"] for key, value in rows[name].items()}, flush=True)
+        record("vectors/constant-sigma", {"seeds": list(SEEDS), "sets": rows}, show=False)
