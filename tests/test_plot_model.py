@@ -30,7 +30,7 @@ def test_the_figure_is_in_the_users_units_and_words(model, data):
     assert (drift.get_xlabel(), drift.get_ylabel()) == data.columns
     assert [text.get_text() for text in figure.legends[0].get_texts()] == list(data.classes)
     assert all(np.ptp(line.get_xdata()) > 0 for line in paths.lines)
-    assert paths.lines and drift.patches and noise.images
+    assert all([paths.lines, drift.patches, noise.images])
 
     # Each training point lies on its own colour: blue for the first class, orange for the second.
     (image,) = decisions.images
@@ -61,5 +61,9 @@ def test_what_cannot_be_drawn_is_refused(model, data):
     wide = pde_nn.train((np.eye(4), [0, 1, 0, 1]), epochs=1, progress=False).model
     with pytest.raises(ValueError, match=r"plot_model needs.*4 feature"):
         pde_nn.plot_model(wide, data)
+    with pytest.raises(ValueError, match=r"2 features.*shape \(4,\)"):
+        pde_nn.plot_model(model, replace(data.train, x=np.eye(4)))
+    with pytest.raises(ValueError, match=r"run\.model"):
+        pde_nn.plot_model(pde_nn.train(data, epochs=1, progress=False), data)
     with pytest.raises(ValueError, match="t=2"):
         pde_nn.plot_model(model, data, t=2)

@@ -23,7 +23,10 @@ def train(
         str, Option(help="continuous, resnet-small, resnet18 or resnet34.")
     ] = "continuous",
     head: Annotated[
-        str | None, Option(help="For vectors: sine (the default), mlp, or linear, where F works.")
+        str | None,
+        Option(
+            help="For vectors: sine (the default), mlp, or linear, which leaves all to the flow."
+        ),
     ] = None,
     width: Annotated[int | None, Option(help="For vectors: units a layer. [default: 64]")] = None,
     depth: Annotated[int | None, Option(help="For vectors: hidden layers. [default: 2]")] = None,

@@ -34,7 +34,8 @@ class Method:
             random, and vectors are left alone.
         smoothing: Label smoothing.
         kinetic: The weight of the mean of F² along a continuous model's paths. It keeps them
-            straight, so that the step count hardly matters. A sine head multiplies it by 100.
+            straight, so that the step count hardly matters. For vectors, each kind of head
+            multiplies it by a factor of its own.
     """
 
     augment: Transform | None = None

@@ -102,6 +102,7 @@ class PDEPlus(Method):
             if x.ndim == 4:
                 pair = x[:COVERED_IMAGES], start[:COVERED_IMAGES]
             else:
+                # A prior of the user's own may need the whole batch, and format 1 gave it that.
                 covered = x[:COVERED_VECTORS] if isinstance(self.prior, CrossValidatedJitter) else x
                 pair = covered, self._moved(covered)
             yield "coverage", self.coverage_loss(model, *pair)

@@ -25,6 +25,8 @@ class PlaneView:
     """A copy of the model on the CPU. Its fields are (components, *points)."""
 
     def __init__(self, model: object, caller: str) -> None:
+        if is_plane_flow(getattr(model, "model", None)):
+            raise ValueError(f"{caller} takes a model, and this is a run. Give run.model.")
         if not is_plane_flow(model):
             raise ValueError(
                 f"{caller} needs a continuous model with a 2D state, and this is {_kind(model)}. "

@@ -22,6 +22,7 @@ NOISE = LinearSegmentedColormap.from_list("noise", ["#ffffff", "#bfe3d5", "#5bb8
 SPEED = LinearSegmentedColormap.from_list("speed", ["#ffffff", "#c9bde3"])
 MOST_POINTS, MOST_NAMED_CLASSES, PATHS_DRAWN = 2000, 20, 24
 PIXELS = 128
+SLOW = 0.5  # standard deviations in all of t
 
 
 def plot_model(
@@ -39,6 +40,11 @@ def plot_model(
     view = PlaneView(model, "plot_model")
     t = check_number("t", t, most=1)
     split = data if isinstance(data, Split) else load_dataset(data, like=view.schema).train
+    if split.x.shape[1:] != (2,) or split.y.max() >= len(view.schema.classes):
+        raise ValueError(
+            f"The model has 2 features and {len(view.schema.classes)} classes, but these samples "
+            f"have shape {split.x.shape[1:]} and {split.y.max() + 1}. Give the model's own data."
+        )
     points = _some_points(split)
     across, up = _window_around(points.x[:])
     grid = Grid(across, up, PIXELS)
@@ -59,7 +65,8 @@ def plot_model(
     paths.set_title("Paths from t = 0 (marked) to 1")
     speed = _draw_drift(drift, np.array(view.drift(x, y, t)), scale, grid)
     figure.colorbar(speed, ax=drift, label="speed, in the features' standard deviations")
-    drift.set_title(f"The flow F at t = {t:g}")
+    remark = ", which hardly moves" if speed.get_array().max() < SLOW else ""  # type: ignore[union-attr]
+    drift.set_title(f"The flow F at t = {t:g}{remark}")
     _draw_noise_panel(noise, np.array(view.sigma(x, y, t)) / scale, grid, t)
 
     columns = view.schema.columns or ("feature 1", "feature 2")
@@ -120,7 +127,9 @@ def draw_points(ax: Axes, points: Split, alpha: float = 1.0) -> dict[int, Any]:
 
 
 def draw_paths(ax: Axes, view: PlaneView, points: Split) -> None:
-    rows = np.random.default_rng(0).permutation(len(points))[:PATHS_DRAWN]
+    order = np.random.default_rng(0).permutation(len(points))
+    first_of_class = np.unique(points.y[order], return_index=True)[1]
+    rows = order[np.union1d(first_of_class[:PATHS_DRAWN], range(len(order))[:PATHS_DRAWN])]
     paths = view.paths(points.x[rows])
     for path, label in zip(paths.swapaxes(0, 1), points.y[rows], strict=True):
         ax.plot(*path.T, color=_colour(label), linewidth=0.9, zorder=4)

@@ -10,7 +10,7 @@ from pde_nn._random import seeded
 from pde_nn.data import Data, Split
 from pde_nn.evaluation import path_statistics
 from pde_nn.models import ContinuousNetwork, Network
-from pde_nn.models.architecture import ShapedFlow
+from pde_nn.models.architecture import MAX_WIDTH, ShapedFlow
 
 NEIGHBOURS = (1, 5, 15)
 MOST_QUERIES, MOST_VALUES, PATHS = 1000, 2_000_000, 16
@@ -62,11 +62,7 @@ def poor_fit_note(model: Network, data: Data, epochs: int) -> str | None:
     if seen.is_lost():
         return f"{seen.describe('training')} {_closer_fit(model, epochs)}"
     if held_out and (unseen := contest(held_out, skip=0)).is_lost():
-        return (
-            f"{unseen.describe('validation')} It fits its training samples but not new ones. Leave "
-            "out features that say nothing of the class (ignore=, or --ignore), or train with "
-            "head='mlp' (in pde_nn.Continuous, or --head), which is smoother."
-        )
+        return f"{unseen.describe('validation')} {_smoother_fit(model)}"
     return None
 
 
@@ -93,9 +89,21 @@ def _answers(model: Network, queries: Split) -> np.ndarray:
 def _closer_fit(model: Network, epochs: int) -> str:
     ways = [f"train for several times its {epochs} epochs (epochs=, or --epochs)"]
     if model.sigma:
-        ways.insert(0, f"lower sigma={model.sigma:g}, or let method='pde+' learn it")
+        ways.append(f"take a sigma below {model.sigma:g}, or let method='pde+' learn it")
     if isinstance(model, ShapedFlow):
         shape = model.options()
         name, value = ("width", 2 * shape["width"]) if shape["head"] == "sine" else ("head", "sine")
-        ways.append(f"give model=pde_nn.Continuous({name}={value!r}), or --{name} {value}")
+        if name == "head" or value <= MAX_WIDTH:
+            ways.append(f"give model=pde_nn.Continuous({name}={value!r}), or --{name} {value}")
     return f"To fit more closely, {'; or '.join(ways)}."
+
+
+def _smoother_fit(model: Network) -> str:
+    ways = ["leave out features that say nothing of the class (ignore=, or --ignore)"]
+    if isinstance(model, ShapedFlow) and model.sigma is not None:
+        ways.append("let method='pde+' learn a σ")
+    elif isinstance(model, ShapedFlow) and model.options()["head"] == "sine":
+        ways.append("give model=pde_nn.Continuous(head='mlp'), or --head mlp")
+    else:
+        ways.append("train a smaller model")
+    return f"It fits its training samples but not new ones: {'; or '.join(ways)}."

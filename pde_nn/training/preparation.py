@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from pde_nn._checks import check_number
+from pde_nn._random import derive_seed
 from pde_nn.data import Data, hold_out, load_dataset
 from pde_nn.data.splits import SPARE_VALIDATION
 from pde_nn.methods import Method
@@ -24,6 +25,7 @@ from pde_nn.models import (
 
 # Below this, a tenth of the samples is too few to choose an epoch by.
 SAMPLES_FOR_VALIDATION = 1000
+SPLIT_STREAM = 1
 
 ModelChoice = str | Continuous | nn.Module
 
@@ -39,6 +41,11 @@ def prepare_data(source: Any, model: ModelChoice, seed: int) -> Data:
     return data
 
 
+def split_seed(data: Data, seed: int) -> int:
+    """Users draw their vectors from the same small seeds, and that stream would sort the rows."""
+    return seed if data.is_images else derive_seed(seed, SPLIT_STREAM)
+
+
 def with_validation(data: Data, validation: float | None, seed: int) -> Data:
     count = len(data.train)
     if validation is None:
@@ -52,6 +59,8 @@ def with_validation(data: Data, validation: float | None, seed: int) -> Data:
 
 
 def prepare_model(model: ModelChoice, method: Method, data: Data, device: torch.device) -> Network:
+    if model is Continuous:  # type: ignore[comparison-overlap]
+        raise TypeError("model is the class Continuous. Call it: model=Continuous(head='mlp').")
     if isinstance(model, str | Continuous):
         network = build_model(model, data.schema)
         if isinstance(network, VectorFlow):

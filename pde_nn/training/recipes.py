@@ -18,7 +18,7 @@ MAX_EPOCHS = 100_000
 VECTOR_UPDATES = 400
 WARM_UP = 0.25
 MARGIN = 2.0
-STEADYING: dict[str, Any] = {"clip": 0.5, "memory": 0.95}
+STEADYING: dict[str, Any] = {"clip": 0.5, "beta2": 0.95}
 CPU_EPOCHS = {"resnet-small": 30, "continuous": 40}
 PUBLISHED_RATES = {"tiny-imagenet": 0.02, "pacs": 0.015}
 
@@ -37,8 +37,7 @@ class Recipe:
     """Whether Adam is one operation, which small models gain by. It rounds differently."""
     clip: float = 0.0
     """The largest norm of a gradient, or 0 for any. A flow that folds space gives sudden ones."""
-    memory: float = 0.999
-    """Adam's β₂."""
+    beta2: float = 0.999
     rough_validation: bool = False
     """Whether validation takes only the steps of training, to keep short epochs short."""
     margin: float = 0.0
@@ -66,7 +65,7 @@ class Recipe:
             return torch.optim.Adam(parameters, update.adam_rate, **kernel)
         if self.optimiser == "adamw":
             return torch.optim.AdamW(
-                parameters, self.lr, (0.9, self.memory), weight_decay=self.weight_decay, **kernel
+                parameters, self.lr, (0.9, self.beta2), weight_decay=self.weight_decay, **kernel
             )
         return torch.optim.SGD(
             parameters,

@@ -23,7 +23,13 @@ from pde_nn.training.compiling import compiled
 from pde_nn.training.first_release import as_begun
 from pde_nn.training.loop import Loop
 from pde_nn.training.neighbour_check import poor_fit_note
-from pde_nn.training.preparation import ModelChoice, prepare_data, prepare_model, with_validation
+from pde_nn.training.preparation import (
+    ModelChoice,
+    prepare_data,
+    prepare_model,
+    split_seed,
+    with_validation,
+)
 from pde_nn.training.ranks import Ranks, join_ranks
 from pde_nn.training.recipes import choose_recipe, with_spare_validation
 from pde_nn.training.recorder import Recorder, summary_writer
@@ -87,7 +93,7 @@ def train(
         epochs: With `batch_size` and `lr`, it defaults to suit the model and the data.
         batch_size: Over all processes together.
         lr: The peak learning rate.
-        validation: The share of the training samples held out to select the best epoch; 0 keeps
+        validation: The share of the training samples held out to select an epoch; 0 keeps
             the last. By default the data's own validation split, or else a tenth (at most 5,000)
             if there are 1,000 samples or more. The test split is never looked at.
         seed: Fixes the weights, the order and the noise. `None` draws one from torch.
@@ -121,8 +127,11 @@ def train(
     with seeded(seed, device):
         data = prepare_data(data, model, seed)
         spare = validation is None and data.validation is None
-        data = with_validation(data, validation, seed)
-        if resume and folder and (stored := ranks.on_leader(folder.stored_settings)):
+        stored = ranks.on_leader(folder.stored_settings) if resume and folder else None
+        # Format 1 drew its validation split from the run's own seed.
+        validation_seed = stored.get("validation_seed", seed) if stored else split_seed(data, seed)
+        data = with_validation(data, validation, validation_seed)
+        if stored:
             model, data = as_begun(stored, model, data)
         name, method = method_name(method), method.for_data(data)
         network = prepare_model(model, method, data, device)
@@ -139,6 +148,7 @@ def train(
         method,
         recipe,
         seed,
+        validation_seed=validation_seed,
         method_name=name,
         data_name=data.name,
         data_origin=data.origin,

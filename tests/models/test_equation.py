@@ -70,13 +70,16 @@ def test_time_is_sampled_as_finely_as_f_changes(frequency):
         drift.time += frequency
         drift.offset += 0.5
         drift.layers[0].weight += 0.8
+        drift.layers[0].bias += 0.3
     equation = pde_nn.as_equation(model)
     if frequency > 1000:
         assert equation.time_samples is None
         return
     assert (equation.time_samples > 17) == (frequency > 10)
     t = (np.arange(100_000) + 0.5) / 100_000
-    travel = np.tanh(0.8 * np.sin(frequency * t + 0.5)).mean() * model.standardise.scale[0].item()
+    travel = (
+        np.tanh(0.8 * np.sin(frequency * t + 0.5) + 0.3).mean() * model.standardise.scale[0].item()
+    )
     solution = pde_nn.solve(replace(equation, terminal="x", labels=None), window(16))
     assert solution(CENTRE) == pytest.approx(CENTRE[0] + travel, abs=0.02)
 

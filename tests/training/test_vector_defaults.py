@@ -67,6 +67,14 @@ def test_an_earlier_epoch_must_win_by_the_margin():
     assert selected_epoch(history(80, 90, 87, 85)) == 3
 
 
+def test_data_drawn_from_the_runs_own_seed_is_held_out_evenly():
+    """From one stream, the held-out rows would be those where the first column is least."""
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.random(1000), rng.random(1000)])
+    model = train((x, x[:, 1] > 0.5), method="erm", epochs=1, validation=0.5).model
+    assert model.standardise.centre.tolist() == pytest.approx([0.5, 0.5], abs=0.05)
+
+
 def test_only_the_split_that_nobody_asked_for_has_a_margin():
     data, _ = vector_sets.OVERLAPPING["2 Gaussians"](0)
     assert train(data, epochs=1).history[0]["validation_margin"] > 5
@@ -75,7 +83,7 @@ def test_only_the_split_that_nobody_asked_for_has_a_margin():
 
 @pytest.mark.parametrize(
     ("options", "way_out"),
-    [({}, r"its 2 epochs.*width=128"), ({"method": PDEPlus(sigma=0.5)}, r"lower sigma=0\.5")],
+    [({}, r"its 2 epochs.*width=128"), ({"method": PDEPlus(sigma=0.5)}, r"sigma below 0\.5")],
 )
 def test_a_poor_fit_is_reported_with_a_way_out(options, way_out):
     with pytest.warns(UserWarning, match=f"400 training samples.*neighbours gets 100.*{way_out}"):
