@@ -7,8 +7,8 @@ from common import record, spread
 from vector_sets import MIXED, OVERLAPPING
 
 import pde_nn
-from pde_nn.data import hold_out
 from pde_nn.methods import ERM, PDEPlus
+from pde_nn.training.preparation import split_seed, with_validation
 
 SEEDS = range(5)
 SIGMAS = (0, 0.02, 0.035, 0.05, 0.1, 0.2, 0.4)
@@ -18,7 +18,8 @@ SETS = MIXED | {"2 Gaussians": OVERLAPPING["2 Gaussians"]}
 def measure(draw, seed):
     train, test = draw(seed)
     # The tenth that train would hold out is given to no method's prior.
-    data = hold_out(pde_nn.load_dataset(train), 0.1, seed)
+    data = pde_nn.load_dataset(train)
+    data = with_validation(data, None, split_seed(data, seed))
     methods = {
         **{f"σ = {sigma:g}": PDEPlus(sigma=sigma) for sigma in SIGMAS},
         "learned σ": PDEPlus(),

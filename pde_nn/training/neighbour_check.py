@@ -25,6 +25,8 @@ class Contest:
 
     model: np.ndarray
     neighbours: np.ndarray
+    voters: int
+    """The count of neighbours that did best. A single one wins at fine structure."""
 
     def is_lost(self) -> bool:
         lost = np.count_nonzero(self.neighbours > self.model)
@@ -54,15 +56,18 @@ def poor_fit_note(model: Network, data: Data, epochs: int) -> str | None:
 
     def contest(queries: Split, skip: int) -> Contest:
         rows = index.kneighbors((queries.x[:] - centre) / scale, return_distance=False)[:, skip:]
-        votes = [_majority(voters.y[rows[:, :count]]) == queries.y for count in NEIGHBOURS]
-        return Contest(_answers(model, queries) == queries.y, max(votes, key=np.sum))
+        right = {count: _majority(voters.y[rows[:, :count]]) == queries.y for count in NEIGHBOURS}
+        best = max(NEIGHBOURS, key=lambda count: right[count].sum())
+        return Contest(_answers(model, queries) == queries.y, right[best], best)
 
     # A training sample is its own nearest neighbour, and has no vote.
     seen = contest(Split(voters.x[:MOST_QUERIES], voters.y[:MOST_QUERIES]), skip=1)
     if seen.is_lost():
         return f"{seen.describe('training')} {_closer_fit(model, epochs)}"
     if held_out and (unseen := contest(held_out, skip=0)).is_lost():
-        return f"{unseen.describe('validation')} {_smoother_fit(model)}"
+        fine = unseen.voters == 1 and model.sigma is None
+        advice = _closer_fit(model, epochs) if fine else _smoother_fit(model)
+        return f"{unseen.describe('validation')} {advice}"
     return None
 
 
