@@ -13,6 +13,7 @@ nav:
       - Solving: solving.md
       - integration.md
       - Training: training.md
+      - Tables and points: vectors.md
       - models.md
       - own.md
       - data.md
