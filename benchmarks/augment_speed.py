@@ -19,7 +19,7 @@ from PIL import Image, ImageEnhance, ImageOps
 from sklearn.datasets import load_sample_image
 
 from pde_nn.augment import AugMix, AutoAugment
-from pde_nn.augment.policies import AUGMIX_OPERATIONS, CIFAR_POLICY, ENHANCEMENTS
+from pde_nn.vision.augment.policies import AUGMIX_OPERATIONS, CIFAR_POLICY, ENHANCEMENTS
 
 RESULT = Path(__file__).parent / "results" / "speed" / "augment.json"
 BATCH, SIDE, REPEATS = 256, 32, 15

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from pde_nn.checkpoints.files import write_atomically
+from pde_nn.checkpoints.files import write_bytes
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -50,6 +50,6 @@ def record(name, result, folder=RESULTS, show=True):
     text = re.sub(r"\[\n[-\d\s.,e]+\]", lambda numbers: json.dumps(json.loads(numbers[0])), text)
     path = folder / f"{name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, (text + "\n").encode())
+    write_bytes(path, (text + "\n").encode())
     if show:
         print(text)

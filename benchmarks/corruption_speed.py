@@ -12,7 +12,7 @@ import torch
 from common import record
 
 import pde_nn
-from pde_nn.corruptions import BENCHMARK, EXTRAS, SEVERITIES
+from pde_nn.vision.corruptions import BENCHMARK, EXTRAS, SEVERITIES
 
 ROOT = Path(__file__).parents[1]
 IMAGES = 1000

@@ -15,9 +15,9 @@ from common import RESULTS, record
 from suite_plans import GUIDED, GUIDES, SUITES
 
 import pde_nn
-from pde_nn._checks import check_name
-from pde_nn.comparison.scores import Scorer, training_seconds
-from pde_nn.robustness import first_samples
+from pde_nn.evaluation.comparison.scores import Scorer, training_seconds
+from pde_nn.evaluation.robustness import first_samples
+from pde_nn.solvers import check_name
 
 SIDE = 32
 SNAPSHOTS = 15

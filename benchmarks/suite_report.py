@@ -10,11 +10,11 @@ from suite_plans import ABLATIONS, CONTINUOUS, FIXED, GUIDES, SUITES
 
 from pde_nn import analyses
 from pde_nn.checkpoints.files import read_json
-from pde_nn.comparison import table
-from pde_nn.comparison.groups import by_method, mean_and_spread
-from pde_nn.comparison.scores import read_result, robustness_of
-from pde_nn.corruptions import BENCHMARK
+from pde_nn.evaluation.comparison import table
+from pde_nn.evaluation.comparison.groups import by_method, mean_and_spread
+from pde_nn.evaluation.comparison.scores import read_result, robustness_of
 from pde_nn.plots.comparison import accuracies
+from pde_nn.vision.corruptions import BENCHMARK
 
 DOCS = Path(__file__).parent.parent / "docs"
 PAGE = DOCS / "results.md"

@@ -12,24 +12,24 @@ if TYPE_CHECKING:
     from pde_nn import augment as augment
     from pde_nn import methods as methods
     from pde_nn.checkpoints import load as load
-    from pde_nn.corruptions import corrupt as corrupt
     from pde_nn.data import load_dataset as load_dataset
-    from pde_nn.evaluation import evaluate as evaluate
-    from pde_nn.evaluation import predict as predict
+    from pde_nn.evaluation.prediction import evaluate as evaluate
+    from pde_nn.evaluation.prediction import predict as predict
+    from pde_nn.evaluation.robustness import evaluate_corruptions as evaluate_corruptions
     from pde_nn.integration import SDELayer as SDELayer
     from pde_nn.integration import integrate as integrate
+    from pde_nn.integration.path_solver import feynman_kac as feynman_kac
     from pde_nn.models import Continuous as Continuous
     from pde_nn.models import add_diffusion as add_diffusion
     from pde_nn.models.equation import as_equation as as_equation
-    from pde_nn.path_solver import feynman_kac as feynman_kac
     from pde_nn.plots.flow import plot_model as plot_model
-    from pde_nn.robustness import evaluate_corruptions as evaluate_corruptions
     from pde_nn.solvers import Grid as Grid
     from pde_nn.solvers import Solution as Solution
     from pde_nn.solvers import TransportEquation as TransportEquation
     from pde_nn.solvers import solve as solve
     from pde_nn.solvers import sweep as sweep
     from pde_nn.training import train as train
+    from pde_nn.vision.corruptions import corrupt as corrupt
 
 __version__ = "0.1.0"
 
@@ -39,11 +39,11 @@ _HOMES = {
     "TransportEquation": "solvers",
     "solve": "solvers",
     "sweep": "solvers",
-    "feynman_kac": "path_solver",
+    "feynman_kac": "integration.path_solver",
     "integrate": "integration",
     "SDELayer": "integration",
     "load_dataset": "data",
-    "corrupt": "corruptions",
+    "corrupt": "vision.corruptions",
     "Continuous": "models",
     "add_diffusion": "models",
     "as_equation": "models.equation",
@@ -52,7 +52,7 @@ _HOMES = {
     "load": "checkpoints",
     "predict": "evaluation",
     "evaluate": "evaluation",
-    "evaluate_corruptions": "robustness",
+    "evaluate_corruptions": "evaluation.robustness",
 }
 _MODULES = ("analyses", "augment", "methods")
 

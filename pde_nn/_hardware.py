@@ -4,7 +4,7 @@ import os
 
 import torch
 
-from pde_nn._checks import check_name
+from pde_nn.solvers import check_name
 
 PRECISIONS = ("auto", "float32", "bfloat16")
 

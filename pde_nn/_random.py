@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-from pde_nn._checks import check_count
+from pde_nn.solvers import check_count
 
 LARGEST_SEED = 2**63 - 1
 

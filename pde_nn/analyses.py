@@ -13,9 +13,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from pde_nn.comparison.coverage import UNSEEN_SHIFTS, Shift
-from pde_nn.comparison.groups import by_method
-from pde_nn.comparison.scores import Result, robustness_of, scorer
+from pde_nn.evaluation.comparison.coverage import UNSEEN_SHIFTS, Shift
+from pde_nn.evaluation.comparison.groups import by_method
+from pde_nn.evaluation.comparison.scores import Result, robustness_of, scorer
 from pde_nn.plots import comparison as figures
 
 __all__ = ["Analysis", "beyond_observation", "coverage", "fixed_against_learned"]

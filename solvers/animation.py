@@ -13,9 +13,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from .checks import is_number, require
+from .files import new_file
 from .plots import add_colorbar, colour_scale, draw, new_axes, panel_rows
 from .solution import Solution
-from .storage import new_file
 
 MAX_FRAMES = 500
 _KINDS = ("field", "contour", "surface")

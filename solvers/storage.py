@@ -1,17 +1,15 @@
 """Solutions as .npz files, written whole or not at all."""
 
 import os
-import secrets
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .arrays import is_tensor
+from .files import new_file
 from .grid import BOUNDARIES, Grid
 
 if TYPE_CHECKING:
@@ -20,24 +18,6 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 _ARRAYS = ("u", "times", "snapshots", "velocity", "sigma")
 _SCALARS = {"t": float, "scheme": str, "order": int, "steps": int}
-
-
-@contextmanager
-def new_file(path: str | os.PathLike[str], overwrite: bool) -> Iterator[IO[bytes]]:
-    """A file that appears at `path` only once it is complete."""
-    path = Path(path)
-    if path.exists() and not overwrite:
-        raise FileExistsError(f"{path} exists already. Choose another name, or overwrite=True.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(6)}.partial")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def save_solution(solution: "Solution", path: str | os.PathLike[str], overwrite: bool) -> None:

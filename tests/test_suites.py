@@ -11,8 +11,8 @@ import suite_report
 from suite_plans import BASELINES, GUIDED, GUIDES, SUITES
 
 import pde_nn
-from pde_nn.corruptions import BENCHMARK
 from pde_nn.methods.catalogue import METHODS
+from pde_nn.vision.corruptions import BENCHMARK
 from tests.data.files import IMAGES, LABELS, save_cifar, save_classes, save_image
 
 

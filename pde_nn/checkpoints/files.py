@@ -1,7 +1,6 @@
 """Versioned files that are either whole or absent, and that hold no code."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -9,26 +8,19 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
+from pde_nn.solvers import new_file
+
 RUN_VERSION, RESULT_VERSION = 2, 1
-PARTIAL = ".partial"
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    # The draft has one name, so that killed runs do not pile up copies of a large checkpoint.
-    partial = path.with_name(path.name + PARTIAL)
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+def write_bytes(path: Path, content: bytes) -> None:
+    with new_file(path, overwrite=True) as file:
+        file.write(content)
 
 
 def write_json(path: Path, record: dict[str, Any], version: int = RESULT_VERSION) -> None:
     text = json.dumps({"format_version": version, **record}, indent=2, ensure_ascii=False)
-    write_atomically(path, (text + "\n").encode())
+    write_bytes(path, (text + "\n").encode())
 
 
 def read_json(path: Path, newest: int = RESULT_VERSION) -> dict[str, Any]:
@@ -43,7 +35,7 @@ def write_tensors(path: Path, tensors: dict[str, Tensor], record: dict[str, Any]
     header = json.dumps({"format_version": RUN_VERSION, **record})
     # Copies, since safetensors refuses tied weights.
     packed = {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
-    write_atomically(path, safetensors.torch.save(packed, {"pde_nn": header}))
+    write_bytes(path, safetensors.torch.save(packed, {"pde_nn": header}))
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:

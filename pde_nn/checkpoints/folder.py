@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from pde_nn._hardware import choose_device
 from pde_nn.checkpoints import files
 from pde_nn.models import Network, rebuild_model
+from pde_nn.solvers import DRAFTS
 
 Weights = dict[str, Tensor]
 History = list[dict[str, Any]]
@@ -80,6 +81,9 @@ class RunFolder:
                 f"Another process is training in {self.path}. Stop it, or choose another folder."
             ) from None
         try:
+            # Or killed runs would pile up copies of a large checkpoint.
+            for draft in [*self.path.glob(DRAFTS), *self.path.glob(f"snapshots/{DRAFTS}")]:
+                draft.unlink()
             yield
         finally:
             lock.release()
@@ -126,7 +130,7 @@ class RunFolder:
 
     def write_history(self, history: History) -> None:
         lines = "".join(json.dumps(record) + "\n" for record in history)
-        files.write_atomically(self.history, lines.encode())
+        files.write_bytes(self.history, lines.encode())
 
     def save(self, checkpoint: Checkpoint, model: dict[str, Any]) -> None:
         """The checkpoint goes first, since the weights can be written again from it."""

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from pde_nn.cli import options
 
 if TYPE_CHECKING:
-    from pde_nn.comparison.groups import Groups
+    from pde_nn.evaluation.comparison.groups import Groups
 
 
 def compare(
@@ -35,9 +35,9 @@ def compare(
     progress: options.Progress = True,
 ) -> None:
     """Score runs on the same clean and corrupted test data, in one table."""
-    from pde_nn.comparison import table
-    from pde_nn.comparison.groups import by_method
-    from pde_nn.comparison.scores import PARTS, scorer
+    from pde_nn.evaluation.comparison import table
+    from pde_nn.evaluation.comparison.groups import by_method
+    from pde_nn.evaluation.comparison.scores import PARTS, scorer
 
     if out and out.exists() and (out.is_file() or any(out.iterdir())):
         raise FileExistsError(f"{out} exists already. Choose a new or empty folder for --out.")
@@ -70,8 +70,8 @@ def compare(
 
 def _write(out: Path, groups: "Groups", rows: list[list[str]]) -> None:
     from pde_nn.checkpoints.files import write_json
-    from pde_nn.comparison import table
     from pde_nn.data import write_table
+    from pde_nn.evaluation.comparison import table
     from pde_nn.plots.comparison import accuracies
 
     out.mkdir(parents=True, exist_ok=True)

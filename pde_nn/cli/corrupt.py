@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from pde_nn._checks import check_count, check_name
 from pde_nn.cli import options
+from pde_nn.solvers import check_count, check_name
 
 
 def corrupt(
@@ -35,10 +35,10 @@ def corrupt(
     INPUT gives OUT/CORRUPTION/SEVERITY/NAME.png, each at its own size. --data gives
     OUT/CORRUPTION.npy and labels.npy.
     """
-    from pde_nn.corruptions import SEVERITIES, writing
-    from pde_nn.corruptions.generator import settle_seed
     from pde_nn.data import NAMES, load_dataset
     from pde_nn.data.loading import existing
+    from pde_nn.vision.corruptions import SEVERITIES, writing
+    from pde_nn.vision.corruptions.generator import settle_seed
 
     if (images is None) == (data is None):
         raise ValueError("Give either an image or folder, or a data set with --data.")
@@ -72,7 +72,7 @@ def corrupt(
 
 
 def _corruptions(given: list[str] | None) -> tuple[str, ...]:
-    from pde_nn.corruptions import BENCHMARK, EXTRAS, NOISES
+    from pde_nn.vision.corruptions import BENCHMARK, EXTRAS, NOISES
 
     every = BENCHMARK + EXTRAS
     groups = {"benchmark": BENCHMARK, "noises": NOISES, "extras": EXTRAS, "all": every}

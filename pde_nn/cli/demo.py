@@ -17,8 +17,8 @@ def demo(
     """Show the whole idea in three figures: diffusion, classifiers, and a network's own PDE."""
     import torch
 
-    from pde_nn.cli.tour import Tour
+    from pde_nn.demo import Demo
 
     # The networks are small, and torch's threads stall when one of their cores is taken.
     torch.set_num_threads(1)
-    Tour(out, seed, progress=progress).run(overwrite=overwrite)
+    Demo(out, seed, progress=progress).run(overwrite=overwrite)

@@ -32,7 +32,7 @@ def predict(
     from pde_nn._hardware import choose_device
     from pde_nn.checkpoints import load
     from pde_nn.data import read_inputs, write_table
-    from pde_nn.evaluation import path_statistics, paths_and_steps
+    from pde_nn.evaluation.prediction import path_statistics, paths_and_steps
 
     if out and out.exists() and not overwrite:
         raise FileExistsError(f"{out} exists already. Choose another name, or add --overwrite.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from pde_nn._checks import check_count, check_name
+from pde_nn.solvers import check_count, check_name
 
 if TYPE_CHECKING:
     from pde_nn.solvers import Sweep

@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from pde_nn._checks import check_count, check_name
-from pde_nn.corruptions.catalogue import NAMES, SEVERITIES
 from pde_nn.data.archives import unpack
 from pde_nn.data.cifar import damaged
 from pde_nn.data.columns import fold
@@ -21,6 +19,8 @@ from pde_nn.data.images import fit_images
 from pde_nn.data.labels import renumber, respell
 from pde_nn.data.loading import existing
 from pde_nn.data.options import some, warn
+from pde_nn.solvers import check_count, check_name
+from pde_nn.vision.corruptions.catalogue import NAMES, SEVERITIES
 
 MARK = "generated.json"
 """The file by which a folder that `pde-nn corrupt` wrote is known."""

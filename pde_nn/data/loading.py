@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 
-from pde_nn._checks import check_count, check_name
 from pde_nn.data import archives, sheets
 from pde_nn.data.columns import find_columns
 from pde_nn.data.dataset import Data, Schema, Split, map_splits
@@ -25,6 +24,7 @@ from pde_nn.data.options import Options, some, warn
 from pde_nn.data.splits import keep_first
 from pde_nn.data.tables import read_table
 from pde_nn.data.toy import TOY_SETS
+from pde_nn.solvers import check_count, check_name
 
 LARGEST_SIDE = 4096
 

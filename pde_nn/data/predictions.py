@@ -10,7 +10,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO, cast
 
-from pde_nn._checks import check_name
 from pde_nn.data import images, sheets
 from pde_nn.data.dataset import Samples, Schema
 from pde_nn.data.folders import find_images
@@ -19,7 +18,7 @@ from pde_nn.data.numerals import MARKS
 from pde_nn.data.objects import coerce_samples, find_array, read_arrays
 from pde_nn.data.options import Options, some
 from pde_nn.data.tables import read_features
-from pde_nn.solvers import new_file
+from pde_nn.solvers import check_name, new_file
 
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from pde_nn._checks import check_number
 from pde_nn.data.dataset import Data
 from pde_nn.data.lazy import take
+from pde_nn.solvers import check_number
 
 SPARE_VALIDATION = 5000
 

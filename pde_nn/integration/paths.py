@@ -9,11 +9,11 @@ import torch
 import torch.utils.checkpoint
 from torch import Tensor
 
-from pde_nn._checks import check_count, check_name, check_number
 from pde_nn._random import seeded
 from pde_nn.integration.ode import ADAPTIVE_METHODS, FIXED_METHODS, ode_states
 from pde_nn.integration.sde import SDE_METHODS, STRATONOVICH_METHODS, exact_step, sde_states
 from pde_nn.integration.state import Coefficients, Field, running_statistics_kept
+from pde_nn.solvers import check_count, check_name, check_number
 
 MAX_STEPS = 1_000_000
 

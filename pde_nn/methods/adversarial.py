@@ -7,12 +7,12 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from pde_nn._checks import check_count, check_name, check_number
-from pde_nn.augment import OriginalAugMix
 from pde_nn.data import Data
 from pde_nn.methods.base import at_least_single, check_images, check_stages, in_range
 from pde_nn.methods.erm import ERM
 from pde_nn.models import Network
+from pde_nn.solvers import check_count, check_name, check_number
+from pde_nn.vision.augment import OriginalAugMix
 
 # A gradient that is shorter than this gives a shorter perturbation, in place of 0/0.
 SHORTEST_GRADIENT = 1e-18

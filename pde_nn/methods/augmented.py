@@ -7,12 +7,12 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from pde_nn import augment
-from pde_nn._checks import check_number
 from pde_nn.data import Data
 from pde_nn.methods.base import at_least_single, check_images
 from pde_nn.methods.erm import ERM
 from pde_nn.models import Network
+from pde_nn.solvers import check_number
+from pde_nn.vision import augment
 
 LEAST_PROBABILITY = 1e-7
 

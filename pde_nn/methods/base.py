@@ -6,10 +6,10 @@ from typing import Self
 
 from torch import Tensor, nn
 
-from pde_nn._checks import check_number
-from pde_nn.augment import CropFlip
 from pde_nn.data import Data
 from pde_nn.models.network import Change, Network, Trace
+from pde_nn.solvers import check_number
+from pde_nn.vision.augment import CropFlip
 
 Transform = Callable[[Tensor], Tensor]
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from pde_nn._checks import check_name
 from pde_nn.methods.adversarial import PGD, RLAT, GradReg, RLATAugMix
 from pde_nn.methods.augmented import AugMix, AutoAugment, Noise2Net
 from pde_nn.methods.base import Method
@@ -15,6 +14,7 @@ from pde_nn.methods.mixing import NFM, Mixup
 from pde_nn.methods.noise import RSE, EnResNet, GaussianNoise
 from pde_nn.methods.paper import PDEPlusPaper
 from pde_nn.methods.pde_plus import PDEPlus
+from pde_nn.solvers import check_name
 
 METHODS: dict[str, Method] = {
     "pde+": PDEPlus(),

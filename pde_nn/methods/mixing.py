@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from pde_nn._checks import check_number
 from pde_nn.integration import normal_like
 from pde_nn.methods.base import check_stages
 from pde_nn.methods.erm import ERM
 from pde_nn.models import Network
+from pde_nn.solvers import check_number
 
 # NFM's authors standardise images, so their additive noise is this much smaller in pixels.
 PIXEL_MEAN, PIXEL_DEVIATION = 0.48, 0.25

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from pde_nn._checks import check_count, check_number
 from pde_nn.integration import normal_like
 from pde_nn.methods.base import in_range
 from pde_nn.methods.erm import ERM
 from pde_nn.models import Network
 from pde_nn.models.noisy import Noise, NoisyResNets
+from pde_nn.solvers import check_count, check_number
 
 MAX_NETWORKS, MAX_PASSES = 32, 1000
 

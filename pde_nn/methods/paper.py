@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pde_nn.augment import AugMix
 from pde_nn.data import Data
 from pde_nn.methods.base import Transform, Update
 from pde_nn.methods.pde_plus import PDEPlus, takes_images
 from pde_nn.models import Network
+from pde_nn.vision.augment import AugMix
 
 # Label smoothing, and Adam's rate for coverage.
 USUAL_SETTINGS = (0.12, 0.001)

@@ -7,8 +7,6 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from pde_nn._checks import check_number
-from pde_nn.augment import OriginalAugMix
 from pde_nn.data import Data
 from pde_nn.methods.base import (
     Method,
@@ -20,6 +18,8 @@ from pde_nn.methods.base import (
 )
 from pde_nn.methods.jitter import CrossValidatedJitter
 from pde_nn.models import Network
+from pde_nn.solvers import check_number
+from pde_nn.vision.augment import OriginalAugMix
 
 LEAST_VARIANCE = 1e-6
 # Label smoothing, and Adam's rate for coverage.

@@ -5,11 +5,11 @@ from typing import Any
 
 from torch import nn
 
-from pde_nn._checks import check_count, check_name, check_number
 from pde_nn.data import Samples, Schema
 from pde_nn.models.fields import Diffusion, Drift
 from pde_nn.models.heads import HEADS, Waves
 from pde_nn.models.vector_flow import VectorFlow
+from pde_nn.solvers import check_count, check_name, check_number
 
 MAX_WIDTH, MAX_DEPTH, MAX_TRAINING_STEPS, MAX_SPEED = 4096, 16, 1000, 100
 DIFFUSION_WIDTH = 32

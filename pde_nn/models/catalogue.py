@@ -5,7 +5,6 @@ from typing import Any
 
 from torch import nn
 
-from pde_nn._checks import check_name
 from pde_nn.data import Schema
 from pde_nn.models.architecture import Continuous, ShapedFlow
 from pde_nn.models.first_flow import FirstFlow
@@ -15,6 +14,7 @@ from pde_nn.models.network import Network
 from pde_nn.models.noisy import NoisyResNets
 from pde_nn.models.resnet import RESNETS, ResNet
 from pde_nn.models.wrapped import Site, Wrapped
+from pde_nn.solvers import check_name
 
 MODEL_NAMES = ("continuous", *RESNETS)
 

@@ -10,11 +10,10 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import LogLocator, NullFormatter
 from torch import nn
 
-from pde_nn._checks import check_number
 from pde_nn.data import Split, load_dataset
 from pde_nn.models.plane import PlaneView
-from pde_nn.plots.curves import BLUE, GREEN, ORANGE
-from pde_nn.solvers import Grid
+from pde_nn.solvers import Grid, check_number
+from pde_nn.training.curves import BLUE, GREEN, ORANGE
 
 COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#5D3A9B", "#555555", "#8C510A")
 MARKERS = "o^sDvPX"

@@ -12,7 +12,7 @@ from pde_nn._random import derive_seed, seeded
 from pde_nn.checkpoints import Checkpoint, History, put_weights, selected_epoch
 from pde_nn.data import Split
 from pde_nn.data.lazy import take
-from pde_nn.evaluation import evaluate
+from pde_nn.evaluation.prediction import evaluate
 from pde_nn.models import ContinuousNetwork
 from pde_nn.training.batches import Batches
 from pde_nn.training.recipes import Recipe

@@ -8,7 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from pde_nn._random import seeded
 from pde_nn.data import Data, Split
-from pde_nn.evaluation import path_statistics
+from pde_nn.evaluation.prediction import path_statistics
 from pde_nn.models import ContinuousNetwork, Network
 from pde_nn.models.architecture import MAX_WIDTH, ShapedFlow
 

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from pde_nn._checks import check_number
 from pde_nn._random import derive_seed
 from pde_nn.data import Data, hold_out, load_dataset
 from pde_nn.data.splits import SPARE_VALIDATION
@@ -22,6 +21,7 @@ from pde_nn.models import (
     build_model,
     evaluating,
 )
+from pde_nn.solvers import check_number
 
 # Below this, a tenth of the samples is too few to choose an epoch by.
 SAMPLES_FOR_VALIDATION = 1000

@@ -6,13 +6,13 @@ from typing import Any
 
 import torch
 
-from pde_nn._checks import check_count, check_number
 from pde_nn.data import Data
 from pde_nn.methods import ERM, Method, Update
 from pde_nn.models import Network, Wrapped
 from pde_nn.models.architecture import ShapedFlow
 from pde_nn.models.fields import frequency_scale
 from pde_nn.models.noisy import NoisyResNets
+from pde_nn.solvers import check_count, check_number
 
 MAX_EPOCHS = 100_000
 VECTOR_UPDATES = 400

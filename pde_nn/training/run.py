@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import nn
 
-from pde_nn._checks import check_count, check_name
 from pde_nn._hardware import choose_device, choose_precision
 from pde_nn._random import LARGEST_SEED, fresh_seed, seeded
 from pde_nn.checkpoints import Checkpoint, History, RunFolder, selected_epoch
 from pde_nn.methods import GradReg, Method
 from pde_nn.methods.catalogue import as_method, method_name
 from pde_nn.models import MODEL_NAMES, Continuous, Network, as_input
+from pde_nn.solvers import check_count, check_name
 from pde_nn.training.batches import Batches
 from pde_nn.training.compiling import compiled
 from pde_nn.training.first_release import as_begun
@@ -55,7 +55,7 @@ class Run:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the learning curves."""
-        from pde_nn.plots.curves import plot_history
+        from pde_nn.training.curves import plot_history
 
         return plot_history(self.history, ax)
 

@@ -7,9 +7,9 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from pde_nn import corrupt
-from pde_nn.corruptions import BENCHMARK, writing
 from pde_nn.data import Schema
 from pde_nn.data.corrupted import open_corrupted
+from pde_nn.vision.corruptions import BENCHMARK, writing
 from tests.data.files import IMAGES, LABELS, NAMES, save_cifar, save_classes, save_image
 
 FOG = ("--corruption", "fog", "--severity", "3")

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import pde_nn
-from pde_nn.cli.tour import FIGURES, Tour
+from pde_nn.demo import FIGURES, Demo
 from tests.samples import bars
 
 QUIET = "--no-progress"
@@ -108,7 +108,7 @@ def test_bad_input_is_one_line_and_leaves_no_files(cli, arguments, message, tmp_
 
 
 def test_a_short_demo_writes_its_figures_and_prints_its_numbers(cli, tmp_path, capsys):
-    Tour(tmp_path, 0, progress=False, epochs=10, cells=60, paths=32).run()
+    Demo(tmp_path, 0, progress=False, epochs=10, cells=60, paths=32).run()
     out = capsys.readouterr().out
     assert len(re.findall(r"( +\d+\.\d){3}\n", out)) == 4
     assert float(re.search(r"mean difference in probability +(\S+)", out)[1]) < 0.02

@@ -50,7 +50,7 @@ def fail_at_write(monkeypatch, number, error):
             raise error
         fsync(descriptor)
 
-    monkeypatch.setattr(files.os, "fsync", failing)
+    monkeypatch.setattr(os, "fsync", failing)
 
 
 @pytest.mark.parametrize("write", range(7))
@@ -71,7 +71,7 @@ def test_a_full_disk_keeps_the_checkpoint_and_images_resume_exactly(model, tmp_p
     fail_at_write(monkeypatch, 3, OSError(errno.ENOSPC, "No space left on device"))
     with pytest.raises(OSError, match=r"No space left.*epoch 1 in .* is intact"):
         train(tmp_path, **options)
-    assert not list(tmp_path.glob("*.partial"))
+    assert not list(tmp_path.glob(".*.partial"))
     assert_same_weights(train(tmp_path, resume=True, **options).model, train(None, **options).model)
 
 

@@ -1,0 +1,1 @@
+"""Changes to images: those that training draws, and those that testing applies."""
