@@ -8,7 +8,7 @@ from vector_sets import MIXED, OVERLAPPING
 
 import pde_nn
 from pde_nn.methods import ERM, PDEPlus
-from pde_nn.training.preparation import split_seed, with_validation
+from pde_nn.training.splitting import split_seed, with_validation
 
 SEEDS = range(5)
 SIGMAS = (0, 0.02, 0.035, 0.05, 0.1, 0.2, 0.4)

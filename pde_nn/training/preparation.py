@@ -1,15 +1,10 @@
-"""From what a user gives to the data and the model that the loop needs."""
-
-from dataclasses import replace
-from typing import Any
+"""From what a user gives to the model that the loop needs."""
 
 import numpy as np
 import torch
 from torch import nn
 
-from pde_nn._random import derive_seed
-from pde_nn.data import Data, hold_out, load_dataset
-from pde_nn.data.splits import SPARE_VALIDATION
+from pde_nn.data import Data
 from pde_nn.methods import Method
 from pde_nn.models import (
     Continuous,
@@ -21,41 +16,16 @@ from pde_nn.models import (
     build_model,
     evaluating,
 )
-from pde_nn.solvers import check_number
-
-# Below this, a tenth of the samples is too few to choose an epoch by.
-SAMPLES_FOR_VALIDATION = 1000
-SPLIT_STREAM = 1
 
 ModelChoice = str | Continuous | nn.Module
 
 
-def prepare_data(source: Any, model: ModelChoice, seed: int) -> Data:
-    schema = model.schema if isinstance(model, Network) else None
-    data = load_dataset(source, seed=seed, like=schema)
+def check_classes(data: Data) -> None:
     if len(present := np.unique(data.train.y)) < 2:
         raise ValueError(
             f"The training data has only one class, {data.classes[present[0]]!r}. Give samples of "
             "at least two, and check that the right column is the label."
         )
-    return data
-
-
-def split_seed(data: Data, seed: int) -> int:
-    """Users draw their vectors from the same small seeds, and that stream would sort the rows."""
-    return seed if data.is_images else derive_seed(seed, SPLIT_STREAM)
-
-
-def with_validation(data: Data, validation: float | None, seed: int) -> Data:
-    count = len(data.train)
-    if validation is None:
-        share = min(0.1, SPARE_VALIDATION / count) if count >= SAMPLES_FOR_VALIDATION else 0
-    else:
-        share, data = (
-            check_number("validation", validation, most=0.5),
-            replace(data, validation=None),
-        )
-    return hold_out(data, share, seed)
 
 
 def prepare_model(model: ModelChoice, method: Method, data: Data, device: torch.device) -> Network:

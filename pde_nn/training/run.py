@@ -25,15 +25,14 @@ from pde_nn.training.loop import Loop
 from pde_nn.training.neighbour_check import poor_fit_note
 from pde_nn.training.preparation import (
     ModelChoice,
-    prepare_data,
+    check_classes,
     prepare_model,
-    split_seed,
-    with_validation,
 )
 from pde_nn.training.ranks import Ranks, join_ranks
 from pde_nn.training.recipes import choose_recipe, with_spare_validation
 from pde_nn.training.recorder import Recorder, summary_writer
 from pde_nn.training.settings import claim_folder, describe_run
+from pde_nn.training.splitting import prepare_data, split_seed, with_validation
 from pde_nn.training.stepper import Stepper
 
 if TYPE_CHECKING:
@@ -126,6 +125,7 @@ def train(
 
     with seeded(seed, device):
         data = prepare_data(data, model, seed)
+        check_classes(data)
         spare = validation is None and data.validation is None
         stored = ranks.on_leader(folder.stored_settings) if resume and folder else None
         # Format 1 drew its validation split from the run's own seed.

@@ -1,0 +1,37 @@
+"""The data of a run, and the share of it that is held out."""
+
+from dataclasses import replace
+from typing import Any
+
+from pde_nn._random import derive_seed
+from pde_nn.data import Data, hold_out, load_dataset
+from pde_nn.data.splits import SPARE_VALIDATION
+from pde_nn.models import Network
+from pde_nn.solvers import check_number
+
+# Below this, a tenth of the samples is too few to choose an epoch by.
+SAMPLES_FOR_VALIDATION = 1000
+SPLIT_STREAM = 1
+
+
+def prepare_data(source: Any, model: object, seed: int) -> Data:
+    return load_dataset(
+        source, seed=seed, like=model.schema if isinstance(model, Network) else None
+    )
+
+
+def split_seed(data: Data, seed: int) -> int:
+    """Users draw their vectors from the same small seeds, and that stream would sort the rows."""
+    return seed if data.is_images else derive_seed(seed, SPLIT_STREAM)
+
+
+def with_validation(data: Data, validation: float | None, seed: int) -> Data:
+    count = len(data.train)
+    if validation is None:
+        share = min(0.1, SPARE_VALIDATION / count) if count >= SAMPLES_FOR_VALIDATION else 0
+    else:
+        share, data = (
+            check_number("validation", validation, most=0.5),
+            replace(data, validation=None),
+        )
+    return hold_out(data, share, seed)
