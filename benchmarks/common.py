@@ -28,7 +28,7 @@ def median_times(sides, rounds, wait=lambda: None):
     return {name: round(statistics.median(values[1:]), 2) for name, values in times.items()}
 
 
-def spread(values):
+def over_seeds(values):
     deviation = statistics.stdev(values) if len(values) > 1 else 0.0
     return {"mean": round(statistics.mean(values), 2), "sd": round(deviation, 2), "each": values}
 

@@ -3,7 +3,7 @@
 import warnings
 
 import torch
-from common import record, spread
+from common import over_seeds, record
 from vector_sets import MIXED, OVERLAPPING
 
 import pde_nn
@@ -38,6 +38,6 @@ if __name__ == "__main__":
     rows = {}
     for name, draw in SETS.items():
         runs = [measure(draw, seed) for seed in SEEDS]
-        rows[name] = {key: spread([run[key] for run in runs]) for key in runs[0]}
+        rows[name] = {key: over_seeds([run[key] for run in runs]) for key in runs[0]}
         print(name, {key: value["mean"] for key, value in rows[name].items()}, flush=True)
         record("vectors/constant-sigma", {"seeds": list(SEEDS), "sets": rows}, show=False)

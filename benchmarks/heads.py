@@ -2,7 +2,7 @@
 
 import torch
 from agreement import measure as agreement
-from common import record, spread
+from common import over_seeds, record
 from vector_sets import drawn, moons, spirals
 
 import pde_nn
@@ -22,7 +22,7 @@ if __name__ == "__main__":
     rows = {}
     for name, draw in SETS.items():
         for head in ("linear", "mlp", "sine"):
-            row = {"accuracy": spread([accuracy(draw, head, seed) for seed in SEEDS])}
+            row = {"accuracy": over_seeds([accuracy(draw, head, seed) for seed in SEEDS])}
             if head == "linear":
                 row["agreement"] = agreement(*draw(0), pde_nn.Continuous(head=head))
             rows[f"{name}, {head}"] = row

@@ -10,14 +10,14 @@ from matplotlib.figure import Figure
 
 import pde_nn
 from pde_nn.models import as_input
-from pde_nn.models.input_diffusion import Reach
+from pde_nn.noise.input_diffusion import Amplitude
 
 FIGURE = Path(__file__).parent.parent / "docs" / "figures" / "input-diffusion.png"
 PATHS = 12
-REACHES = {
-    "grain": replace(Reach(), gain=0.0),
-    "gain": replace(Reach(), grain=0.0),
-    "both": Reach(),
+AMPLITUDES = {
+    "grain": replace(Amplitude(), gain=0.0),
+    "gain": replace(Amplitude(), grain=0.0),
+    "both": Amplitude(),
 }
 
 if __name__ == "__main__":
@@ -27,8 +27,8 @@ if __name__ == "__main__":
     x = as_input(pde_nn.load_dataset("cifar10").train.x[7:8], torch.device("cpu"))
 
     figure = Figure((9.6, 2.5), layout="constrained")
-    for ax, (name, reach) in zip(figure.subplots(3), REACHES.items(), strict=True):
-        diffusion.reach = reach
+    for ax, (name, amplitude) in zip(figure.subplots(3), AMPLITUDES.items(), strict=True):
+        diffusion.amplitude = amplitude
         torch.manual_seed(0)
         row = torch.cat([x, diffusion(x.expand(PATHS, -1, -1, -1))])
         ax.imshow(np.hstack(row.permute(0, 2, 3, 1).numpy()), interpolation="nearest")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from pde_nn import methods
 from pde_nn.methods.catalogue import METHODS
-from pde_nn.models.input_diffusion import Reach
+from pde_nn.noise.input_diffusion import Amplitude
 
 BASELINES = (
     *("gaussian", "mixup", "autoaugment", "augmix", "nfm", "pgd-linf", "pgd-l2", "rlat"),
@@ -33,7 +33,7 @@ class Without(methods.PDEPlus):
 
     def prepare(self, model):
         super().prepare(model)
-        model.set_input_sigma(None, replace(Reach(), **{self.part: 0.0}))
+        model.set_input_sigma(None, replace(Amplitude(), **{self.part: 0.0}))
 
 
 ABLATIONS = {f"pde+no-{part}": Without(part=part) for part in ("gain", "grain")}

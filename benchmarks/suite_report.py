@@ -11,7 +11,7 @@ from suite_plans import ABLATIONS, CONTINUOUS, FIXED, GUIDES, SUITES
 from pde_nn import analyses
 from pde_nn.checkpoints.files import read_json
 from pde_nn.evaluation.comparison import table
-from pde_nn.evaluation.comparison.groups import by_method, mean_and_spread
+from pde_nn.evaluation.comparison.groups import by_method, mean_and_deviation
 from pde_nn.evaluation.comparison.scores import read_result, robustness_of
 from pde_nn.plots.comparison import accuracies
 from pde_nn.vision.corruptions import BENCHMARK
@@ -59,7 +59,7 @@ def ablation_rows(suite):
         columns = [[result["clean_accuracy"] for result in group]]
         for kind in (BENCHMARK, *KINDS.values()):
             columns.append([fmean(fmean(accuracy[one]) for one in kind) for accuracy in tables])
-        rows.append([name, str(len(group)), *map(mean_and_spread, columns)])
+        rows.append([name, str(len(group)), *map(mean_and_deviation, columns)])
     return rows
 
 
@@ -72,7 +72,7 @@ def domain_rows(suite):
         columns = [[fmean(r["accuracy"][source].values()) for r in group] for source in GUIDES]
         columns.append([result["target_accuracy"] for result in group])
         minutes = fmean(result["training_seconds"] for result in group) / 60
-        rows.append([name, str(len(group)), *map(mean_and_spread, columns), f"{minutes:.0f}"])
+        rows.append([name, str(len(group)), *map(mean_and_deviation, columns), f"{minutes:.0f}"])
     return rows
 
 

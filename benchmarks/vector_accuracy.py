@@ -3,7 +3,7 @@
 import warnings
 
 import torch
-from common import record, spread
+from common import over_seeds, record
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
@@ -55,6 +55,6 @@ if __name__ == "__main__":
     rows = {}
     for name, draw in (FINE | OVERLAPPING | MIXED | TABLES | UNTRIED).items():
         runs = [measure(draw, seed) for seed in SEEDS]
-        rows[name] = {key: spread([round(run[key], 3) for run in runs]) for key in runs[0]}
+        rows[name] = {key: over_seeds([round(run[key], 3) for run in runs]) for key in runs[0]}
         print(name, {key: value["mean"] for key, value in rows[name].items()}, flush=True)
         record("vectors/accuracy", {"seeds": list(SEEDS), "sets": rows}, show=False)

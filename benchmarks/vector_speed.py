@@ -11,7 +11,7 @@ from vector_sets import FINE, MIXED, OVERLAPPING, TABLES, gaussians
 
 import pde_nn
 from pde_nn.data import Split
-from pde_nn.methods.jitter import CrossValidatedJitter
+from pde_nn.methods.priors.jitter import CrossValidatedJitter
 
 SETS = FINE | OVERLAPPING | MIXED | TABLES
 TIMED = ("4×4 board", "6×6 board", "8 stripes", "4 rings", "3-turn spirals", "2 Gaussians")

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from pde_nn import methods as methods
     from pde_nn.checkpoints import load as load
     from pde_nn.data import load_dataset as load_dataset
-    from pde_nn.evaluation.prediction import evaluate as evaluate
     from pde_nn.evaluation.prediction import predict as predict
     from pde_nn.evaluation.robustness import evaluate_corruptions as evaluate_corruptions
+    from pde_nn.evaluation.scoring import evaluate as evaluate
     from pde_nn.integration import SDELayer as SDELayer
     from pde_nn.integration import integrate as integrate
     from pde_nn.integration.path_solver import feynman_kac as feynman_kac

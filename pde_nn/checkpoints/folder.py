@@ -2,8 +2,9 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,9 +24,13 @@ History = list[dict[str, Any]]
 
 def selected_epoch(history: History) -> int:
     """The latest epoch within the margin of the best on the validation split; else the last."""
-    best = max(history, key=lambda record: record.get("validation_accuracy", 0))
-    enough = best.get("validation_accuracy", 0) - best.get("validation_margin", 0)
-    return max(each["epoch"] for each in history if each.get("validation_accuracy", 0) >= enough)
+
+    def score(record: dict[str, Any]) -> float:
+        return record.get("validation_accuracy", -record.get("validation_loss", 0))
+
+    best = max(history, key=score)
+    enough = score(best) - best.get("validation_margin", 0)
+    return max(record["epoch"] for record in history if score(record) >= enough)
 
 
 @dataclass(frozen=True)
@@ -207,11 +212,20 @@ def load(
     module: nn.Module | None = None,
     device: str | torch.device | None = "cpu",
 ) -> Network:
-    """The model that a run selected, in evaluation mode.
+    """The model that a run selected, in evaluation mode. It warns if the run never finished.
 
     Args:
         path: The run's folder, or its `weights.safetensors`.
         module: For a run of your own network, a new instance of it, which receives the weights.
         device: Where to put the model. `None` takes a CUDA device if there is one.
     """
-    return RunFolder(path).read_model(module).to(choose_device(device))
+    folder = RunFolder(path)
+    model = folder.read_model(module).to(choose_device(device))
+    if folder.path.name == folder.weights.name:
+        folder = RunFolder(folder.path.parent)
+    with suppress(ValueError):  # the weights need no other file, so a damaged one must not matter
+        if settings := folder.stored_settings():
+            model.training_checksum = settings.get("training_checksum")
+            if folder.history.exists() and (problem := folder.unfinished()):
+                warnings.warn(problem, stacklevel=2)
+    return model

@@ -10,7 +10,7 @@ from typer import Option
 from pde_nn.cli import options
 
 if TYPE_CHECKING:
-    from pde_nn.evaluation.prediction import Metrics
+    from pde_nn.tasks.classification import Metrics
 
 
 def evaluate(

@@ -137,7 +137,7 @@ def _report(run: "Run", data: "Data", out: Path, progress: bool) -> None:
 
     from pde_nn.checkpoints import RunFolder
     from pde_nn.cli.evaluate import summary
-    from pde_nn.evaluation.prediction import evaluate
+    from pde_nn.evaluation.scoring import evaluate
     from pde_nn.models.plane import is_plane_flow
     from pde_nn.plots.flow import plot_model
 

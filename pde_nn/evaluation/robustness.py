@@ -15,7 +15,7 @@ from pde_nn.data import Data, Split, load_dataset
 from pde_nn.data.corrupted import open_corrupted
 from pde_nn.data.lazy import MEMORY_BYTES
 from pde_nn.data.splits import keep_first
-from pde_nn.evaluation.prediction import evaluate
+from pde_nn.evaluation.scoring import evaluate
 from pde_nn.models import as_network
 from pde_nn.solvers import check_count
 from pde_nn.vision.corruptions import BENCHMARK, EXTRAS, NOISES, SEVERITIES, corrupt

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 from torch import Tensor, nn
 
@@ -41,6 +41,7 @@ class Method:
     augment: Transform | None = None
     smoothing: float | None = None
     kinetic: float = 0.03
+    _differentiates_twice: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_number("kinetic", self.kinetic)
@@ -73,15 +74,18 @@ class Method:
     def task_loss(
         self, model: Network, x: Tensor, y: Tensor, change: Change | None = None
     ) -> Tensor:
-        """Cross-entropy along one noisy path for each sample; `y` may hold probabilities."""
+        """The loss along one noisy path for each sample; `y` may hold probabilities."""
         return self.trace_loss(model.trace(x, diffusion=True, change=change), y)
 
     def trace_loss(self, trace: Trace, y: Tensor) -> Tensor:
-        loss = nn.functional.cross_entropy(trace.logits, y, label_smoothing=self.smoothing or 0.0)
+        loss = trace.task.loss(trace.logits, y, self.smoothing or 0.0)
         if trace.velocities and self.kinetic:
             energy = sum((f * f).mean(dtype=loss.dtype) for f in trace.velocities)
             loss = loss + self.kinetic * trace.inertia / len(trace.velocities) * energy
         return loss
+
+    def _published_rate(self) -> float:
+        return 0.06
 
 
 def at_least_single(value: Tensor) -> Tensor:

@@ -1,17 +1,12 @@
-"""Methods by name, and the description of one that a run stores."""
+"""Methods by name."""
 
-from dataclasses import fields, is_dataclass
-from typing import Any
-
-import numpy as np
-
-from pde_nn.methods.adversarial import PGD, RLAT, GradReg, RLATAugMix
-from pde_nn.methods.augmented import AugMix, AutoAugment, Noise2Net
 from pde_nn.methods.base import Method
+from pde_nn.methods.baselines.adversarial import PGD, RLAT, GradReg, RLATAugMix
+from pde_nn.methods.baselines.augmented import AugMix, AutoAugment, Noise2Net
+from pde_nn.methods.baselines.mixing import NFM, Mixup
+from pde_nn.methods.baselines.noise import RSE, EnResNet, GaussianNoise
 from pde_nn.methods.erm import ERM
 from pde_nn.methods.guided import PDEPlusGuided
-from pde_nn.methods.mixing import NFM, Mixup
-from pde_nn.methods.noise import RSE, EnResNet, GaussianNoise
 from pde_nn.methods.paper import PDEPlusPaper
 from pde_nn.methods.pde_plus import PDEPlus
 from pde_nn.solvers import check_name
@@ -55,17 +50,3 @@ def method_name(method: Method) -> str:
     if isinstance(method, PDEPlusGuided) and method == PDEPlusGuided(guide=method.guide):
         return "pde+paper-guided"
     return next((name for name, known in METHODS.items() if known == method), type(method).__name__)
-
-
-def describe(setting: Any) -> Any:
-    """A setting as JSON. Code is not stored, so a function is known by its name alone."""
-    if setting is None or isinstance(setting, bool | int | float | str):
-        return setting
-    if isinstance(setting, np.generic):
-        return describe(setting.item())
-    if isinstance(setting, list | tuple):
-        return [describe(item) for item in setting]
-    if is_dataclass(setting) and not isinstance(setting, type):
-        shown = {f.name: describe(getattr(setting, f.name)) for f in fields(setting) if f.repr}
-        return {"class": type(setting).__name__, **shown}
-    return getattr(setting, "__name__", type(setting).__name__)

@@ -20,3 +20,7 @@ class ERM(Method):
 
     def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
         yield "task", self.task_loss(model, self.view(x), y)
+
+    def _published_rate(self) -> float:
+        # The baselines derive from this class, and their authors all use 0.1.
+        return 0.02 if type(self) is ERM else 0.1

@@ -11,7 +11,7 @@ from torch import Tensor
 from pde_nn.data import Data, load_dataset
 from pde_nn.data.lazy import MEMORY_BYTES
 from pde_nn.data.photographs import PACS_DOMAINS
-from pde_nn.methods.base import check_images
+from pde_nn.methods.base import check_images, transformed
 from pde_nn.methods.paper import PDEPlusPaper
 from pde_nn.models import Network, as_input
 
@@ -40,9 +40,10 @@ class PDEPlusGuided(PDEPlusPaper):
 
     def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
         assert self._examples is not None, "for_data reads the guide"
-        x = self._moved(self.view(x))
-        if self.sigma is None:
-            moved = self._moved(self.view(self._examples.like(y)))
+        assert self.prior is not None
+        x = transformed("prior", self.prior, self.view(x))
+        if model.noise.learns:
+            moved = transformed("prior", self.prior, self.view(self._examples.like(y)))
             yield "coverage", self.coverage_loss(model, x, moved)
         yield "task", self.task_loss(model, x, y)
 

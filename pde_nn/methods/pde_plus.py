@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor
@@ -14,19 +14,13 @@ from pde_nn.methods.base import (
     Update,
     at_least_single,
     check_transform,
-    transformed,
 )
-from pde_nn.methods.jitter import CrossValidatedJitter
+from pde_nn.methods.regimes import OnImages, OnVectors, Regime
 from pde_nn.models import Network
+from pde_nn.noise import NO_NOISE, Noise, as_noise
 from pde_nn.solvers import check_number
-from pde_nn.vision.augment import OriginalAugMix
 
 LEAST_VARIANCE = 1e-6
-# Label smoothing, and Adam's rate for coverage.
-VECTOR_SETTINGS = (0.0, 0.01)
-IMAGE_SETTINGS = (0.1, 0.01)
-# G has little to learn, so coverage takes only so many samples of a batch.
-COVERED_IMAGES, COVERED_VECTORS = 32, 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,66 +41,51 @@ class PDEPlus(Method):
     """
 
     prior: Transform | None = None
-    sigma: float | None = None
+    sigma: float | Noise | None = None
     coverage_rate: float | None = None
+    _on_images: ClassVar[Regime] = OnImages()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_transform("prior", self.prior)
-        if self.sigma is not None:
-            check_number("sigma", self.sigma)
+        as_noise(self.sigma)
         if self.coverage_rate is not None:
             check_number("coverage_rate", self.coverage_rate, strict=True)
 
     def for_data(self, data: Data) -> Self:
-        smoothing, rate = self._image_settings(data) if data.is_images else VECTOR_SETTINGS
+        regime = self._regime(data.schema.shape)
+        smoothing, rate = regime.settings(data)
         prior = data.prior if self.prior is None else self.prior
-        if prior is None:
-            prior = self._image_prior() if data.is_images else CrossValidatedJitter.fit(data.train)
         return replace(
             super().for_data(data),
-            prior=prior,
+            prior=regime.prior(data) if prior is None else prior,
             smoothing=smoothing if self.smoothing is None else self.smoothing,
             coverage_rate=self.coverage_rate or rate,
         )
 
-    def _image_prior(self) -> Transform:
-        return OriginalAugMix()
-
-    def _image_settings(self, data: Data) -> tuple[float, float]:
-        return IMAGE_SETTINGS
-
     def prepare(self, model: Network) -> None:
-        sigma = None if self.sigma is None else float(self.sigma)
-        at_input = self._diffuses_input(model)
-        model.set_sigma(0.0 if at_input and not model.pde_plus_in_stages else sigma)
-        model.set_input_sigma(sigma if at_input else 0.0)
-
-    def _diffuses_input(self, model: Network) -> bool:
-        return takes_images(model)
+        assert model.schema is not None
+        at_input = self._regime(model.schema.shape).diffuses_input
+        model.set_sigma(self.sigma if model.pde_plus_in_stages or not at_input else NO_NOISE)
+        model.set_input_sigma(self.sigma if at_input else NO_NOISE)
 
     def updates(self, model: Network) -> dict[str, Update]:
-        if self.sigma is not None:
+        if not as_noise(self.sigma).learns:
             return super().updates(model)
         diffusion = [p for part in model.learned_parts for p in part.parameters()]
-        spared = set(diffusion)
+        shared = model.schema and self._regime(model.schema.shape).task_trains_sigma
+        spared = set(() if shared else diffusion)
         return {
             "coverage": Update(diffusion, adam_rate=self.coverage_rate),
             "task": Update([p for p in model.parameters() if p not in spared]),
         }
 
     def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
-        x = self.view(x)
-        start = self._moved(x) if x.ndim == 4 else x
-        if self.sigma is None:
-            if x.ndim == 4:
-                pair = x[:COVERED_IMAGES], start[:COVERED_IMAGES]
-            else:
-                # A prior of the user's own may need the whole batch, and format 1 gave it that.
-                covered = x[:COVERED_VECTORS] if isinstance(self.prior, CrossValidatedJitter) else x
-                pair = covered, self._moved(covered)
-            yield "coverage", self.coverage_loss(model, *pair)
-        yield "task", self.task_loss(model, start, y)
+        assert self.prior is not None, "for_data chooses the prior"
+        views = self._regime(x.shape[1:]).views(x, y, self.view, self.prior)
+        if as_noise(self.sigma).learns:
+            yield "coverage", self.coverage_loss(model, *views.pair())
+        yield "task", self.task_loss(model, views.x, views.y)
 
     def coverage_loss(self, model: Network, x: Tensor, moved: Tensor) -> Tensor:
         terms = []
@@ -119,11 +98,5 @@ class PDEPlus(Method):
     def variance(self, sigma: Tensor) -> Tensor:
         return sigma.square()
 
-    def _moved(self, x: Tensor) -> Tensor:
-        assert self.prior is not None, "for_data chooses the prior"
-        return transformed("prior", self.prior, x)
-
-
-def takes_images(model: Network) -> bool:
-    assert model.schema is not None
-    return len(model.schema.shape) == 3
+    def _regime(self, shape: tuple[int, ...]) -> Regime:
+        return self._on_images if len(shape) == 3 else OnVectors()

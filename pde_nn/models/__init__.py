@@ -1,4 +1,4 @@
-"""Classifiers with places for diffusion: continuous, residual, or a user's own."""
+"""Models with places for diffusion: continuous, residual, or a user's own."""
 
 from pde_nn.models.architecture import Continuous
 from pde_nn.models.catalogue import (

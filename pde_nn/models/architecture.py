@@ -1,15 +1,18 @@
 """The continuous model for vectors, in the shape that its user chooses."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 from torch import nn
 
-from pde_nn.data import Samples, Schema
-from pde_nn.models.fields import Diffusion, Drift
+from pde_nn.data import Data, Samples, Schema
+from pde_nn.models.fields import Diffusion, Drift, frequency_scale
 from pde_nn.models.heads import HEADS, Waves
+from pde_nn.models.recipe import Recipe
 from pde_nn.models.vector_flow import VectorFlow
 from pde_nn.solvers import check_count, check_name, check_number
+from pde_nn.tasks import task_of
 
 MAX_WIDTH, MAX_DEPTH, MAX_TRAINING_STEPS, MAX_SPEED = 4096, 16, 1000, 100
 DIFFUSION_WIDTH = 32
@@ -78,8 +81,8 @@ class ShapedFlow(VectorFlow):
     ) -> None:
         (features,), kind = schema.shape, HEADS[head]
         drift = (Drift.folding if kind.folds else Drift.gentle)(features, width, depth, speed_limit)
-        classifier = kind.build(features, width, depth, len(schema.classes))
-        super().__init__(schema, drift, classifier, training_steps, steps)
+        readout = kind.build(features, width, depth, task_of(schema).outputs)
+        super().__init__(schema, drift, readout, training_steps, steps)
         self.head_kind, self.inertia = kind, kind.inertia
         self._shape = {"head": head, "width": width, "depth": depth, "speed_limit": speed_limit}
 
@@ -88,6 +91,16 @@ class ShapedFlow(VectorFlow):
         for layer in self.head.modules():
             if isinstance(layer, Waves):
                 layer.draw(len(samples))
+
+    def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
+        kind = self.head_kind
+        # Adam moves a unit by the sum over its inputs, so many features need a lower rate.
+        rate = kind.rate * max(frequency_scale(self.features) ** 0.75, 0.1)
+        # More samples can show finer structure, which takes longer.
+        updates = kind.updates * math.sqrt(max(len(data.train), 200) / 1000)
+        usual = Recipe(10, 200, "adamw", round(rate, 4), "one-cycle", 0.0, least_updates=updates)
+        usual = replace(usual, fused=True, rough_validation=True, margin=2.0)
+        return replace(usual, clip=0.5, beta2=0.95) if kind.folds else usual
 
     def make_diffusion(self) -> list[nn.Module]:
         return [Diffusion(self.features, DIFFUSION_WIDTH)]

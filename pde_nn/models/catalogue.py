@@ -9,11 +9,12 @@ from pde_nn.data import Schema
 from pde_nn.models.architecture import Continuous, ShapedFlow
 from pde_nn.models.first_flow import FirstFlow
 from pde_nn.models.image_flow import ImageFlow
-from pde_nn.models.input_diffusion import Reach
 from pde_nn.models.network import Network
 from pde_nn.models.noisy import NoisyResNets
 from pde_nn.models.resnet import RESNETS, ResNet
 from pde_nn.models.wrapped import Site, Wrapped
+from pde_nn.noise import read_noise
+from pde_nn.noise.input_diffusion import Amplitude
 from pde_nn.solvers import check_name
 
 MODEL_NAMES = ("continuous", *RESNETS)
@@ -50,13 +51,13 @@ def describe_model(model: Network) -> dict[str, Any]:
         "name": model.name,
         "schema": asdict(model.schema),
         "options": model.options(),
-        "sigma": model.sigma,
+        "sigma": model.noise.describe(),
         "has_diffusion_weights": len(model.diffusion) > 0,
     }
     if (at_input := model.input_diffusion) is not None:
         description["input_diffusion"] = {
-            "sigma": at_input.sigma,
-            "reach": asdict(at_input.reach),
+            "sigma": at_input.noise.describe(),
+            "reach": asdict(at_input.amplitude),
             "has_weights": len(at_input.g) > 0,
         }
     return description
@@ -94,9 +95,9 @@ def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Netw
         model = Wrapped(plain, [Site(**site) for site in options["sites"]], schema)
     if description["has_diffusion_weights"]:
         model.set_sigma(None)
-    model.set_sigma(description["sigma"])
+    model.set_sigma(read_noise(description["sigma"]))
     if at_input := description.get("input_diffusion"):
         if at_input["has_weights"]:
             model.set_input_sigma(None)
-        model.set_input_sigma(at_input["sigma"], Reach(**at_input["reach"]))
+        model.set_input_sigma(read_noise(at_input["sigma"]), Amplitude(**at_input["reach"]))
     return model

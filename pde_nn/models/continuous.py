@@ -1,6 +1,7 @@
 """Continuous-depth PDE+: each stage follows dh = F(h, t) dt + G(h, t) ⊙ dW from t = 0 to 1."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from pde_nn.data import Schema
 from pde_nn.integration import integrate
 from pde_nn.models.network import Change, Network, Trace
+from pde_nn.noise import NO_NOISE
 
 
 class ContinuousNetwork(Network):
@@ -19,7 +21,7 @@ class ContinuousNetwork(Network):
     """
 
     name = "continuous"
-    inertia = 1.0
+    steps: int
 
     def __init__(
         self,
@@ -35,24 +37,23 @@ class ContinuousNetwork(Network):
         self.training_steps, self.steps = tuple(training_steps), steps
         self.stage_count = len(entries)
 
-    def forward(self, x: Tensor, diffusion: bool | None = None, steps: int | None = None) -> Tensor:
-        """The logits along one path. Diffusion is on in training mode, unless told otherwise."""
-        noisy = self.training if diffusion is None else diffusion
-        steps = self._step_count() if steps is None else steps
-        x = self._start(x, noisy)
-        for stage, entry in enumerate(self.entries):
-            f, g = self.drifts[stage], self._noise(stage, noisy)
-            x = integrate(f, g, entry(x), steps=steps, check_finite=False)
-        return self.head(x)
+    def walk(
+        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
+    ) -> Tensor:
+        def drift(stage: int, t: Tensor, h: Tensor) -> Tensor:
+            trace.states.append(h)
+            trace.velocities.append(velocity := self.drifts[stage](t, h))
+            return velocity
 
-    def trace_stages(self, x: Tensor, diffusion: bool, change: Change | None = None) -> Trace:
-        trace, steps = Trace(x, [], inertia=self.inertia), self._step_count()
+        noise = self.noise if diffusion else NO_NOISE
+        steps = self._step_count() if steps is None else steps
         for stage, entry in enumerate(self.entries):
-            f, g = self._recorded(stage, diffusion, trace)
-            x = integrate(f, g, entry(x), steps=steps, check_finite=False)
-            x = x if change is None else change(stage, x)
-        trace.logits = self.head(x)
-        return trace
+            f, g = (
+                partial(drift, stage),
+                noise.coefficient(partial(self._learned_sigma, stage, trace)),
+            )
+            x = change(stage, integrate(f, g, entry(x), steps=steps, check_finite=False))
+        return self.head(x)
 
     def stage_displacements(self, x: Tensor, moved: Tensor) -> list[tuple[Tensor, Tensor]]:
         # Both follow the noiseless flow, so the mean over time means the same at any step count.
@@ -76,26 +77,6 @@ class ContinuousNetwork(Network):
 
     def options(self) -> dict[str, Any]:
         return {"training_steps": self.training_steps, "steps": self.steps}
-
-    def _noise(self, stage: int, diffusion: bool) -> nn.Module | float:
-        if not diffusion:
-            return 0.0
-        return self.diffusion[stage] if self.sigma is None else self.sigma
-
-    def _recorded(self, stage: int, diffusion: bool, trace: Trace) -> tuple[Any, Any]:
-        """The stage's F and G, which write what they see into `trace`."""
-        noise = self._noise(stage, diffusion)
-
-        def f(t: Tensor, h: Tensor) -> Tensor:
-            trace.states.append(h)
-            trace.velocities.append(self.drifts[stage](t, h))
-            return trace.velocities[-1]
-
-        def g(t: Tensor, h: Tensor) -> Tensor:
-            trace.sigmas.append(self.diffusion[stage](t, h))
-            return trace.sigmas[-1]
-
-        return f, g if callable(noise) else noise
 
     def _step_count(self) -> int:
         if not self.training:

@@ -19,10 +19,10 @@ def as_equation(model: nn.Module) -> TransportEquation:
     `time_samples` are enough to follow F and G to a thousandth of their largest values.
     """
     view = PlaneView(model, "as_equation")
-    constant = view.flow.sigma
+    g = view.flow.noise.coefficient(view.g)
     equation = TransportEquation(
         view.drift,
-        view.sigma if constant is None else tuple(constant * view.scale),
+        view.sigma if callable(g) else tuple(g * view.scale),
         terminal=view.terminal,
         labels=view.schema.classes,
     )

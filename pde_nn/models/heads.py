@@ -38,17 +38,17 @@ class Waves(nn.Linear):
         return torch.cat([WAVE_AMPLITUDE * phases.sin(), linear], dim=-1)
 
 
-def _sine_head(features: int, width: int, depth: int, classes: int) -> nn.Module:
+def _sine_head(features: int, width: int, depth: int, outputs: int) -> nn.Module:
     waves = Waves(features, width)
-    return nn.Sequential(waves, *dense_layers(waves.out_features, width, depth, classes))
+    return nn.Sequential(waves, *dense_layers(waves.out_features, width, depth, outputs))
 
 
-def _mlp_head(features: int, width: int, depth: int, classes: int) -> nn.Module:
-    return nn.Sequential(*dense_layers(features, width, depth, classes))
+def _mlp_head(features: int, width: int, depth: int, outputs: int) -> nn.Module:
+    return nn.Sequential(*dense_layers(features, width, depth, outputs))
 
 
-def _linear_head(features: int, width: int, depth: int, classes: int) -> nn.Module:
-    return _mlp_head(features, width, 0, classes)
+def _linear_head(features: int, width: int, depth: int, outputs: int) -> nn.Module:
+    return _mlp_head(features, width, 0, outputs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,7 @@ class Head:
     """The less that a head can do, the more F must: it is then wider, faster and finer in time."""
 
     build: Callable[[int, int, int, int], nn.Module]
-    """From the features, width, depth and classes."""
+    """From the features, width, depth and outputs."""
     folds: bool
     """Whether F is meant to fold space. If not, it is narrower, and learns slowly."""
     speed_limit: float

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from pde_nn.data import Schema
+from pde_nn.data import Data, Schema
 from pde_nn.models.continuous import ContinuousNetwork
+from pde_nn.models.recipe import Recipe, quick_image_recipe
 from pde_nn.models.resnet import conv_norm, pooled_classifier
+from pde_nn.tasks import task_of
 
 WIDTHS = (16, 48, 96)
 # In units of the features, which enter each stage normalised.
@@ -53,9 +55,12 @@ class ImageFlow(ContinuousNetwork):
         head = nn.Sequential(
             nn.BatchNorm2d(WIDTHS[-1]),
             nn.ReLU(inplace=True),
-            pooled_classifier(WIDTHS[-1], len(schema.classes)),
+            pooled_classifier(WIDTHS[-1], task_of(schema).outputs),
         )
         super().__init__(schema, entries, drifts, head, training_steps, steps)
+
+    def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
+        return quick_image_recipe(epochs=40)
 
     def make_diffusion(self) -> list[nn.Module]:
         return [_Diffusion(width, max(width // 4, 8), size=1) for width in WIDTHS]

@@ -1,15 +1,19 @@
 """What every model offers to the training methods."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, MutableSequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from pde_nn.data import Schema
-from pde_nn.integration import normal_like
-from pde_nn.models.input_diffusion import InputDiffusion, Reach
+from pde_nn.data import Data, Samples, Schema
+from pde_nn.models.recipe import Recipe
+from pde_nn.noise import NO_NOISE, Noise, as_noise
+from pde_nn.noise.input_diffusion import Amplitude, InputDiffusion
+from pde_nn.tasks import Task, task_of
 
 Change = Callable[[int, Tensor], Tensor]
 """Takes a stage's number and its output, and returns what goes on in its place."""
@@ -22,97 +26,147 @@ class Trace:
     """One pass: the logits, and the state at each place where noise can enter."""
 
     logits: Tensor
-    states: list[Tensor]
-    sigmas: list[Tensor] = field(default_factory=list)
+    states: MutableSequence[Tensor]
+    sigmas: MutableSequence[Tensor] = field(default_factory=list)
     """The learned σ at each of those places, if the pass drew noise with it."""
-    velocities: list[Tensor] = field(default_factory=list)
+    velocities: MutableSequence[Tensor] = field(default_factory=list)
     """F at each step of a continuous model."""
     inertia: float = 1.0
     """The model's own factor on the penalty for F²."""
+    task: Task = field(default_factory=lambda: task_of(None))
 
 
 class Network(nn.Module):
-    """A classifier with places for diffusion. It takes vectors, or images (n, c, h, w) in [0, 1].
+    """A model with places for diffusion. It takes vectors, or images (n, c, h, w) in [0, 1].
 
-    `sigma` is that of its stages: `None` when `diffusion` holds networks that learn it, and
-    otherwise a constant; 0 means no diffusion. `input_sigma` says the same of the image itself.
+    `noise` is that of its stages, and `input_noise` that of the image itself. A kind that learns
+    finds its networks in `diffusion`.
     """
 
     name: str
     stage_count = 0
+    steps: int | None = None
+    """Euler steps a stage, for a continuous model."""
+    training_steps: tuple[int, ...] = ()
+    inertia = 1.0
     usual_paths: int | None = None
     """The paths in a prediction, for a model whose noise is meant to stay on."""
     passes_per_path = 1
     pde_plus_in_stages = True
     """Whether `pde+` diffuses its stages too, and not the image alone."""
+    channels_last = True
 
     def __init__(self, schema: Schema | None) -> None:
         super().__init__()
         self.schema = schema
-        self.sigma: float | None = 0.0
+        self.noise: Noise = NO_NOISE
         self.diffusion = nn.ModuleList()
         self.input_diffusion: InputDiffusion | None = None
+        self.training_checksum: list[int] | None = None
+        """By which `evaluate` knows the samples that the model was trained on."""
 
     @property
-    def input_sigma(self) -> float | None:
-        return 0.0 if self.input_diffusion is None else self.input_diffusion.sigma
+    def task(self) -> Task:
+        return task_of(self.schema)
+
+    @property
+    def input_noise(self) -> Noise:
+        return NO_NOISE if self.input_diffusion is None else self.input_diffusion.noise
+
+    @property
+    def sigma(self) -> Any:
+        """What `set_sigma` was given: `None` if it is learned, or a number."""
+        return self.noise.sigma
+
+    @property
+    def input_sigma(self) -> Any:
+        return self.input_noise.sigma
 
     @property
     def is_noisy(self) -> bool:
-        return self.sigma != 0 or self.input_sigma != 0
+        return self.noise.is_on or self.input_noise.is_on
 
     @property
     def learned_parts(self) -> list[nn.Module]:
         """The networks that now give a σ."""
-        at_input = self.input_diffusion
-        parts: list[nn.Module] = [at_input] if at_input and at_input.sigma is None else []
-        return [*parts, *(self.diffusion if self.sigma is None else ())]
+        at_input = [self.input_diffusion] if self.input_noise.learns else []
+        return [*filter(None, at_input), *(self.diffusion if self.noise.learns else ())]
 
-    def set_sigma(self, sigma: float | None) -> None:
+    def set_sigma(self, sigma: Noise | float | None) -> None:
         """Switch between learned, constant and no diffusion. Learned weights are never dropped."""
-        if sigma is None and not self.diffusion:
+        noise = as_noise(sigma)
+        if noise.learns and not self.diffusion:
             self.diffusion = self._like_self(nn.ModuleList(self.make_diffusion()))
-        self.sigma = sigma
+        self.noise = noise
 
-    def set_input_sigma(self, sigma: float | None, reach: Reach | None = None) -> None:
+    def set_input_sigma(
+        self, sigma: Noise | float | None, amplitude: Amplitude | None = None
+    ) -> None:
         """The same for the image itself."""
-        if sigma != 0 and self.input_diffusion is None:
+        if as_noise(sigma).is_on and self.input_diffusion is None:
             assert self.schema is not None
-            self.input_diffusion = InputDiffusion(self.schema.shape[-1], 0.0)
+            self.input_diffusion = InputDiffusion(self.schema.shape[-1], NO_NOISE)
         if (at_input := self.input_diffusion) is not None:
             at_input.set_sigma(sigma)
-            at_input.reach = reach or at_input.reach
+            at_input.amplitude = amplitude or at_input.amplitude
             self._like_self(at_input)
 
     def _like_self(self, part: Part) -> Part:
         like = next(self.parameters(), torch.empty(0))
         return part.train(self.training).to(like.device, like.dtype)
 
-    def _start(self, x: Tensor, diffusion: bool) -> Tensor:
-        if self.input_diffusion is None or self.input_sigma == 0 or not diffusion:
-            return x
-        return self.input_diffusion(x)
-
-    def forward(self, x: Tensor, diffusion: bool | None = None) -> Tensor:
+    def forward(self, x: Tensor, diffusion: bool | None = None, steps: int | None = None) -> Tensor:
         """The logits along one path. Diffusion is on in training mode, unless told otherwise."""
-        return self.trace(x, diffusion=self.training if diffusion is None else diffusion).logits
-
-    def make_diffusion(self) -> list[nn.Module]:
-        raise NotImplementedError
+        noisy = (self.training or bool(self.usual_paths)) if diffusion is None else diffusion
+        # A prediction would only fill memory with its states.
+        nowhere: deque[Tensor] = deque(maxlen=0)
+        trace = Trace(x, nowhere, nowhere, nowhere)
+        return self.walk(self._start(x, noisy), noisy, trace, unchanged, steps)
 
     def trace(self, x: Tensor, *, diffusion: bool, change: Change | None = None) -> Trace:
         """One pass. `change` sees each stage's output, and a ResNet's first convolution as −1."""
         return self.trace_stages(self._start(x, diffusion), diffusion, change)
 
     def trace_stages(self, x: Tensor, diffusion: bool, change: Change | None = None) -> Trace:
+        trace = Trace(x, [], inertia=self.inertia, task=self.task)
+        trace.logits = self.walk(x, diffusion, trace, change or unchanged, None)
+        return trace
+
+    def _start(self, x: Tensor, diffusion: bool) -> Tensor:
+        if self.input_diffusion is None or not (diffusion and self.input_noise.is_on):
+            return x
+        return self.input_diffusion(x)
+
+    def _learned_sigma(self, stage: int, trace: Trace, *inputs: Tensor) -> Tensor:
+        trace.sigmas.append(sigma := self.diffusion[stage](*inputs))
+        return sigma
+
+    def walk(
+        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
+    ) -> Tensor:
+        """The logits. What lies on the way goes into `trace`."""
         raise NotImplementedError
+
+    def make_diffusion(self) -> list[nn.Module]:
+        raise NotImplementedError
+
+    def adapt(self, samples: Samples) -> None:
+        """Suit a new model to its training samples."""
+
+    def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
+        """How it trains by default. `published_rate` is the method's, in the paper's recipe."""
+        if data.is_images:
+            # Gentle enough to fine-tune pretrained weights.
+            return Recipe(10, 64, "adamw", 5e-4, "one-cycle", 0.01)
+        batch_size = 512 if len(data.train) <= 512 else 256
+        return Recipe(10, batch_size, "adamw", 0.01, "one-cycle", 0.0, least_updates=400)
 
     def displacements(self, x: Tensor, moved: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
         """At each place that learns σ, how far `moved` lies from `x`, and the σ to cover that."""
         places = {}
-        if self.input_diffusion is not None and self.input_sigma is None:
+        if self.input_diffusion is not None and self.input_noise.learns:
             places = self.input_diffusion.displacements(x, moved)
-        stages = self.stage_displacements(x, moved) if self.sigma is None else []
+        stages = self.stage_displacements(x, moved) if self.noise.learns else []
         return places | {f"stage {number}": pair for number, pair in enumerate(stages, start=1)}
 
     def stage_displacements(self, x: Tensor, moved: Tensor) -> list[tuple[Tensor, Tensor]]:
@@ -126,27 +180,27 @@ class Network(nn.Module):
         return {}
 
 
+def unchanged(stage: int, h: Tensor) -> Tensor:
+    return h
+
+
 class ResidualNetwork(Network):
     """One splitting step a stage: h = stage(h̃), then h̃ = h + σ(h) ⊙ ξ."""
 
-    def run(self, x: Tensor, visit: Change, at_stem: Change | None = None) -> Tensor:
+    def run(self, x: Tensor, visit: Change, at_stem: Change) -> Tensor:
         """The logits, with each stage's output replaced by `visit(stage, output)`."""
         raise NotImplementedError
 
-    def trace_stages(self, x: Tensor, diffusion: bool, change: Change | None = None) -> Trace:
-        states, sigmas = [], []
+    def walk(
+        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
+    ) -> Tensor:
+        noise = self.noise if diffusion else NO_NOISE
 
         def diffuse(stage: int, h: Tensor) -> Tensor:
-            h = h if change is None else change(stage, h)
-            states.append(h)
-            if not diffusion or self.sigma == 0:
-                return h
-            if self.sigma is not None:
-                return h.add(normal_like(h), alpha=self.sigma)
-            sigmas.append(self.diffusion[stage](h))
-            return torch.addcmul(h, sigmas[-1].to(h.dtype), normal_like(h))
+            trace.states.append(h := change(stage, h))
+            return noise.step(h, partial(self._learned_sigma, stage, trace))
 
-        return Trace(self.run(x, diffuse, change), states, sigmas)
+        return self.run(x, diffuse, change)
 
     def stage_displacements(self, x: Tensor, moved: Tensor) -> list[tuple[Tensor, Tensor]]:
         source = self.trace_stages(x, diffusion=True)

@@ -1,20 +1,21 @@
 """ResNets whose noise has a fixed size and stays on in prediction: those of RSE and EnResNet."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from pde_nn.data import Schema
+from pde_nn.data import Data, Schema
 from pde_nn.integration import normal_like
 from pde_nn.models.network import Change, Network, Trace
+from pde_nn.models.recipe import Recipe
 from pde_nn.models.resnet import RESNETS, ResNet
 
 
 @dataclass(frozen=True)
-class Noise:
+class Deviations:
     at_input: float = 0.0
     before_convolutions: float = 0.0
     after_sums: float = 0.0
@@ -26,7 +27,7 @@ class _Member(nn.Module):
         super().__init__()
         self.resnet = resnet
 
-    def forward(self, x: Tensor, noise: Noise) -> Tensor:
+    def forward(self, x: Tensor, noise: Deviations) -> Tensor:
         h = _through(self.resnet.stem, x, noise.at_input)
         for stage in self.resnet.stages.children():
             for block in stage.children():
@@ -51,14 +52,15 @@ class NoisyResNets(Network):
 
     name = "noisy-resnets"
 
-    def __init__(self, resnets: Sequence[ResNet], noise: Noise, paths: int) -> None:
+    def __init__(self, resnets: Sequence[ResNet], noise: Deviations, paths: int) -> None:
         super().__init__(resnets[0].schema)
         self.members = nn.ModuleList(map(_Member, resnets))
-        self.base, self.noise, self.sigma = resnets[0].name, noise, 1.0
+        self.base, self.deviations = resnets[0].name, noise
+        self.set_sigma(1.0)
         self.usual_paths, self.passes_per_path = paths, len(resnets)
 
     @classmethod
-    def around(cls, model: Network, noise: Noise, networks: int, paths: int) -> "NoisyResNets":
+    def around(cls, model: Network, noise: Deviations, networks: int, paths: int) -> "NoisyResNets":
         """`model` and as many new ResNets like it as make up `networks`."""
         resnets = [part for part in model.modules() if isinstance(part, ResNet)]
         diffused = model.diffusion or model.input_diffusion
@@ -81,12 +83,12 @@ class NoisyResNets(Network):
     def from_options(
         cls, schema: Schema, base: str, noise: Mapping[str, float], networks: int, paths: int
     ) -> "NoisyResNets":
-        return cls([ResNet(base, schema) for _ in range(networks)], Noise(**noise), paths)
+        return cls([ResNet(base, schema) for _ in range(networks)], Deviations(**noise), paths)
 
     def options(self) -> dict[str, Any]:
         return {
             "base": self.base,
-            "noise": asdict(self.noise),
+            "noise": asdict(self.deviations),
             "networks": len(self.members),
             "paths": self.usual_paths,
         }
@@ -94,13 +96,16 @@ class NoisyResNets(Network):
     def make_diffusion(self) -> list[nn.Module]:
         raise ValueError("A model from rse or enresnet cannot learn σ. Train a new ResNet.")
 
-    def forward(self, x: Tensor, diffusion: bool | None = None) -> Tensor:
-        return self.trace(x, diffusion=diffusion is not False).logits
+    def walk(
+        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
+    ) -> Tensor:
+        unit = torch.ones((), dtype=torch.float64, device="cpu")
+        scale = float(self.noise.deviation(unit, self.diffusion)) if diffusion else 0.0
+        noise = Deviations(*(scale * size for size in astuple(self.deviations)))
+        return torch.stack([member(x, noise) for member in self.members]).mean(dim=0)
 
-    def trace_stages(self, x: Tensor, diffusion: bool, change: Change | None = None) -> Trace:
-        scale = (self.sigma or 0.0) if diffusion else 0.0
-        noise = Noise(**{place: scale * size for place, size in vars(self.noise).items()})
-        return Trace(torch.stack([member(x, noise) for member in self.members]).mean(dim=0), [])
+    def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
+        return self.members[0].resnet.usual_recipe(data, published_rate)  # type: ignore[union-attr, operator]
 
     def compilable_parts(self) -> list[nn.Module]:
         return list(self.members)

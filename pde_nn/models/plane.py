@@ -43,7 +43,7 @@ class PlaneView:
         return self._in_data_units(self.flow.drifts[0], x, y, t)
 
     def sigma(self, x: np.ndarray, y: np.ndarray, t: float) -> tuple[np.ndarray, np.ndarray]:
-        return self._in_data_units(self._noise, x, y, t)
+        return self._in_data_units(self.g, x, y, t)
 
     def terminal(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         return self._on_points(self._head, x, y)
@@ -56,7 +56,7 @@ class PlaneView:
 
         def answer(h: Tensor, noise: Tensor) -> Tensor:
             for t, increment in zip(times, noise, strict=True):
-                h = h + self.flow.drifts[0](t, h) / steps + self._noise(t, h) * increment
+                h = h + self.flow.drifts[0](t, h) / steps + self.g(t, h) * increment
             return self._head(h)
 
         def mean(h: Tensor) -> Tensor:
@@ -68,16 +68,15 @@ class PlaneView:
         """One from each start: (steps + 1, starts, 2)."""
         h = self.flow.standardise(torch.from_numpy(starts).float())
         states = integrate(
-            self.flow.drifts[0], self._noise, h, steps=self.flow.steps, seed=0, return_path=True
+            self.flow.drifts[0], self.g, h, steps=self.flow.steps, seed=0, return_path=True
         )
         return self.centre + self.scale * states.numpy()
 
-    def _noise(self, t: Tensor, h: Tensor) -> Tensor:
-        sigma = self.flow.sigma
-        return self.flow.diffusion[0](t, h) if sigma is None else torch.full_like(h, sigma)
+    def g(self, t: Tensor, h: Tensor) -> Tensor:
+        return self.flow.noise.deviation(h, lambda h: self.flow.diffusion[0](t, h))
 
     def _head(self, h: Tensor) -> Tensor:
-        return self.flow.head(h).softmax(dim=1)
+        return self.flow.task.answer(self.flow.head(h))
 
     def _in_data_units(
         self, field: Callable[[Tensor, Tensor], Tensor], x: np.ndarray, y: np.ndarray, t: float

@@ -2,8 +2,9 @@
 
 from torch import Tensor, nn
 
-from pde_nn.data import Schema
-from pde_nn.models.network import STEM, Change, ResidualNetwork
+from pde_nn.data import Data, Schema
+from pde_nn.models.network import STEM, Change, ResidualNetwork, unchanged
+from pde_nn.models.recipe import Recipe, quick_image_recipe
 
 # The stem's stride, then each stage's width and number of blocks.
 RESNETS: dict[str, tuple[int, dict[int, int]]] = {
@@ -11,6 +12,8 @@ RESNETS: dict[str, tuple[int, dict[int, int]]] = {
     "resnet18": (1, {64: 2, 128: 2, 256: 2, 512: 2}),
     "resnet34": (1, {64: 3, 128: 4, 256: 6, 512: 3}),
 }
+QUICK_EPOCHS = {"resnet-small": 30}
+PUBLISHED_RATES = {"tiny-imagenet": 0.02, "pacs": 0.015}
 
 
 def conv_norm(
@@ -60,7 +63,7 @@ class ResNet(ResidualNetwork):
                 nn.Sequential(first, *(_Block(width, width, 1) for _ in range(depth - 1)))
             )
             channels = width
-        self.head = pooled_classifier(channels, len(schema.classes))
+        self.head = pooled_classifier(channels, self.task.outputs)
 
     def make_diffusion(self) -> list[nn.Module]:
         return [
@@ -73,11 +76,18 @@ class ResNet(ResidualNetwork):
             for width in self.widths
         ]
 
-    def run(self, x: Tensor, visit: Change, at_stem: Change | None = None) -> Tensor:
-        h = self.stem(x) if at_stem is None else self.stem[1:](at_stem(STEM, self.stem[0](x)))
+    def run(self, x: Tensor, visit: Change, at_stem: Change) -> Tensor:
+        stem = self.stem  # whole if it can be, since it may be compiled
+        h = stem(x) if at_stem is unchanged else stem[1:](at_stem(STEM, stem[0](x)))
         for index, stage in enumerate(self.stages):
             h = visit(index, stage(h))
         return self.head(h)
+
+    def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
+        if self.name in QUICK_EPOCHS:
+            return quick_image_recipe(QUICK_EPOCHS[self.name])
+        rate = PUBLISHED_RATES.get(data.name.partition("/")[0], published_rate)
+        return Recipe(200, 128, "sgd", rate, "cosine", 5e-4)
 
     def compilable_parts(self) -> list[nn.Module]:
         return [self.stem, *self.stages, *self.diffusion]

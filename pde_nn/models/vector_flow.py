@@ -46,7 +46,6 @@ class VectorFlow(ContinuousNetwork):
         super().__init__(schema, [Standardise(self.features)], [drift], head, training_steps, steps)
 
     def adapt(self, samples: Samples) -> None:
-        """Suit a new model to its training samples."""
         self.standardise.fit(samples)
 
     @property

@@ -14,6 +14,7 @@ from pde_nn.data import Schema
 from pde_nn.integration import SDELayer
 from pde_nn.models.inputs import as_input, device_of, evaluating
 from pde_nn.models.network import Change, ResidualNetwork, Trace
+from pde_nn.noise import Noise, as_noise
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Wrapped(ResidualNetwork):
     """`plain` with noise after some of its layers. `plain` itself is left as it was written."""
 
     name = "wrapped"
+    channels_last = False  # on which the common `h.view(n, -1)` fails
 
     def __init__(
         self, plain: nn.Module, sites: Sequence[Site] = (), schema: Schema | None = None
@@ -66,17 +68,19 @@ class Wrapped(ResidualNetwork):
     def _noisy_layers(self) -> list[SDELayer]:
         return [m for m in self.plain.modules() if isinstance(m, SDELayer) and m.g is not None]
 
-    def trace_stages(self, x: Tensor, diffusion: bool, change: Change | None = None) -> Trace:
+    def walk(
+        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
+    ) -> Tensor:
         def silence(_: nn.Module, inputs: Any, options: dict[str, Any]) -> tuple[Any, Any]:
             return inputs, options | {"diffusion": False}
 
         with ExitStack() as hooks:
             for layer in () if diffusion else self._noisy_layers():
                 hooks.callback(layer.register_forward_pre_hook(silence, with_kwargs=True).remove)
-            return super().trace_stages(x, diffusion, change)
+            return super().walk(x, diffusion, trace, change, steps)
 
-    def set_sigma(self, sigma: float | None) -> None:
-        if sigma != 0 and not self.sites:
+    def set_sigma(self, sigma: Noise | float | None) -> None:
+        if as_noise(sigma).is_on and not self.sites:
             raise ValueError(
                 f"This {type(self.plain).__name__} has no place for diffusion. Wrap it with "
                 "pde_nn.add_diffusion(model, after=[...], example=x), or use method='erm'."
@@ -86,14 +90,13 @@ class Wrapped(ResidualNetwork):
     def make_diffusion(self) -> list[nn.Module]:
         return [_RelativeSigma(site) for site in self.sites]
 
-    def run(self, x: Tensor, visit: Change, at_stem: Change | None = None) -> Tensor:
+    def run(self, x: Tensor, visit: Change, at_stem: Change) -> Tensor:
         def guarded(stage: int, h: Tensor) -> Tensor:
             # The next layer may work in place, and `h` is kept in the trace.
             visited = visit(stage, h)
             return h.clone() if visited is h else visited
 
         with _visiting(self.plain, [site.layer for site in self.sites], guarded):
-            # Not channels-last, on which the common `h.view(n, -1)` fails.
             return _logits(self.plain(x.contiguous()))
 
     def compilable_parts(self) -> list[nn.Module]:

@@ -10,7 +10,7 @@ BLUE, ORANGE, GREEN = "#0072B2", "#D55E00", "#009E73"
 
 
 def plot_history(history: list[dict[str, Any]], ax: Axes | None = None) -> Axes:
-    """The classifier's losses, with the validation accuracy on a second axis."""
+    """The losses, with any validation accuracy on a second axis."""
     if ax is None:
         import matplotlib.pyplot as plt
 
@@ -29,6 +29,7 @@ def plot_history(history: list[dict[str, Any]], ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if "validation_loss" in history[0]:
         lines += draw(ax, "validation_loss", "validation loss", color=ORANGE)
+    if "validation_accuracy" in history[0]:
         right = ax.twinx()
         lines += draw(right, "validation_accuracy", "validation accuracy", color=GREEN, ls="--")
         right.set_ylabel("accuracy, %")

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from pde_nn.data import Data
-from pde_nn.methods.jitter import LocalJitter
+from pde_nn.methods.priors.jitter import LocalJitter
 from pde_nn.models.catalogue import is_first_flow
 from pde_nn.models.first_flow import FirstFlow
 from pde_nn.training.preparation import ModelChoice

@@ -12,10 +12,9 @@ from pde_nn._random import derive_seed, seeded
 from pde_nn.checkpoints import Checkpoint, History, put_weights, selected_epoch
 from pde_nn.data import Split
 from pde_nn.data.lazy import take
-from pde_nn.evaluation.prediction import evaluate
-from pde_nn.models import ContinuousNetwork
+from pde_nn.evaluation.scoring import evaluate
+from pde_nn.models.recipe import Recipe
 from pde_nn.training.batches import Batches
-from pde_nn.training.recipes import Recipe
 from pde_nn.training.recorder import Recorder
 from pde_nn.training.stepper import Stepper
 
@@ -108,26 +107,21 @@ class Loop:
         if self.validation is None:
             return {}
         rows = np.arange(self.ranks.index, len(self.validation), self.ranks.count)
-        sums = torch.zeros(2, device=self.stepper.device)
+        task, count = self.model.task, len(self.validation)
+        sums = torch.zeros(len(task.monitored), device=self.stepper.device)
         if len(rows):
             share = self.validation if self.ranks.count == 1 else take(self.validation, rows)
             paths = VALIDATION_PATHS if len(share.x.shape) == 2 else bool(self.model.usual_paths)
-            steps = None
-            if self.recipe.rough_validation and isinstance(self.model, ContinuousNetwork):
-                steps = max(self.model.training_steps)
+            steps = max(self.model.training_steps) if self.recipe.rough_validation else None
             try:
                 metrics = evaluate(self.model, share, paths=int(paths), steps=steps)
-                sums += len(rows) * sums.new_tensor([metrics.accuracy, metrics.loss])
+                sums += len(rows) * sums.new_tensor([getattr(metrics, m) for m in task.monitored])
             except FloatingPointError:
                 sums += math.nan  # so that all ranks stop together
         self.ranks.average([sums])
-        accuracy, loss = (sums.cpu().double() * self.ranks.count / len(self.validation)).tolist()
-        if math.isnan(loss):
+        means = (sums.cpu().double() * self.ranks.count / count).tolist()
+        if any(map(math.isnan, means)):
             raise self._diverged("The answers on the validation split became NaN", epoch)
-        record = {"validation_accuracy": round(accuracy, 3), "validation_loss": loss}
-        if self.recipe.margin:
-            count = len(self.validation)
-            # The count of mistakes varies by about its root, and by one even when it is 0.
-            error = 100 * math.sqrt(count * (100 - accuracy) / 100 + 1) / count
-            record["validation_margin"] = round(self.recipe.margin * error, 3)
-        return record
+        named = dict(zip(task.monitored, means, strict=True))
+        record = task.epoch_record(named, count, self.recipe.margin)
+        return {f"validation_{name}": value for name, value in record.items()}

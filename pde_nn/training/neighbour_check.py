@@ -9,8 +9,9 @@ from sklearn.neighbors import NearestNeighbors
 from pde_nn._random import seeded
 from pde_nn.data import Data, Split
 from pde_nn.evaluation.prediction import path_statistics
-from pde_nn.models import ContinuousNetwork, Network
+from pde_nn.models import Network
 from pde_nn.models.architecture import MAX_WIDTH, ShapedFlow
+from pde_nn.tasks import Classification
 
 NEIGHBOURS = (1, 5, 15)
 MOST_QUERIES, MOST_VALUES, PATHS = 1000, 2_000_000, 16
@@ -45,6 +46,8 @@ class Contest:
 
 def poor_fit_note(model: Network, data: Data, epochs: int) -> str | None:
     """What to tell the user, if the model is well below the neighbours on either split."""
+    if data.is_images or not isinstance(model.task, Classification):
+        return None
     with seeded(0):  # reading a sample may draw
         voters = _some(data.train, max(MOST_VALUES // data.train.x.shape[1], MOST_QUERIES))
         held_out = data.validation and _some(data.validation, MOST_QUERIES)
@@ -65,7 +68,7 @@ def poor_fit_note(model: Network, data: Data, epochs: int) -> str | None:
     if seen.is_lost():
         return f"{seen.describe('training')} {_closer_fit(model, epochs)}"
     if held_out and (unseen := contest(held_out, skip=0)).is_lost():
-        fine = unseen.voters == 1 and model.sigma is None
+        fine = unseen.voters == 1 and model.noise.learns
         advice = _closer_fit(model, epochs) if fine else _smoother_fit(model)
         return f"{unseen.describe('validation')} {advice}"
     return None
@@ -87,25 +90,25 @@ def _majority(classes: np.ndarray) -> np.ndarray:
 
 
 def _answers(model: Network, queries: Split) -> np.ndarray:
-    steps = max(model.training_steps) if isinstance(model, ContinuousNetwork) else None
+    steps = max(model.training_steps, default=None)
     return path_statistics(model, queries.x, PATHS * model.is_noisy, steps, 0)[0].argmax(axis=1)
 
 
 def _closer_fit(model: Network, epochs: int) -> str:
     ways = [f"train for several times its {epochs} epochs (epochs=, or --epochs)"]
-    if model.sigma:
-        ways.append(f"take a sigma below {model.sigma:g}, or let method='pde+' learn it")
+    if model.noise.is_on and not model.noise.learns:
+        ways.append(f"take a sigma below {model.sigma}, or let method='pde+' learn it")
     if isinstance(model, ShapedFlow):
         shape = model.options()
         name, value = ("width", 2 * shape["width"]) if shape["head"] == "sine" else ("head", "sine")
-        if name == "head" or value <= MAX_WIDTH:
+        if name == "head" or 2 * shape["width"] <= MAX_WIDTH:
             ways.append(f"give model=pde_nn.Continuous({name}={value!r}), or --{name} {value}")
     return f"To fit more closely, {'; or '.join(ways)}."
 
 
 def _smoother_fit(model: Network) -> str:
     ways = ["leave out features that say nothing of the class (ignore=, or --ignore)"]
-    if isinstance(model, ShapedFlow) and model.sigma is not None:
+    if isinstance(model, ShapedFlow) and not model.noise.learns:
         ways.append("let method='pde+' learn a σ")
     elif isinstance(model, ShapedFlow) and model.options()["head"] == "sine":
         ways.append("give model=pde_nn.Continuous(head='mlp'), or --head mlp")

@@ -1,6 +1,5 @@
 """From what a user gives to the model that the loop needs."""
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -9,38 +8,28 @@ from pde_nn.methods import Method
 from pde_nn.models import (
     Continuous,
     Network,
-    VectorFlow,
-    Wrapped,
     as_input,
     as_network,
     build_model,
     evaluating,
 )
+from pde_nn.tasks import task_of
 
 ModelChoice = str | Continuous | nn.Module
 
 
-def check_classes(data: Data) -> None:
-    if len(present := np.unique(data.train.y)) < 2:
-        raise ValueError(
-            f"The training data has only one class, {data.classes[present[0]]!r}. Give samples of "
-            "at least two, and check that the right column is the label."
-        )
-
-
 def prepare_model(model: ModelChoice, method: Method, data: Data, device: torch.device) -> Network:
-    if model is Continuous:  # type: ignore[comparison-overlap]
+    if model is Continuous:
         raise TypeError("model is the class Continuous. Call it: model=Continuous(head='mlp').")
     if isinstance(model, str | Continuous):
         network = build_model(model, data.schema)
-        if isinstance(network, VectorFlow):
-            network.adapt(data.train.x)
+        network.adapt(data.train.x)
     else:
         network = as_network(model)
         _check_fit(network.to(device), data, device)
         network.schema = data.schema
     network = method.prepare(network) or network
-    if not isinstance(network, Wrapped):
+    if network.channels_last:
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network.to(device)
 
@@ -55,8 +44,8 @@ def _check_fit(network: Network, data: Data, device: torch.device) -> None:
             f"The model fails on a float32 batch of shape {tuple(x.shape)}: {error}. Give it data "
             "of the size that it takes; load_dataset has size= for images."
         ) from error
-    if shape != (2, len(data.classes)):
+    if shape != (2, (task := task_of(data.schema)).outputs):
         raise ValueError(
-            f"The model answers 2 samples with shape {shape}, but the data has "
-            f"{len(data.classes)} classes. Give its last layer one output for each class."
+            f"The model answers 2 samples with shape {shape}, but the data has {task}. Give its "
+            f"last layer {task.outputs} outputs."
         )

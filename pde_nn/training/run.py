@@ -14,10 +14,12 @@ from torch import nn
 from pde_nn._hardware import choose_device, choose_precision
 from pde_nn._random import LARGEST_SEED, fresh_seed, seeded
 from pde_nn.checkpoints import Checkpoint, History, RunFolder, selected_epoch
-from pde_nn.methods import GradReg, Method
+from pde_nn.evaluation.scoring import checksum
+from pde_nn.methods import Method
 from pde_nn.methods.catalogue import as_method, method_name
 from pde_nn.models import MODEL_NAMES, Continuous, Network, as_input
 from pde_nn.solvers import check_count, check_name
+from pde_nn.tasks import task_of
 from pde_nn.training.batches import Batches
 from pde_nn.training.compiling import compiled
 from pde_nn.training.first_release import as_begun
@@ -25,11 +27,10 @@ from pde_nn.training.loop import Loop
 from pde_nn.training.neighbour_check import poor_fit_note
 from pde_nn.training.preparation import (
     ModelChoice,
-    check_classes,
     prepare_model,
 )
 from pde_nn.training.ranks import Ranks, join_ranks
-from pde_nn.training.recipes import choose_recipe, with_spare_validation
+from pde_nn.training.recipes import choose_recipe
 from pde_nn.training.recorder import Recorder, summary_writer
 from pde_nn.training.settings import claim_folder, describe_run
 from pde_nn.training.splitting import prepare_data, split_seed, with_validation
@@ -115,9 +116,10 @@ def train(
     check_names(model, method)
     workers = check_count("workers", workers, 0, 256)
     method, device = as_method(method), choose_device(device)
-    if compile and isinstance(method, GradReg):
+    if compile and method._differentiates_twice:
         raise ValueError(
-            "gradreg needs second derivatives, which torch.compile lacks. Omit compile."
+            f"{method_name(method)} needs second derivatives, which torch.compile lacks. "
+            "Omit compile."
         )
     ranks = join_ranks(device)
     folder = None if out is None else RunFolder(out)
@@ -125,7 +127,7 @@ def train(
 
     with seeded(seed, device):
         data = prepare_data(data, model, seed)
-        check_classes(data)
+        task_of(data.schema).check(data.train.y)
         spare = validation is None and data.validation is None
         stored = ranks.on_leader(folder.stored_settings) if resume and folder else None
         # Format 1 drew its validation split from the run's own seed.
@@ -135,10 +137,10 @@ def train(
             model, data = as_begun(stored, model, data)
         name, method = method_name(method), method.for_data(data)
         network = prepare_model(model, method, data, device)
+    network.training_checksum = checksum(data.train, data.validation)
     ranks.copy_from_leader([*network.parameters(), *network.buffers()])
-    recipe = choose_recipe(network, method, data, ranks.count, epochs, batch_size, lr)
-    if spare and data.validation:
-        recipe = with_spare_validation(recipe, network)
+    spare = spare and data.validation is not None
+    recipe = choose_recipe(network, method, data, ranks.count, epochs, batch_size, lr, spare)
     precision = choose_precision(precision, device, images=data.is_images)
     stepper = Stepper(network, method, recipe, precision, ranks)
     batches = Batches(data.train, recipe.batch_size, seed, device, ranks, workers)
@@ -161,14 +163,14 @@ def train(
             trial.step(as_input(data.train.x[:2], device), batches.y[:2], 0.0)
         del trial
 
-    with ExitStack() as held:
+    with ExitStack() as stack:
         if compile:
-            held.enter_context(compiled(network))
+            stack.enter_context(compiled(network))
 
         def claim() -> Checkpoint | None:
             if folder is None:
                 return None
-            held.enter_context(folder.locked())
+            stack.enter_context(folder.locked())
             return claim_folder(folder, settings, resume=resume, overwrite=overwrite)
 
         checkpoint = ranks.on_leader(claim)
@@ -181,11 +183,11 @@ def train(
             tensorboard=tensorboard,
             snapshots=snapshots,
         )
-        loop = Loop(stepper, batches, data.validation, recipe, held.enter_context(recorder))
+        loop = Loop(stepper, batches, data.validation, recipe, stack.enter_context(recorder))
         if checkpoint:
             loop.restore(checkpoint)
         loop.run()
-    if ranks.leads and not data.is_images and (note := poor_fit_note(network, data, recipe.epochs)):
+    if ranks.leads and (note := poor_fit_note(network, data, recipe.epochs)):
         warnings.warn(note, stacklevel=2)
     epoch = selected_epoch(loop.history)
     return Run(network, loop.history, settings, epoch, folder.path if folder else None)

@@ -12,9 +12,9 @@ import pde_nn
 from pde_nn.checkpoints import Checkpoint, RunFolder
 from pde_nn.data import Data
 from pde_nn.methods import Method
-from pde_nn.methods.catalogue import describe
+from pde_nn.methods.description import describe
 from pde_nn.models import Network, describe_model
-from pde_nn.training.recipes import Recipe
+from pde_nn.models.recipe import Recipe
 
 # A resumed run may move to other hardware, but must match in these.
 DEFINING = ("seed", "recipe", "method", "model", "data")
@@ -33,6 +33,7 @@ def describe_run(
             "validation_samples": len(data.validation or ()),
             "fingerprint": _fingerprint(data),
         },
+        "training_checksum": model.training_checksum,
         **circumstances,
         "versions": {"pde-nn": pde_nn.__version__, "torch": str(torch.__version__)},
     }
@@ -83,5 +84,10 @@ def _differences(key: str, old: Any, new: Any) -> Iterator[tuple[str, Any, Any]]
         # Settings that a later release adds are absent from an older run.
         for name in old:
             yield from _differences(f"{key}.{name}", old[name], new.get(name))
-    elif old != new:
+    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            yield from _differences(f"{key}[{index}]", *pair)
+    elif isinstance(new, dict) and old is not None and old == new.get("class"):
+        return  # format 1 knew a dict or a tensor by the name of its class alone
+    elif old != new and repr(old) != repr(new):  # NaN equals nothing
         yield key, old, new

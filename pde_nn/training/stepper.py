@@ -7,8 +7,9 @@ from torch import Tensor
 
 from pde_nn.methods import Method
 from pde_nn.models import Network, device_of
+from pde_nn.models.recipe import Recipe
 from pde_nn.training.ranks import Ranks
-from pde_nn.training.recipes import Recipe
+from pde_nn.training.recipes import make_optimiser
 
 
 class Stepper:
@@ -20,8 +21,9 @@ class Stepper:
         self.model, self.method, self.ranks = model, method, ranks
         self.device, self.mixed = device_of(model), precision == "bfloat16"
         self.clip = recipe.clip
+        model.zero_grad()  # or what the model arrived with would enter the first update
         self.updates = method.updates(model)
-        self.optimisers = {name: recipe.make_optimiser(u) for name, u in self.updates.items()}
+        self.optimisers = {name: make_optimiser(recipe, u) for name, u in self.updates.items()}
 
     def step(self, x: Tensor, y: Tensor, rate: float) -> dict[str, Tensor]:
         """Make the updates for one batch, and return their losses."""

@@ -21,7 +21,7 @@ def image_model():
     return pde_nn.train(bars(), "resnet-small", epochs=1, seed=0, progress=False).model
 
 
-def test_the_mean_and_spread_over_paths_match_quadrature():
+def test_the_mean_and_deviation_over_paths_match_quadrature():
     model = pde_nn.add_diffusion(nn.Sequential(nn.Identity()), ["0"], np.zeros((1, 2)))
     model.set_sigma(1.0)
     mean, spread = pde_nn.predict(model, [[1.0, 0.0]], paths=50_000, seed=0, return_spread=True)

@@ -6,8 +6,8 @@ from torch import nn
 
 import pde_nn
 from pde_nn.data import Split
-from pde_nn.evaluation.prediction import calibration_error
 from pde_nn.evaluation.robustness import Robustness, first_samples
+from pde_nn.tasks.classification import calibration_error
 from pde_nn.vision.corruptions import BENCHMARK, EXTRAS
 from tests.samples import bars
 

@@ -11,7 +11,7 @@ from torch import nn
 import pde_nn
 from pde_nn import methods
 from pde_nn.augment import OriginalAugMix, RandomNetwork
-from pde_nn.methods.augmented import jensen_shannon
+from pde_nn.methods.baselines.augmented import jensen_shannon
 from pde_nn.methods.catalogue import as_method
 from pde_nn.models import as_input
 from pde_nn.vision.augment.batches import to_levels

@@ -8,8 +8,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import pde_nn
 from pde_nn.data import Split
-from pde_nn.methods.jitter import CrossValidatedJitter
-from pde_nn.methods.kernel_widths import _brier, _nearest_others
+from pde_nn.methods.priors.jitter import CrossValidatedJitter
+from pde_nn.methods.priors.kernel_widths import _brier, _nearest_others
 
 
 def deviations(x, y):

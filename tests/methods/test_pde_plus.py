@@ -12,7 +12,7 @@ from benchmarks.literal_step import LiteralStep
 from pde_nn.integration import normal_like
 from pde_nn.methods import Method, PDEPlus, PDEPlusPaper
 from pde_nn.methods.catalogue import METHODS, as_method
-from pde_nn.methods.jitter import LocalJitter
+from pde_nn.methods.priors.jitter import LocalJitter
 from pde_nn.models import as_input
 from tests.samples import assert_same_weights, bars, make_stepper
 

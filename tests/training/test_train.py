@@ -10,7 +10,8 @@ from torch import nn
 import pde_nn
 from pde_nn.data import Split
 from pde_nn.models import as_input, build_model
-from pde_nn.training.recipes import Recipe, choose_recipe
+from pde_nn.models.recipe import Recipe
+from pde_nn.training.recipes import choose_recipe
 from tests.samples import assert_same_weights, bars, make_stepper
 
 

@@ -40,7 +40,7 @@ def coverage_history(
     if not model.learned_parts:
         constant = model.input_sigma or model.sigma
         raise ValueError(
-            f"Coverage measures a learned σ, and {folder.path} has the constant {constant:g}. "
+            f"Coverage measures a learned σ, and {folder.path} has the constant {constant}. "
             "Give a run of pde+ or pde+paper."
         )
     cpu = torch.device("cpu")

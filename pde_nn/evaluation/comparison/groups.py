@@ -33,9 +33,9 @@ def by_method(results: Iterable[Result]) -> Groups:
     return labelled
 
 
-def mean_and_spread(values: list[float]) -> str:
-    spread = f" ± {stdev(values):.1f}" if len(values) > 1 else ""
-    return f"{fmean(values):.1f}{spread}"
+def mean_and_deviation(values: list[float]) -> str:
+    deviation = f" ± {stdev(values):.1f}" if len(values) > 1 else ""
+    return f"{fmean(values):.1f}{deviation}"
 
 
 def _identity(result: Result) -> str:

@@ -11,12 +11,12 @@ from typing import Any
 
 from torch import nn
 
+from pde_nn._hardware import choose_device
 from pde_nn._random import fresh_seed
-from pde_nn.checkpoints import History, RunFolder, files, load
+from pde_nn.checkpoints import History, RunFolder, files
 from pde_nn.data import Split, load_dataset
 from pde_nn.evaluation.comparison.coverage import SAMPLES, UNSEEN_SHIFTS, Shift, coverage_history
 from pde_nn.evaluation.comparison.shifts import SHIFTS, shifted
-from pde_nn.evaluation.prediction import evaluate
 from pde_nn.evaluation.robustness import (
     GENERATED,
     Robustness,
@@ -24,6 +24,7 @@ from pde_nn.evaluation.robustness import (
     first_samples,
     in_memory,
 )
+from pde_nn.evaluation.scoring import evaluate
 from pde_nn.models import Network, Wrapped
 from pde_nn.solvers import check_name
 from pde_nn.vision.corruptions import SEVERITIES
@@ -70,7 +71,7 @@ class Scorer:
     def _model(self, folder: RunFolder) -> Network:
         own = folder.read_settings()["model"]["name"] == Wrapped.name
         module = copy.deepcopy(self.module) if own else None
-        model = load(folder.path, module=module, device=self.device)
+        model = folder.read_model(module).to(choose_device(self.device))
         if problem := folder.unfinished():
             raise ValueError(problem)
         return model

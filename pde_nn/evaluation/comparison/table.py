@@ -6,8 +6,9 @@ from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
+from tabulate import tabulate
 
-from pde_nn.evaluation.comparison.groups import Groups, mean_and_spread
+from pde_nn.evaluation.comparison.groups import Groups, mean_and_deviation
 from pde_nn.evaluation.comparison.scores import Result, robustness_of
 from pde_nn.evaluation.robustness import Robustness, UndefinedRatio
 
@@ -73,7 +74,7 @@ def rows(groups: Groups, baseline: Sequence[Result]) -> list[Row]:
 
 def _cell(value: Callable[[Result], float], group: list[Result]) -> str:
     try:
-        return mean_and_spread([value(result) for result in group])
+        return mean_and_deviation([value(result) for result in group])
     except UndefinedRatio:
         return NO_VALUE
 
@@ -86,10 +87,6 @@ def _literal(cell: str) -> str:
 
 def markdown(lines: Sequence[Row]) -> str:
     """Aligned, so that it also reads well as plain text."""
-    lines = [list(map(_literal, row)) for row in lines]
-    first, *widths = (max(3, *map(len, column)) for column in zip(*lines, strict=True))
-    rule = ["-" * first, *("-" * (width - 1) + ":" for width in widths)]
-    return "".join(
-        f"| {' | '.join([name.ljust(first), *map(str.rjust, cells, widths)])} |\n"
-        for name, *cells in [lines[0], rule, *lines[1:]]
-    )
+    header, *body = (list(map(_literal, row)) for row in lines)
+    sides = ["left", *["right"] * (len(header) - 1)]
+    return tabulate(body, header, "pipe", disable_numparse=True, colalign=sides) + "\n"

@@ -36,12 +36,12 @@ class CropFlip:
         return crops.copy_(moved)
 
 
-def shifted(images: Tensor, down: Tensor, right: Tensor, reach: tuple[int, int]) -> Tensor:
-    """Each image moved by its own whole pixels, at most `reach` on each axis, over black."""
-    reach_y, reach_x = reach
-    padded = pad(images, (reach_x, reach_x, reach_y, reach_y)).contiguous()
+def shifted(images: Tensor, down: Tensor, right: Tensor, radius: tuple[int, int]) -> Tensor:
+    """Each image moved by its own whole pixels, at most `radius` on each axis, over black."""
+    radius_y, radius_x = radius
+    padded = pad(images, (radius_x, radius_x, radius_y, radius_y)).contiguous()
     _, channels, height, width = padded.shape
-    size, unmoved = channels * height * width, reach_y * width + reach_x
+    size, unmoved = channels * height * width, radius_y * width + radius_x
     # A view with a crop starting at every element, so that one index picks each image's crop.
     count = (len(images) - 1) * size + 2 * unmoved + 1
     crops = padded.as_strided((count, *images.shape[1:]), (1, height * width, width, 1))

@@ -37,8 +37,8 @@ warp_nearest = partial(warp, mode="nearest")
 
 def translate(pixels: Tensor, down: Tensor, right: Tensor) -> None:
     """Moves by whole pixels, up to half of the image's side."""
-    reach = (pixels.shape[2] // 2, pixels.shape[3] // 2)
-    pixels.copy_(shifted(pixels, down.flatten().long(), right.flatten().long(), reach))
+    radius = (pixels.shape[2] // 2, pixels.shape[3] // 2)
+    pixels.copy_(shifted(pixels, down.flatten().long(), right.flatten().long(), radius))
 
 
 def posterize(pixels: Tensor, mask: Tensor) -> None:

@@ -42,8 +42,8 @@ def _aperture(radius: float, sigma: float, scale: float) -> np.ndarray:
     )
 
 
-def _distances(reach: int) -> np.ndarray:
-    offsets = np.arange(-reach, reach + 1)
+def _distances(radius: int) -> np.ndarray:
+    offsets = np.arange(-radius, radius + 1)
     return np.hypot(offsets, offsets[:, None])
 
 
@@ -51,11 +51,11 @@ def _mean_square_radius(kernel: np.ndarray) -> float:
     return float((kernel * _distances(len(kernel) // 2) ** 2).sum())
 
 
-def glass_blur(batch: Batch, sigma: float, reach: int, sweeps: int) -> np.ndarray:
+def glass_blur(batch: Batch, sigma: float, radius: int, sweeps: int) -> np.ndarray:
     frame = batch.frame
     # In a large image, blocks move as the published pixels do.
     cells = frame.grid if frame.scale > 1 else frame.size
-    sources = np.divmod(_scatter(batch, cells, reach, sweeps), cells[1])
+    sources = np.divmod(_scatter(batch, cells, radius, sweeps), cells[1])
     places = np.ogrid[: frame.height, : frame.width]
     homes = [places[axis] * cells[axis] // frame.size[axis] for axis in (0, 1)]
     read = []
@@ -69,19 +69,19 @@ def glass_blur(batch: Batch, sigma: float, reach: int, sweeps: int) -> np.ndarra
     return to_levels(smooth(scattered / 255, sigma * frame.scale))
 
 
-def _scatter(batch: Batch, cells: tuple[int, int], reach: int, sweeps: int) -> np.ndarray:
+def _scatter(batch: Batch, cells: tuple[int, int], radius: int, sweeps: int) -> np.ndarray:
     """For each cell of each image, the flat index of the cell whose content it ends up with.
 
-    As published, a cell copies its neighbour and does not swap with it, and no offset is +reach.
+    As published, a cell copies its neighbour and does not swap with it, and no offset is +radius.
     """
     rows, columns = cells
     count = len(batch.pixels)
     sources = np.repeat(np.arange(rows * columns), count).reshape(-1, count)
     images = np.arange(count)
     for _ in range(sweeps):
-        offsets = batch.draw(lambda rng: rng.integers(-reach, reach, (2, rows * columns)))
+        offsets = batch.draw(lambda rng: rng.integers(-radius, radius, (2, rows * columns)))
         neighbours = (offsets[:, 0] * columns + offsets[:, 1] + np.arange(rows * columns)).T
-        for row, column in product(*(range(length - reach, reach, -1) for length in cells)):
+        for row, column in product(*(range(length - radius, radius, -1) for length in cells)):
             cell = row * columns + column
             sources[cell] = sources[neighbours[cell], images]
     return sources.T.reshape(count, rows, columns)

@@ -39,10 +39,10 @@ def bell(offsets: np.ndarray, sigma: float) -> np.ndarray:
 
 def smooth(images: np.ndarray, sigma: float, border: Border = "edge", cut: float = 4) -> np.ndarray:
     """A Gaussian blur whose kernel ends at `cut` standard deviations."""
-    reach = int(cut * sigma + 0.5)
-    if reach == 0:
+    radius = int(cut * sigma + 0.5)
+    if radius == 0:
         return images
-    weights = bell(np.arange(-reach, reach + 1), sigma)
+    weights = bell(np.arange(-radius, radius + 1), sigma)
     for axis in (1, 2):
         if len(weights) > _MOST_DIRECT_TAPS:
             images = correlate(images, np.expand_dims(weights, 2 - axis), border)
@@ -60,16 +60,16 @@ def streak(levels: np.ndarray, radius: float, sigma: float, degrees: np.ndarray)
     steps = np.arange(2 * math.ceil(radius) + 1)
     weights = bell(steps, sigma)
     angles = np.radians(degrees)[:, None]
-    reach = len(steps) - 1
-    down, right = (np.ceil(steps * f(angles) - 0.5).astype(int) + reach for f in (np.sin, np.cos))
+    half = len(steps) - 1
+    down, right = (np.ceil(steps * f(angles) - 0.5).astype(int) + half for f in (np.sin, np.cos))
     total = np.zeros(levels.shape)
     if len(steps) > _MOST_DIRECT_TAPS:
         for image in range(len(levels)):
-            kernel = np.zeros((2 * reach + 1, 2 * reach + 1))
+            kernel = np.zeros((2 * half + 1, 2 * half + 1))
             np.add.at(kernel, (down[image], right[image]), weights)
             total[image] = correlate(levels[[image]], kernel, "edge")[0]
     else:
-        margins = [(0, 0), (reach, reach), (reach, reach), *[(0, 0)] * (levels.ndim - 3)]
+        margins = [(0, 0), (half, half), (half, half), *[(0, 0)] * (levels.ndim - 3)]
         windows = sliding_window_view(np.pad(levels, margins, "edge"), (1, *levels.shape[1:]))
         for step, weight in enumerate(weights):
             shifted = windows[np.arange(len(levels)), down[:, step], right[:, step]]

@@ -27,14 +27,14 @@ _MOVES = np.array(
 def spatter(
     batch: Batch,
     mean: float,
-    spread: float,
+    deviation: float,
     sigma: float,
     threshold: float,
     strength: float,
     muddy: bool,
 ) -> np.ndarray:
     """`strength` is water's greatest opacity, or the blur of mud's outline."""
-    depth = smooth(mean + spread * batch.normal(*batch.frame.grid), sigma)
+    depth = smooth(mean + deviation * batch.normal(*batch.frame.grid), sigma)
     wet = depth > threshold
     if muddy:
         cover = smooth(wet.astype(float), strength)

@@ -12,14 +12,14 @@ from pde_nn.vision.corruptions.resampling import zoom
 def snow(
     batch: Batch,
     mean: float,
-    spread: float,
+    deviation: float,
     flake_size: float,
     threshold: float,
     radius: float,
     sigma: float,
     kept: float,
 ) -> np.ndarray:
-    field = zoom(mean + spread * batch.normal(*batch.frame.grid), flake_size)
+    field = zoom(mean + deviation * batch.normal(*batch.frame.grid), flake_size)
     flakes = to_levels(np.where(field < threshold, 0, field))
     falling = streak(flakes, radius, sigma, batch.uniform(-135, -45)) / 255
     values = batch.values

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pde_nn.integration import normal_like
 from pde_nn.methods.base import check_stages
@@ -29,14 +29,14 @@ class Mixup(ERM):
 
     def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
         blend = _Blend.draw(self.alpha, y)
-        yield "task", self.task_loss(model, blend(self.view(x)), blend(_one_hot(model, y)))
+        yield "task", self.task_loss(model, blend(self.view(x)), blend(model.task.blendable(y)))
 
 
 @dataclass(frozen=True, kw_only=True)
 class NFM(Mixup):
     """Noisy feature mixup: Mixup, then noise, at the input or after one of the first three stages.
 
-    The deviation of the additive noise, and the reach of the uniform multiplicative noise, are
+    The deviation of the additive noise, and the amplitude of the uniform multiplicative noise, are
     each scaled by a draw from Beta(2, 5) (Lim et al. 2022).
     """
 
@@ -54,7 +54,7 @@ class NFM(Mixup):
 
     def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
         blend = _Blend.draw(self.alpha, y)
-        x, labels = self.view(x), blend(_one_hot(model, y))
+        x, labels = self.view(x), blend(model.task.blendable(y))
         depth = int(torch.randint(min(model.stage_count, DEEPEST_STAGE) + 1, (), device="cpu"))
         if depth == 0:
             mean, deviation = (PIXEL_MEAN, PIXEL_DEVIATION) if x.ndim == 4 else (0, 1)
@@ -66,8 +66,8 @@ class NFM(Mixup):
         yield "task", self.task_loss(model, x, labels, change if depth else None)
 
     def shake(self, h: Tensor) -> Tensor:
-        reach = self.multiplicative * _beta(2, 5)
-        factor = torch.empty_like(h).uniform_(1 - reach, 1 + reach)
+        amplitude = self.multiplicative * _beta(2, 5)
+        factor = torch.empty_like(h).uniform_(1 - amplitude, 1 + amplitude)
         return (h * factor).add(normal_like(h), alpha=self.additive * _beta(2, 5))
 
 
@@ -86,8 +86,3 @@ class _Blend:
 
 def _beta(first: float, second: float) -> float:
     return float(torch.distributions.Beta(float(first), float(second)).sample())
-
-
-def _one_hot(model: Network, y: Tensor) -> Tensor:
-    assert model.schema is not None
-    return nn.functional.one_hot(y, len(model.schema.classes)).float()

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from pde_nn.noise.base import Noise
+from pde_nn.noise.catalogue import as_noise
+
 # Between the bands, as shares of the highest frequency. The first band is the image's mean.
 BAND_EDGES = (0, 5 / 64, 5 / 32, 5 / 16, 5 / 8)
 BANDS = len(BAND_EDGES) + 1
@@ -19,7 +22,7 @@ FAINT = 1e-3
 
 
 @dataclass(frozen=True)
-class Reach:
+class Amplitude:
     """The widest path's noise, as a multiple of σ."""
 
     gain: float = 3.0
@@ -49,7 +52,7 @@ class _Spectrum:
     def band_means(self, values: Tensor) -> Tensor:
         return values @ self.members / self.sizes
 
-    def spread(self, by_band: Tensor) -> Tensor:
+    def per_frequency(self, by_band: Tensor) -> Tensor:
         return by_band @ self.members.T
 
 
@@ -66,20 +69,20 @@ def _cosines(size: int, like: Tensor) -> Tensor:
 class InputDiffusion(nn.Module):
     """White *grain*, and then a random *gain* on each band of frequencies of each colour axis.
 
-    Both are exact solutions, of da = σ dW and da = σ a dW, stopped at a random time. `sigma` is
-    `None` when a small network finds each σ from the image's power in the bands.
+    Both are exact solutions, of da = σ dW and da = σ a dW, stopped at a random time. Learned
+    noise finds each σ from the image's power in the bands. Other kinds give one σ for the image.
     """
 
-    def __init__(self, channels: int, sigma: float | None = None) -> None:
+    def __init__(self, channels: int, sigma: Noise | float | None = None) -> None:
         super().__init__()
-        self.channels, self.reach, self.g = channels, Reach(), nn.Sequential()
+        self.channels, self.amplitude, self.g = channels, Amplitude(), nn.Sequential()
         self.set_sigma(sigma)
 
-    def set_sigma(self, sigma: float | None) -> None:
-        if sigma is None and not self.g:
+    def set_sigma(self, sigma: Noise | float | None) -> None:
+        self.noise = as_noise(sigma)
+        if self.noise.learns and not self.g:
             features = self.channels * BANDS
             self.g = nn.Sequential(nn.Linear(features, 32), nn.ReLU(), nn.Linear(32, features + 1))
-        self.sigma = sigma
 
     def forward(self, x: Tensor) -> Tensor:
         spectrum = _Spectrum(x)
@@ -88,12 +91,15 @@ class InputDiffusion(nn.Module):
             gain, grain = self._sigmas(spectrum.band_means(a.square()).to(x.dtype))
         # Most paths stay near the image, which keeps the accuracy on clean ones.
         lengths = torch.rand(2, len(x), 1, 1, dtype=x.dtype, device=x.device).square()
-        gain, grain = self.reach.gain * lengths[0] * gain, self.reach.grain * lengths[1] * grain
+        gain, grain = (
+            self.amplitude.gain * lengths[0] * gain,
+            self.amplitude.grain * lengths[1] * grain,
+        )
 
         own = torch.randn_like(gain)
         kicks = math.sqrt(1 - SHARED) * own + math.sqrt(SHARED) * torch.randn_like(grain)
         kicks[:, 0, 0] = own[:, 0, 0]  # brightness apart from contrast
-        factors = spectrum.spread((gain * kicks - gain.square() / 2).exp())
+        factors = spectrum.per_frequency((gain * kicks - gain.square() / 2).exp())
         moved = torch.addcmul(a, grain, torch.randn_like(a)) * factors
         # Only the change is transformed back, so mixed precision does not round the image.
         return (x + spectrum.images(moved - a)).clamp(0, 1)
@@ -104,13 +110,13 @@ class InputDiffusion(nn.Module):
         a, change = spectrum.of(x), spectrum.of(moved - x)
         power = spectrum.band_means(a.square())
         gains = spectrum.band_means(change * a) / (power + FAINT)
-        rest = change - spectrum.spread(gains) * a
+        rest = change - spectrum.per_frequency(gains) * a
         gain, grain = self._sigmas(power)
         return {"gain": (gains, gain), "grain": (rest, grain.expand_as(rest))}
 
     def _sigmas(self, power: Tensor) -> tuple[Tensor, Tensor]:
-        if self.sigma is not None:
-            grain = torch.full_like(power[:, :1, :1], self.sigma)
+        if not self.noise.learns:
+            grain = self.noise.deviation(power.mean((1, 2), keepdim=True).sqrt(), self.g)
             return CONSTANT_GAIN_OVER_GRAIN * grain.expand_as(power), grain
         out = self.g((power + 1e-4).log().flatten(1) / 4).to(power.dtype)
         gain = LEAST_GAIN + GAIN_RANGE * out[:, 1:].sigmoid().view_as(power)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pde_nn.data import Samples, Split
-from pde_nn.methods.kernel_widths import feature_weights, noise_widths
+from pde_nn.methods.priors.kernel_widths import feature_weights, noise_widths
 
 MOST_LANDMARKS = 2048
 # Neighbours are sought among at most this many values: rows × features.
@@ -17,17 +17,17 @@ LOCAL_LANDMARKS, LOCAL_NEIGHBOURS = 512, 16
 
 @dataclass(frozen=True)
 class Jitter:
-    """Gaussian noise with the `spreads` of the nearest landmark. Distance is in `scale`s."""
+    """Gaussian noise with the `deviations` of the nearest landmark. Distance is in `scale`s."""
 
     landmarks: Tensor = field(repr=False)
-    spreads: Tensor = field(repr=False)
+    deviations: Tensor = field(repr=False)
     scale: Tensor = field(repr=False)
 
     def __call__(self, x: Tensor) -> Tensor:
-        landmarks, spreads, scale = (
-            part.to(x, non_blocking=True) for part in (self.landmarks, self.spreads, self.scale)
+        landmarks, deviations, scale = (
+            part.to(x, non_blocking=True) for part in (self.landmarks, self.deviations, self.scale)
         )
-        return x + spreads[_distances(x, landmarks, scale).argmin(dim=1)] * torch.randn_like(x)
+        return x + deviations[_distances(x, landmarks, scale).argmin(dim=1)] * torch.randn_like(x)
 
 
 class CrossValidatedJitter(Jitter):

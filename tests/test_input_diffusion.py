@@ -6,15 +6,15 @@ from scipy import fft, integrate
 import pde_nn
 from pde_nn.methods import PDEPlus
 from pde_nn.models import as_input
-from pde_nn.models.input_diffusion import InputDiffusion, Reach
+from pde_nn.noise.input_diffusion import Amplitude, InputDiffusion
 from tests.samples import make_stepper
 
 AXES = (1, 2, 3)
 
 
-def constant(sigma, channels=3, **reach):
+def constant(sigma, channels=3, **amplitude):
     diffusion = InputDiffusion(channels, sigma).double()
-    diffusion.reach = Reach(**reach)
+    diffusion.amplitude = Amplitude(**amplitude)
     return diffusion
 
 

@@ -9,7 +9,7 @@ from pde_nn.integration import normal_like
 from pde_nn.methods.base import in_range
 from pde_nn.methods.erm import ERM
 from pde_nn.models import Network
-from pde_nn.models.noisy import Noise, NoisyResNets
+from pde_nn.models.noisy import Deviations, NoisyResNets
 from pde_nn.solvers import check_count, check_number
 
 MAX_NETWORKS, MAX_PASSES = 32, 1000
@@ -51,7 +51,7 @@ class RSE(ERM):
         check_count("passes", self.passes, most=MAX_PASSES)
 
     def prepare(self, model: Network) -> Network:
-        noise = Noise(at_input=self.input_sigma, before_convolutions=self.sigma)
+        noise = Deviations(at_input=self.input_sigma, before_convolutions=self.sigma)
         return NoisyResNets.around(model, noise, networks=1, paths=self.passes)
 
 
@@ -72,5 +72,5 @@ class EnResNet(ERM):
         check_number("strength", self.strength)
 
     def prepare(self, model: Network) -> Network:
-        noise = Noise(after_sums=self.strength)
+        noise = Deviations(after_sums=self.strength)
         return NoisyResNets.around(model, noise, networks=self.networks, paths=1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pde_nn.data import Data
 from pde_nn.methods.base import at_least_single, check_images, check_stages, in_range
@@ -23,6 +23,7 @@ class GradReg(ERM):
     """Adds `weight` times the mean length, not squared, of each sample's input gradient."""
 
     weight: float = 0.02
+    _differentiates_twice = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -56,8 +57,8 @@ class PGD(ERM):
         check_name("norm", self.norm, ("linf", "l2"))
         if self.radius is None:
             object.__setattr__(self, "radius", 1 / 255 if self.norm == "linf" else 0.1)
-        reach = check_count("steps", self.steps) * check_number("step_size", self.step_size)
-        if check_number("radius", self.radius) > reach:
+        travel = check_count("steps", self.steps) * check_number("step_size", self.step_size)
+        if check_number("radius", self.radius) > travel:
             raise ValueError(
                 f"radius={self.radius} is out of reach of {self.steps} step(s) of size "
                 f"{self.step_size}. Raise steps or step_size."
@@ -71,7 +72,7 @@ class PGD(ERM):
         moved = x
         for _ in range(self.steps):
             moved = moved.detach().requires_grad_()
-            (gradient,) = _gradients(model(moved), y, [moved])
+            (gradient,) = _gradients(model, model(moved), y, [moved])
             direction = gradient.sign() if self.norm == "linf" else _unit(gradient)
             change = in_range(moved.detach() + self.step_size * direction) - x
             if self.norm == "linf":
@@ -116,7 +117,7 @@ class RLAT(ERM):
         logits = model.trace(places[0], diffusion=False, change=keep).logits
         return [
             self.radius * gradient.numel() / x.numel() / number * _unit(gradient)
-            for number, gradient in enumerate(_gradients(logits, y, places), start=1)
+            for number, gradient in enumerate(_gradients(model, logits, y, places), start=1)
         ]
 
 
@@ -134,8 +135,8 @@ class RLATAugMix(RLAT):
         return OriginalAugMix()(super().view(x))
 
 
-def _gradients(logits: Tensor, y: Tensor, places: Sequence[Tensor]) -> list[Tensor]:
-    loss = nn.functional.cross_entropy(logits, y, reduction="sum")
+def _gradients(model: Network, logits: Tensor, y: Tensor, places: Sequence[Tensor]) -> list[Tensor]:
+    loss = len(y) * model.task.loss(logits, y)
     return [at_least_single(gradient) for gradient in torch.autograd.grad(loss, places)]
 
 

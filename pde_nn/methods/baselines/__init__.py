@@ -1,0 +1,1 @@
+"""The methods that PDE+ is compared with."""

@@ -1,0 +1,1 @@
+"""Priors for vectors. Those for images are augmentations."""

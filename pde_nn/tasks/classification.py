@@ -1,0 +1,113 @@
+"""Classification: logits, their cross-entropy, and accuracy."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from pde_nn.data import Schema
+from pde_nn.data.options import some, warn
+from pde_nn.tasks.base import Task
+
+CALIBRATION_BINS = 15
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """How well a model classifies a split. Accuracies are in percent."""
+
+    accuracy: float
+    loss: float
+    """The mean negative log-probability of the true class."""
+    calibration_error: float
+    """The mean gap between confidence and accuracy over 15 bins of confidence, in percent."""
+    class_accuracy: dict[str, float]
+    """For each class that the split holds."""
+    samples: int
+    paths: int
+    """Noisy paths in each prediction; 0 means that diffusion was off."""
+    steps: int | None
+    """Euler steps a stage, for a continuous model."""
+    forward_passes: int
+    """Through one network, for each prediction."""
+
+
+class Classification(Task):
+    monitored = ("accuracy", "loss")
+
+    @staticmethod
+    def suits(schema: Schema | None) -> bool:
+        return schema is None or bool(schema.classes)
+
+    def __str__(self) -> str:
+        return f"{self.outputs} classes"
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.schema.classes if self.schema else ()
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes)
+
+    def check(self, y: np.ndarray) -> None:
+        if len(present := np.unique(y)) < 2:
+            raise ValueError(
+                f"The training data has only one class, {self.classes[present[0]]!r}. Give samples "
+                "of at least two, and check that the right column is the label."
+            )
+
+    def loss(self, outputs: Tensor, y: Tensor, smoothing: float = 0.0) -> Tensor:
+        return nn.functional.cross_entropy(outputs, y, label_smoothing=smoothing)
+
+    def blendable(self, y: Tensor) -> Tensor:
+        return nn.functional.one_hot(y, self.outputs).float()
+
+    def answer(self, outputs: Tensor) -> Tensor:
+        return outputs.softmax(dim=1)
+
+    def metrics(self, answers: np.ndarray, y: np.ndarray, **how: Any) -> Metrics:
+        classes, outputs = self.classes, answers.shape[1]
+        if 0 < len(classes) < outputs:
+            y, classes = _output_numbers(classes, outputs)[y], ()
+        if y.max() >= outputs:
+            raise ValueError(
+                f"The data has {y.max() + 1} classes, but the model answers {outputs}. Give it "
+                "data of the classes that it was trained on."
+            )
+        right, truth = answers.argmax(axis=1) == y, answers[np.arange(len(y)), y]
+        return Metrics(
+            accuracy=100 * float(right.mean()),
+            loss=float(-np.log(truth.clip(np.finfo(truth.dtype).tiny)).mean()),
+            calibration_error=calibration_error(answers.max(axis=1), right),
+            class_accuracy={
+                classes[label] if classes else str(label): 100 * float(right[y == label].mean())
+                for label in np.unique(y)
+            },
+            samples=len(y),
+            **how,
+        )
+
+    def epoch_record(self, means: dict[str, float], count: int, margin: float) -> dict[str, float]:
+        record = means | {"accuracy": round(means["accuracy"], 3)}
+        # The count of mistakes varies by about its root, and by one even when it is 0.
+        error = 100 * math.sqrt(count * max(100 - means["accuracy"], 0) / 100 + 1) / count
+        return record | {"margin": round(margin * error, 3)} if margin else record
+
+
+def _output_numbers(classes: tuple[str, ...], outputs: int) -> np.ndarray:
+    """For data with only some of the classes, and a model that does not know their names."""
+    if not all(name.isdecimal() and int(name) < outputs for name in classes):
+        raise ValueError(
+            f"The model has {outputs} outputs and no names for them, and the data has only the "
+            f"classes {some(classes)}. Label the samples by output number, from 0."
+        )
+    warn(f"The model has no class names, so the labels {some(classes)} are taken as its outputs.")
+    return np.array(list(map(int, classes)))
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    bins = np.ceil(confidence * CALIBRATION_BINS).clip(1, CALIBRATION_BINS).astype(int)
+    return 100 * float(np.abs(np.bincount(bins, confidence - right)).sum()) / len(right)
