@@ -27,7 +27,7 @@ def prepared(model, method, device):
     method = method.for_data(data)
     network = prepare_model(model, method, data, device)
     recipe = choose_recipe(network, method, data, 1, None, None, None)
-    precision = choose_precision("auto", device, images=True)
+    precision = choose_precision("auto", device, data.schema.shape)
     batch = as_input(images, device), torch.tensor(data.train.y, device=device)
     return Stepper(network, method, recipe, precision, Ranks()), batch
 

@@ -7,6 +7,7 @@ import torch
 from pde_nn.solvers import check_name
 
 PRECISIONS = ("auto", "float32", "bfloat16")
+LEAST_MIXED_SIDE = 8
 
 
 def choose_device(wanted: str | torch.device | None) -> torch.device:
@@ -33,8 +34,9 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def choose_precision(wanted: str, device: torch.device, *, images: bool) -> str:
+def choose_precision(wanted: str, device: torch.device, shape: tuple[int, ...]) -> str:
     if check_name("precision", wanted, PRECISIONS) != "auto":
         return wanted
-    # The networks for vectors are too small to gain by it.
-    return "bfloat16" if images and has_bfloat16(device) else "float32"
+    # Smaller work gains nothing, and on a CPU, convolutions of one pixel have given NaN with it.
+    large = len(shape) == 3 and min(shape[:2]) >= LEAST_MIXED_SIDE
+    return "bfloat16" if large and has_bfloat16(device) else "float32"

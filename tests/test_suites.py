@@ -8,12 +8,18 @@ import numpy as np
 import pytest
 import suite
 import suite_report
+import torch
 from suite_plans import BASELINES, GUIDED, GUIDES, SUITES
 
 import pde_nn
+from pde_nn.evaluation import robustness
 from pde_nn.methods.catalogue import METHODS
+from pde_nn.models import Network
 from pde_nn.vision.corruptions import BENCHMARK
 from tests.data.files import IMAGES, LABELS, save_cifar, save_classes, save_image
+from tests.samples import bars, make_stepper
+
+SHADES = {name: [6 * n + level for level in range(1, 6)] for n, name in enumerate(BENCHMARK)}
 
 
 @pytest.fixture
@@ -30,36 +36,51 @@ def rehearse(tmp_path, monkeypatch):
     return run
 
 
+@pytest.fixture
+def scored_by_shade(monkeypatch):
+    """A model of two steps scores every set alike, so a set's accuracy becomes its mean shade."""
+
+    def evaluate(model, split, **options):
+        return replace(pde_nn.evaluate(model, split, **options), accuracy=float(split.x[:].mean()))
+
+    monkeypatch.setattr(robustness, "evaluate", evaluate)
+
+
 def save_pacs(root):
     for domain in GUIDES:
         save_classes(root / "PACS" / domain)
 
 
-def test_cifar100_is_scored_on_its_published_corruptions(rehearse, tmp_path):
+def test_cifar100_is_scored_on_its_published_corruptions(rehearse, scored_by_shade, tmp_path):
     save_cifar(tmp_path, "cifar100", binary=True)
     (tmp_path / "CIFAR-100-C").mkdir()
     np.save(tmp_path / "CIFAR-100-C" / "labels.npy", np.tile(LABELS[10:], 5).astype(np.uint8))
-    for name in BENCHMARK:
-        np.save(tmp_path / "CIFAR-100-C" / f"{name}.npy", np.tile(IMAGES[10:], (5, 1, 1, 1)))
+    for name, shades in SHADES.items():
+        images = np.repeat(np.uint8(shades), IMAGES[10:].size).reshape(10, 32, 32, 3)
+        np.save(tmp_path / "CIFAR-100-C" / f"{name}.npy", images)
     result = rehearse("cifar100", "pde+paper")
     assert result["corruptions"]["source"] == "CIFAR-100-C"
-    # These "corrupted" images are the clean ones.
-    assert result["corruption_accuracy"] == result["clean_accuracy"]
+    assert result["corruptions"]["accuracy"] == SHADES
+    assert result["corruption_accuracy"] == 45
     assert {"format_version", "settings", "commit", "hardware", "training_seconds"} < result.keys()
     assert result["coverage"]["epochs"] == [1, 2]
 
 
-def test_tiny_imagenet_is_scored_on_its_published_corruptions(rehearse, tmp_path):
+def test_tiny_imagenet_is_scored_on_its_published_corruptions(rehearse, scored_by_shade, tmp_path):
     home = tmp_path / "tiny-imagenet-200"
     for wnid, shade in (("n01", 10), ("n02", 240)):
-        places = [f"Tiny-ImageNet-C/{c}/{s}/{wnid}/a" for c in BENCHMARK for s in range(1, 6)]
-        places += [home / "train" / wnid / "images" / "a", home / "val" / "images" / wnid]
-        for place in places:
-            save_image(tmp_path / f"{place}.JPEG", (shade,) * 3, (64, 64))
+        places = dict.fromkeys(
+            [home / "train" / wnid / "images/a", home / "val/images" / wnid], shade
+        )
+        for name, shades in SHADES.items():
+            places |= {f"Tiny-ImageNet-C/{name}/{n}/{wnid}/a": s for n, s in enumerate(shades, 1)}
+        for place, grey in places.items():
+            save_image(tmp_path / f"{place}.JPEG", (grey,) * 3, (64, 64))
     (home / "val" / "val_annotations.txt").write_text("n01.JPEG\tn01\t0\nn02.JPEG\tn02\t0\n")
     result = rehearse("tiny-imagenet", "erm")
     assert result["corruptions"]["source"] == "Tiny-ImageNet-C"
-    assert result["corruption_accuracy"] == result["clean_accuracy"]
+    assert result["corruptions"]["accuracy"] == SHADES
+    assert result["corruptions"]["clean_accuracy"] == (10 + 240) / 2
     assert result["settings"]["model"]["schema"]["shape"] == [32, 32, 3]
 
 
@@ -87,7 +108,7 @@ def test_a_suite_skips_what_is_taken_or_done_and_resumes_what_was_cut(
     history = runs / "erm-seed0" / "art_painting" / "history.jsonl"
     trained, result = history.read_text(), rehearse("pacs-small", "erm")
     assert history.read_text() == trained
-    monkeypatch.delattr(pde_nn.training, "train")
+    monkeypatch.setattr(suite, "train", None)
     assert rehearse("pacs-small", "erm") == result
     assert capsys.readouterr().out.endswith("done\n")
 
@@ -102,11 +123,21 @@ def test_guide_on_the_command_line(cli, tmp_path, monkeypatch):
     assert "Leave --method out" in cli(*command, "--guide", "sketch", "--method", "erm")[2]
 
 
-def test_every_method_of_the_small_suite_sees_600_000_views():
-    small = SUITES["cifar10-small"]
-    views = {name: 2 if "paper" in name else 1 for name in small.seeds} | {"augmix-jsd": 3}
-    totals = {small.epochs(small.method(n)) * k * small.training_images for n, k in views.items()}
-    assert totals == {600_000}
+@pytest.mark.parametrize("name", SUITES["cifar10-small"].seeds)
+def test_every_method_of_the_small_suite_trains_on_600_000_views(name, monkeypatch):
+    small, views = SUITES["cifar10-small"], []
+
+    def trace(model, x, *, diffusion, change=None, trace=Network.trace):
+        views.append(len(x) * diffusion)  # attacks and targets pass without it
+        return trace(model, x, diffusion=diffusion, change=change)
+
+    monkeypatch.setattr(Network, "trace", trace)
+    stepper = make_stepper(pde_nn.load_dataset(bars(4)), small.model_for(name), small.method(name))
+    stepper.step(torch.rand(4, 3, 8, 8), torch.arange(4) % 2, 0.1)
+    assert small.epochs(small.method(name)) * small.training_images * sum(views) / 4 == 600_000
+
+
+def test_the_suites_hold_every_baseline():
     assert {*BASELINES, "erm"} == {name for name in METHODS if not name.startswith("pde+")}
 
 

@@ -141,7 +141,7 @@ def train(
     ranks.copy_from_leader([*network.parameters(), *network.buffers()])
     spare = spare and data.validation is not None
     recipe = choose_recipe(network, method, data, ranks.count, epochs, batch_size, lr, spare)
-    precision = choose_precision(precision, device, images=data.is_images)
+    precision = choose_precision(precision, device, data.schema.shape)
     stepper = Stepper(network, method, recipe, precision, ranks)
     batches = Batches(data.train, recipe.batch_size, seed, device, ranks, workers)
     settings = describe_run(

@@ -143,12 +143,17 @@ def test_each_form_and_control_trains_saves_and_loads_every_model(name, model, t
     run = pde_nn.train(data, model, name, epochs=2, seed=0, out=tmp_path, progress=False)
     loaded, x = pde_nn.load(tmp_path), data.train.x[:3]
     assert ("coverage_loss" in run.history[0]) == (name in ("pde+", "pde+paper"))
-    np.testing.assert_allclose(
-        *(pde_nn.predict(m, x, paths=2, seed=0) for m in (run.model, loaded)), atol=1e-5
+    sigma = {"pde+": None, "pde+paper": None, "pde+fixed": 0.1}.get(name, 0)
+    at_input = data.is_images and "paper" not in name
+    in_stages = not (at_input and model == "resnet-small")
+    assert (loaded.sigma, loaded.input_sigma) == (
+        sigma if in_stages else 0,
+        sigma if at_input else 0,
     )
-    assert torch.equal(*(loaded(as_input(x, torch.device("cpu")), True) for _ in range(2))) == (
-        name in ("erm", "pde+control", "pde+paper-control")
-    )
+    noisy = pde_nn.predict(loaded, x, paths=2, seed=0)
+    np.testing.assert_allclose(noisy, pde_nn.predict(run.model, x, paths=2, seed=0), atol=1e-6)
+    moved = abs(noisy - pde_nn.predict(loaded, x, paths=0)).max()
+    assert moved == 0 if sigma == 0 else moved > 1e-5
 
 
 @pytest.mark.parametrize("pair", [("pde+paper", "pde+paper-control"), ("pde+", "pde+control")])

@@ -140,7 +140,8 @@ def robustness_of(result: Result) -> Robustness:
 
 
 def read_result(path: Path) -> Result:
-    result = files.read_json(path)
+    is_settings = path == RunFolder(path.parent).settings
+    result = files.read_json(path, files.RUN_VERSION if is_settings else files.RESULT_VERSION)
     if "clean_accuracy" not in result:
         raise ValueError(
             f"{path} holds no clean accuracy of a run. Give a run's folder, or a file that "

@@ -16,7 +16,7 @@ STORED = Path(__file__).parent / "result-v1.json"
 
 
 def parsed(printed):
-    rows = [[cell.strip() for cell in line[1:-1].split(" | ")] for line in printed.splitlines()]
+    rows = [[cell.strip() for cell in line[1:-1].split("|")] for line in printed.splitlines()]
     headings, _, *body = (row for row in rows if len(row) > 1)
     return {row[0]: dict(zip(headings, row, strict=True)) for row in body}
 
