@@ -4,6 +4,30 @@ import math
 from collections.abc import Collection
 from difflib import get_close_matches
 from numbers import Integral, Real
+from typing import Any, TypeGuard
+
+
+def is_number(value: object) -> TypeGuard[float]:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def is_count(value: object) -> TypeGuard[int]:
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def per_axis(value: Any) -> tuple[Any, ...]:
+    """The items of a sequence, or a single value twice."""
+    is_sequence = isinstance(value, tuple | list) or getattr(value, "ndim", 0) == 1
+    return tuple(value) if is_sequence else (value, value)
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def require(holds: bool, what: str, value: object, remedy: str) -> None:
+    if not holds:
+        raise ValueError(f"{what}={shortened(repr(value))} is not allowed. {remedy}")
 
 
 def check_name(what: str, name: object, known: Collection[str]) -> str:
@@ -17,10 +41,8 @@ def check_name(what: str, name: object, known: Collection[str]) -> str:
 
 def check_count(what: str, value: object, least: int = 1, most: int | None = None) -> int:
     """`value`, if it is a whole number within the bounds."""
-    if isinstance(value, Integral) and not isinstance(value, bool):
-        count = int(value)
-        if count >= least and (most is None or count <= most):
-            return count
+    if is_count(value) and value >= least and (most is None or value <= most):
+        return int(value)
     span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
     raise ValueError(f"{what}={value!r} is not allowed. Give a whole number {span}.")
 
@@ -29,10 +51,8 @@ def check_number(
     what: str, value: object, least: float = 0.0, most: float = math.inf, *, strict: bool = False
 ) -> float:
     """`value`, if it is a finite number within the bounds; `strict` leaves out `least` itself."""
-    if isinstance(value, Real) and not isinstance(value, bool):
-        number = float(value)
-        if math.isfinite(number) and least <= number <= most and not (strict and number == least):
-            return number
+    if is_number(value) and least <= float(value) <= most and not (strict and value == least):
+        return float(value)
     span = f"above {least:g}" if strict else f"of at least {least:g}"
     if math.isfinite(most):
         span += f" and at most {most:g}"

@@ -1,6 +1,7 @@
 """Handles NumPy arrays and torch tensors alike, without ever being the first to import torch."""
 
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,14 @@ Array: TypeAlias = Any  # a NumPy array or a torch tensor
 def is_tensor(value: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
+
+
+def needs_gradient(value: object) -> bool:
+    return getattr(value, "requires_grad", False)
+
+
+def no_gradients() -> AbstractContextManager[None]:
+    return sys.modules["torch"].no_grad() if "torch" in sys.modules else nullcontext()
 
 
 def namespace(array: Array) -> Any:

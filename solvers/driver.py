@@ -10,19 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from .accuracy import coarser_grids, erasure_note, richardson_error, ringing_note, smearing_note
-from .arrays import Array, namespace, to_numpy
-from .bounds import Bounds
-from .checks import MAX_VALUES, is_count, is_number, require
-from .equation import Problem, TransportEquation
+from .arguments import check_count, is_count, is_number, require
+from .arrays import Array, is_tensor, namespace, to_numpy
+from .backends.base import Backend
+from .backends.numba_backend import NumbaBackend
+from .equation.paths import array_notes, trial_paths
+from .equation.rates import Sampler
+from .equation.timeline import smooth_pieces
+from .equation.transport import Problem, TransportEquation
 from .grid import Grid
-from .margin import open_mesh, padded_mesh
-from .mesh import Mesh
-from .rates import Sampler
-from .solution import Solution
-from .stencils import make_scheme
-from .stepping import Marcher, Pace
-from .timeline import smooth_pieces
+from .grid.margin import open_mesh, padded_mesh
+from .grid.mesh import Mesh
+from .limits import MAX_VALUES
+from .schemes import DEFAULT_SCHEME, make_scheme
+from .solution import Solution, accuracy
+from .solution.bounds import Bounds
+from .stepping.control import StepControl, StepRequest
+from .stepping.stepper import TimeStepper
 
 Report = Callable[[float], None]
 
@@ -30,7 +34,7 @@ Report = Callable[[float], None]
 def solve(
     equation: TransportEquation,
     grid: Grid,
-    scheme: str = "weno5",
+    scheme: str = DEFAULT_SCHEME,
     *,
     order: int | None = None,
     dt: float | None = None,
@@ -45,13 +49,13 @@ def solve(
     """Solve `equation` on `grid`.
 
     Args:
-        scheme: "weno5" (fifth order, no ringing at jumps), "upwind" (first order, monotone) or
-            "central" (the fastest for smooth data).
+        scheme: "weno5" (the default: fifth order, no ringing at jumps), "upwind" (first order,
+            monotone) or "central" (the fastest for smooth data).
         order: that of "central": 2, 4, 6, 8 (the default), 10 or 12.
         dt: the longest time step. By default a stable one is chosen; an unstable one is refused.
         times: the times t at which to keep snapshots, or how many evenly spaced ones.
         pad: the width of the margin beyond each open edge, in the grid's own units, or one for
-            each axis. By default it is as wide as paths reach.
+            each axis. By default it is as wide as paths travel.
         estimate_error: also solve on two coarser grids, and set `Solution.error`.
         device: use the torch back end, which is differentiable. Tensor input does so too.
         dtype: that back end's precision, "float32" or "float64".
@@ -69,7 +73,7 @@ def solve(
 
 @dataclass(frozen=True)
 class Settings:
-    scheme: str = "weno5"
+    scheme: str = DEFAULT_SCHEME
     order: int | None = None
     dt: float | None = None
     times: Any = None
@@ -82,8 +86,8 @@ class Settings:
     def __post_init__(self) -> None:
         valid = self.dt is None or (is_number(self.dt) and self.dt > 0)
         require(valid, "dt", self.dt, "Give a finite number above 0, or leave it unset.")
-        valid = self.threads is None or (is_count(self.threads) and self.threads > 0)
-        require(valid, "threads", self.threads, "Give a whole number of at least 1.")
+        if self.threads is not None:
+            check_count("threads", self.threads)
 
     @property
     def cores(self) -> int:
@@ -103,25 +107,25 @@ class Job:
             raise TypeError(f"grid must be a Grid, such as Grid((-1, 1), (-1, 1), 128): {grid!r}.")
         self.grid, self.settings = grid, settings
         self.problem = Problem(equation, grid)
-        periodic = grid.boundary == ("periodic", "periodic")
-        self.scheme = make_scheme(settings.scheme, settings.order, periodic)
+        self.scheme = make_scheme(settings.scheme, settings.order, grid)
         self.times = _snapshot_times(settings.times, self.problem)
-        self.coarser = coarser_grids(grid) if settings.estimate_error else {}
+        self.coarser = accuracy.coarser_grids(grid) if settings.estimate_error else {}
         self.model = self._choose_model()
         self.edges = smooth_pieces(self.problem, grid)
         self.notes: list[str] = []
 
     def run(self, report: Report, threads: int) -> Solution:
-        dt = self.settings.dt
-        solution, self.notes, split = self._solve(self.grid, self.times, Pace(dt), report, threads)
+        request = StepRequest(self.settings.dt)
+        solution, self.notes, split = self._solve(self.grid, self.times, request, report, threads)
         if not self.coarser:
             return solution
-        rough = [
-            self._solve(grid, self.times[:0], Pace(dt, k, split), lambda _: report(1.0), threads)[0]
-            for k, grid in self.coarser.items()
-        ]
+        solutions = [solution]
+        for coarseness, grid in self.coarser.items():
+            request = StepRequest(self.settings.dt, coarseness, split)
+            rough, *_ = self._solve(grid, self.times[:0], request, lambda _: report(1.0), threads)
+            solutions.append(rough)
         order = min(self.scheme.order, 2 if split else 4)  # that of the time steps
-        return replace(solution, error=richardson_error([solution, *rough], order))
+        return replace(solution, error=accuracy.richardson_error(solutions, order))
 
     def _choose_model(self) -> Array:
         """An empty array of the kind to compute with."""
@@ -132,60 +136,64 @@ class Job:
                 return np.empty(0)
             remedy = 'NumPy solves in float64. For the torch back end, add device="cpu".'
             require(str(dtype).startswith("torch."), "dtype", dtype, remedy)
-        from .torch_backend import tensor_model
+        from .backends.torch_backend import tensor_model
 
         if device is not None:
             found = self.problem.find_tensors(x, y, tensor_model(device, dtype, []))
         return tensor_model(device, dtype, found)
 
     def _mesh(self, grid: Grid, stops: np.ndarray) -> tuple[Mesh, list[str]]:
-        if self.settings.pad is not None:
-            return padded_mesh(grid, self.settings.pad), []
-        if "open" in grid.boundary:
-            return open_mesh(self.problem, grid, self.scheme.guard, self.edges, stops)
-        return Mesh.bare(grid), []
+        if self.settings.pad is not None or "open" not in grid.boundary:
+            return padded_mesh(grid, 0 if self.settings.pad is None else self.settings.pad), []
+        paths = trial_paths(self.problem, grid, self.edges, stops)
+        mesh, notes = open_mesh(grid, paths, self.scheme.buffer_cells)
+        return mesh, array_notes(self.problem, (paths.beyond > 0.5).any(axis=2)) + notes
 
-    def _backend(self, start: Array, ranges: np.ndarray, mesh: Mesh, threads: int) -> Any:
-        if isinstance(start, np.ndarray):
-            from .numba_backend import NumbaBackend
+    def _backend(self, start: Array, scales: np.ndarray, mesh: Mesh, threads: int) -> Backend:
+        if not is_tensor(start):
+            threads = min(threads, start.size // self.scheme.values_per_thread)
+            return NumbaBackend(start, scales, mesh, self.scheme.stencil_radius, threads)
+        from .backends.torch_backend import TorchBackend
 
-            return NumbaBackend(start, ranges, mesh, self.scheme, threads)
-        from .torch_backend import TorchBackend
-
-        return TorchBackend(start, ranges, mesh, self.scheme)
+        return TorchBackend(start, scales, mesh, self.scheme.stencil_radius)
 
     def _solve(
-        self, grid: Grid, times: np.ndarray, pace: Pace, report: Report, threads: int
+        self, grid: Grid, times: np.ndarray, request: StepRequest, report: Report, threads: int
     ) -> tuple[Solution, list[str], bool]:
         """The solution, its warnings, and whether diffusion was split from the drift."""
-        problem = self.problem
+        problem, scheme = self.problem, self.scheme
         stops, order = np.unique([*problem.time(times), problem.duration], return_inverse=True)
         mesh, notes = self._mesh(grid, stops)
         sampler = Sampler(problem, mesh, self.model)
         start = sampler.start()
         _check_fields(len(start), problem.labels, len(times) * math.prod(grid.shape))
-        bounded = self.scheme.name == "weno5"
-        bounds = (Bounds.between_cells if bounded else Bounds.of_cells)(start, mesh)
-        with closing(self._backend(start, bounds.sizes, mesh, threads)) as backend:
-            marcher = Marcher(backend, sampler, self.scheme, len(start), pace, report)
+        bounds = Bounds(start, mesh, between_cells=scheme.clipped)
+        control = StepControl(scheme, mesh, len(start), problem.duration, request)
+        integrals, frames = accuracy.RateIntegrals(mesh, grid.shape, problem.duration), []
+        with closing(self._backend(start, bounds.scales, mesh, threads)) as backend:
+            stepper = TimeStepper(backend, sampler, control, report)
             start = to_numpy(mesh.crop(start)).copy()  # lets the margin's share go
-            frames = list(marcher.run(self.edges, stops))
+            for stop in stops.tolist():
+                for s in stepper.advance(stop, self.edges):
+                    integrals.extend(s, stepper.rates)
+                window = mesh.crop(backend.read())
+                frames.append(window.contiguous() if is_tensor(window) else window.copy())
         answer = to_numpy(frames[-1])
         if not np.isfinite(answer).all():
             raise FloatingPointError(
                 f"The solution overflowed. Scale the {problem.start.name} values down, or use "
                 'scheme="weno5" in float64.'
             )
-        notes += [*sampler.notes.values(), *marcher.diffuser.notes.values()]
-        smearing = smearing_note(answer, marcher.exposure, self.scheme)
-        notes += smearing or erasure_note(start, marcher.exposure, self.scheme)
-        notes += ringing_note(bounds.excess(answer), self.scheme)
-        if bounded:
+        notes += [*sampler.notes.values(), *stepper.diffusion.notes.values()]
+        smearing = accuracy.smearing_note(answer, integrals, scheme)
+        notes += smearing or accuracy.erasure_note(start, integrals, scheme)
+        notes += accuracy.ringing_note(bounds.excess(answer), scheme)
+        if scheme.clipped:
             frames = [bounds.clip(frame) for frame in frames]
         if not problem.start.has_field_axis:
             frames = [frame[0] for frame in frames]
         snapshots = [frames[k] for k in order[:-1]]
-        velocity, sigma = sampler.in_user_units(marcher.rates)
+        velocity, sigma = sampler.in_user_units(stepper.rates)
         solution = Solution(
             u=frames[-1],
             grid=grid,
@@ -195,11 +203,11 @@ class Job:
             velocity=velocity,
             sigma=sigma,
             labels=problem.labels,
-            scheme=self.scheme.name,
-            order=self.scheme.order,
-            steps=marcher.steps,
+            scheme=scheme.name,
+            order=scheme.order,
+            steps=control.taken,
         )
-        return solution, notes, marcher.has_split
+        return solution, notes, stepper.has_split
 
 
 @contextmanager

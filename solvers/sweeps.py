@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .checks import is_number, require
+from .arguments import is_number, require
 from .driver import Job, Report, Settings, progress_bar
 from .equation import TransportEquation
 from .grid import Grid
@@ -47,7 +47,7 @@ class Sweep(Sequence[Solution]):
 
         The further kind "smoothness" draws the largest gradient and total variation against σ.
         """
-        from .plots import plot_solutions
+        from .plots.figures import plot_solutions
 
         return plot_solutions(self.solutions, self.names, kind, ax, **options)
 

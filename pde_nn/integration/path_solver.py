@@ -3,6 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +17,8 @@ from pde_nn.solvers import (
     array_notes,
     check_count,
     checked_points,
+    confined,
+    rk4_displacement,
     smooth_pieces,
     to_numpy,
 )
@@ -23,7 +26,7 @@ from pde_nn.solvers import (
 MAX_WORK = 10**11  # points × paths × steps
 MAX_CHOSEN_STEPS = 4096
 _CHUNK = 2**14  # paths in memory at once
-_SCOUTS = 256  # paths that find out how many steps are needed
+_TRIAL_PATHS = 256  # paths that find out how many steps are needed
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,25 +65,25 @@ def feynman_kac(
     generator = None
     if seed is not None:
         generator = torch.Generator().manual_seed(check_count("seed", seed, 0, 2**63 - 1))
-    scouts = starts[:, np.linspace(0, starts.shape[1] - 1, _SCOUTS).round().astype(int)]
-    problem.find_tensors(*scouts)
-    # Only the points are held to this, as a grid's window is: σ = x/2 may change sign far away.
+    trials = starts[:, np.linspace(0, starts.shape[1] - 1, _TRIAL_PATHS).round().astype(int)]
+    problem.find_tensors(*trials)
+    # Only the points are absorbed to this, as a grid's window is: σ = x/2 may change sign far away.
     (x, y), t = starts, problem.time(problem.duration)
     sigma = problem.sigma.sample(x, y, t)
     problem.sigma.refuse(sigma, sigma < -1e-12, x, y, t)
-    walker = _Walker(problem, grid, generator)
+    sampler = _PathSampler(problem, grid, generator)
     if steps is None:
-        times = walker.choose_times(scouts, paths)
+        times = sampler.choose_times(trials, paths)
     else:
         times = np.linspace(problem.duration, 0, check_count("steps", steps, most=10**6) + 1)
-    walks = paths if walker.noisy else 2
+    walks = paths if sampler.noisy else 2
     if (work := starts.shape[1] * walks * (len(times) - 1)) > MAX_WORK:
         raise ValueError(
             f"points × paths × steps is {work:.2g}, past the limit of {MAX_WORK:.0g}. Use fewer, "
             "or solve on a grid."
         )
-    value, variance = _moments(walker, starts, walks, times)
-    for note in array_notes(problem, walker.crossed):
+    value, variance = _moments(sampler, starts, walks, times)
+    for note in array_notes(problem, sampler.crossed):
         warnings.warn(note, stacklevel=2)
     shape = (*points.shape[:-1], *([len(value)] if problem.start.has_field_axis else []))
     error = np.sqrt(variance / paths)
@@ -88,7 +91,7 @@ def feynman_kac(
 
 
 def _moments(
-    walker: "_Walker", starts: np.ndarray, paths: int, times: np.ndarray
+    sampler: "_PathSampler", starts: np.ndarray, paths: int, times: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and variance of the paths' values, each (fields, points)."""
     means, variances = [], []
@@ -98,7 +101,7 @@ def _moments(
         shift, total, squares = None, 0.0, 0.0
         for done in range(0, paths, _CHUNK):
             count = min(_CHUNK, paths - done)
-            values = walker.walk(group.repeat(count, axis=1), times)
+            values = sampler.walk(group.repeat(count, axis=1), times)
             values = values.reshape(len(values), -1, count)
             shift = values[..., :1] if shift is None else shift  # keeps the squares from cancelling
             total = total + (values - shift).sum(axis=-1)
@@ -109,7 +112,7 @@ def _moments(
     return np.hstack(means), np.hstack(variances)
 
 
-class _Walker:
+class _PathSampler:
     """Moves (2, n) positions from s = duration down to 0, by a splitting of weak order 2."""
 
     def __init__(self, problem: Problem, grid: Grid | None, generator: Any) -> None:
@@ -121,23 +124,23 @@ class _Walker:
         self.crossed = np.zeros((2, 2), bool)
         sigma = problem.sigma
         self.noisy = not sigma.is_constant or self._sample(sigma, np.zeros((2, 1)), 0.0).any()
-        self._scouting: list[tuple[np.ndarray, float]] | None = None
+        self._visits: list[tuple[np.ndarray, float]] | None = None
 
-    def choose_times(self, scouts: np.ndarray, paths: int) -> np.ndarray:
+    def choose_times(self, trials: np.ndarray, paths: int) -> np.ndarray:
         """Steps short against the rate at which the coefficients change along some trial paths."""
         duration = self.problem.duration
         # Bias falls as steps⁻², and the standard error as paths^(−1/2).
         strictness = max(1.0, paths / 10_000) ** 0.25 * (1 if self.noisy else 2)
         fewest = math.ceil((128 * strictness if self.walls else 32) * strictness)
-        edges = smooth_pieces(self.problem, self.grid, None if self.grid else scouts)[::-1]
+        edges = smooth_pieces(self.problem, self.grid or trials)[::-1]
         steps = min(fewest, MAX_CHOSEN_STEPS)
         while True:
             counts = np.ceil(-np.diff(edges) / duration * steps - 1e-9).clip(1).astype(int)
             pieces = map(np.linspace, edges[:-1], edges[1:], counts + 1)
             times = np.concatenate([edges[:1], *(piece[1:] for piece in pieces)])
-            self._scouting = []
-            self.walk(scouts, times)
-            visits, self._scouting = self._scouting, None
+            self._visits = []
+            self.walk(trials, times)
+            visits, self._visits = self._visits, None
             rates = [self._rate(place, s, duration / steps) for place, s in visits]
             needed = 6 * strictness * duration * float(np.sqrt(np.mean(np.square(rates))))
             if needed <= steps:
@@ -153,20 +156,20 @@ class _Walker:
 
     def walk(self, place: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The value that each path ends on, as (fields, n)."""
-        held = np.full(place.shape[1], np.nan)
+        absorbed = np.full(place.shape[1], np.nan)
         drifted = times[0]
         for step, (start, end) in enumerate(pairwise(times)):
             before, middle = place, (start + end) / 2
             place, drifted = self._drift(place, drifted, middle), middle
-            if self._scouting is not None and step % max(1, len(times) // 16) == 0:
-                self._scouting.append((place, middle))
-            place, deviation = self._kick(place, middle, start - end)
+            if self._visits is not None and step % max(1, len(times) // 16) == 0:
+                self._visits.append((place, middle))
+            place, deviation = self._diffuse(place, middle, start - end)
             # Two half drifts merge into one, unless the place between them is needed.
             uneven = end == 0 or not math.isclose(start - end, end - times[step + 2], rel_tol=1e-6)
             if self.walls or uneven or not (self.problem.steady or self.problem.time_samples):
                 place, drifted = self._drift(place, middle, end), end
             if self.walls:
-                self._meet_walls(before, place, deviation, held)
+                self._meet_walls(before, place, deviation, absorbed)
             if not np.abs(place).max() < 1e150:
                 raise FloatingPointError(
                     f"Paths ran off to infinity by t={self.problem.time(end):g}. Bound the "
@@ -175,31 +178,20 @@ class _Walker:
             for axis, (low, high) in enumerate(self.ranges):
                 if self.grid and self.kinds[axis] == "open":
                     self.crossed[axis] |= place[axis].min() < low, place[axis].max() > high
-        return np.where(np.isnan(held), self._sample(self.problem.start, place, 0.0), held)
+        return np.where(np.isnan(absorbed), self._sample(self.problem.start, place, 0.0), absorbed)
 
     def _sample(self, coefficient: Any, place: np.ndarray, s: float) -> np.ndarray:
-        x, y = (
-            row if kind == "open" else low + (row - low) % (high - low) if kind == "periodic"
-            else row.clip(low, high)
-            for row, kind, (low, high) in zip(place, self.kinds, self.ranges, strict=True)
-        )  # fmt: skip
-        t = self.problem.time(s)
-        values = coefficient.sample(x, y, t)
-        coefficient.refuse(values, ~np.isfinite(values), x, y, t)
-        return values
+        x, y = confined(place, self.ranges, self.kinds)
+        return coefficient.finite_sample(x, y, self.problem.time(s))
 
     def _drift(self, place: np.ndarray, start: float, end: float) -> np.ndarray:
-        """One step of RK4."""
-        velocity, dt = self.problem.velocity, self.problem.sign * (start - end)
-        k1 = self._sample(velocity, place, start)
-        if velocity.is_constant:
+        drift = partial(self._sample, self.problem.velocity)
+        k1, dt = drift(place, start), self.problem.sign * (start - end)
+        if self.problem.velocity.is_constant:
             return place + dt * k1
-        k2 = self._sample(velocity, place + dt / 2 * k1, (start + end) / 2)
-        k3 = self._sample(velocity, place + dt / 2 * k2, (start + end) / 2)
-        k4 = self._sample(velocity, place + dt * k3, end)
-        return place + dt / 6 * (k1 + 2 * (k2 + k3) + k4)
+        return place + rk4_displacement(drift, place, k1, start, end, dt)
 
-    def _kick(self, place: np.ndarray, s: float, dt: float) -> tuple[np.ndarray, np.ndarray]:
+    def _diffuse(self, place: np.ndarray, s: float, dt: float) -> tuple[np.ndarray, np.ndarray]:
         """The noise of one step, and its deviation. Platen's explicit scheme of weak order 2."""
         if not self.noisy:
             return place, np.zeros_like(place)
@@ -217,10 +209,13 @@ class _Walker:
         return place + move, deviation
 
     def _meet_walls(
-        self, before: np.ndarray, place: np.ndarray, deviation: np.ndarray, held: np.ndarray
+        self, before: np.ndarray, place: np.ndarray, deviation: np.ndarray, absorbed: np.ndarray
     ) -> None:
-        """Reflects or stops paths, in place, by how far a Brownian bridge strays in the step."""
-        soonest = np.where(np.isnan(held), np.inf, -1.0)
+        """Reflects or stops paths, in place, by how far a Brownian bridge strays in the step.
+
+        `absorbed` holds the Dirichlet value that each path has stopped on, or NaN.
+        """
+        soonest = np.where(np.isnan(absorbed), np.inf, -1.0)
         for axis in self.walls:
             start, end, kind = before[axis], place[axis].copy(), self.kinds[axis]
             for wall, inward in zip(self.ranges[axis], (1, -1), strict=True):
@@ -232,9 +227,9 @@ class _Walker:
                 depth = (np.sqrt((gap - last_gap) ** 2 + scatter) - gap - last_gap) / 2
                 place[axis, near] += inward * depth.clip(0)
                 if kind != "reflecting":
-                    # Of two held walls in one step, the one likely to be met first counts.
+                    # Of two Dirichlet walls in one step, the one likely to be met first counts.
                     when = np.where(depth > 0, gap / (gap + np.abs(last_gap) + 1e-300), np.inf)
-                    held[near[when < soonest[near]]] = kind
+                    absorbed[near[when < soonest[near]]] = kind
                     soonest[near] = np.minimum(soonest[near], when)
             place[axis] = place[axis].clip(*self.ranges[axis])
 
@@ -242,11 +237,13 @@ class _Walker:
         """How fast nearby paths part, per unit time. It does not depend on the axes' units."""
         coefficients = self.problem.velocity, self.problem.sigma
         velocity, sigma = (self._sample(c, place, s) for c in coefficients)
-        reach = np.abs(velocity) * dt + np.abs(sigma) * math.sqrt(dt) + 1e-5 * np.abs(place) + 1e-30
+        offset = (
+            np.abs(velocity) * dt + np.abs(sigma) * math.sqrt(dt) + 1e-5 * np.abs(place) + 1e-30
+        )
         rates = []
         for coefficient, here in zip(coefficients, (velocity, sigma), strict=True):
             (a, c), (b, d) = (
-                (self._sample(coefficient, place + unit * reach, s) - here) / reach[axis]
+                (self._sample(coefficient, place + unit * offset, s) - here) / offset[axis]
                 for axis, unit in enumerate(np.eye(2)[:, :, None])
             )
             rates.append(np.maximum(np.abs(a), np.abs(d)) + np.sqrt(np.abs(b * c)))

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from numpy import cos, exp, pi, sin
+from pde_nn.solvers.schemes import make_scheme
+from pde_nn.solvers.solution import bounds
 from scipy.special import erf
 
 from pde_nn import Grid, TransportEquation, solve
-from pde_nn.solvers import bounds, numba_backend
 from tests.solvers.problems import (
     BOUNDARIES,
     DISC,
@@ -150,9 +151,10 @@ def test_a_smooth_peak_between_cells_is_not_clipped():
 @pytest.mark.parametrize("scheme", SCHEMES)
 @pytest.mark.parametrize("sigma", [0.02, 1, "x > y"])
 def test_threads_give_the_same_answer(sigma, scheme, monkeypatch):
-    monkeypatch.setitem(numba_backend._SHARE, scheme, 100)  # so that a small grid is shared out
     equation = TransportEquation(random_flow(1), sigma, terminal="sin(pi*x), y", end_time=0.1)
     grid = square((53, 41), ("periodic", "reflecting"))
+    # So that a small grid is shared out.
+    monkeypatch.setattr(type(make_scheme(scheme, None, grid)), "values_per_thread", 100)
     one, three = (quiet_solve(equation, grid, scheme, threads=n).u for n in (1, 3))
     np.testing.assert_allclose(one, three, atol=1e-12, rtol=0)
     assert np.abs(one[0] - sin(pi * grid.mesh()[0])).max() > 1e-3

@@ -1,0 +1,1 @@
+"""Where the arithmetic is done: Numba kernels on NumPy arrays, or torch operations."""

@@ -1,0 +1,62 @@
+"""What a scheme and the time stepper can ask of a back end."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from ..arrays import Array
+from .kernels import Weights
+from .stencil import Stencil, Terms
+
+
+class Slots(NamedTuple):
+    """Which slot a pass writes, which it adds to, and which it differences."""
+
+    out: int
+    base: int
+    source: int
+
+
+class Backend(ABC):
+    """Holds four slots of (fields, nx, ny) values on a mesh. Slot 0 is the solution."""
+
+    slots: list[Array]
+
+    @abstractmethod
+    def read(self) -> Array:
+        """The solution on the whole mesh. The next step may write over it."""
+
+    @abstractmethod
+    def write(self, values: Array) -> None:
+        """Replaces the solution."""
+
+    @abstractmethod
+    def stage(self, slots: Slots, weight: float, stencil: Stencil, terms: Terms) -> None:
+        """out = base + weight × the stencil applied to source."""
+
+    @abstractmethod
+    def mix(self, weights: Weights) -> None:
+        """Slot 1 becomes this weighted mean of the four."""
+
+    @abstractmethod
+    def diffuse(
+        self, axis: int, diffusivity: Array, dt: float, bands: Array, gains: Weights
+    ) -> None:
+        """An implicit step of diffusion along one axis."""
+
+    @abstractmethod
+    def relax(
+        self, slots: Slots, share: float, diffusivity: Array, dt: float, bands: list[Array]
+    ) -> None:
+        """out = base, moved by `share` toward an Euler step of diffusion from source."""
+
+    def horner(self, weights: Weights, steps: int, stencil: Stencil, terms: Terms) -> None:
+        """Steps u ← u + ... w₂L(u + w₁Lu), with an even number of weights."""
+        for _ in range(steps):
+            source = 0
+            for k, weight in enumerate(weights):
+                self.stage(Slots(1 + k % 2, 0, source), weight, stencil, terms)
+                source = 1 + k % 2
+            self.slots[0], self.slots[2] = self.slots[2], self.slots[0]
+
+    def close(self) -> None:
+        self.slots.clear()

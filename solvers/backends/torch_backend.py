@@ -1,0 +1,158 @@
+"""The torch back end: the same stencils as differentiable tensor operations, on any device."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from ..arrays import largest, like, needs_gradient
+from ..grid.mesh import Mesh
+from .base import Backend, Slots
+from .kernels import Weights
+from .stencil import Stencil, Terms, shifts
+
+_RECOMPUTE_FROM = 1024  # values, for the implicit step
+
+
+def tensor_model(device: Any, dtype: Any, found: list[Tensor]) -> Tensor:
+    """An empty tensor with the device and precision asked for, or else those of the input."""
+    names = {"float32": torch.float32, "float64": torch.float64}
+    if dtype is None:
+        single = found and all(tensor.dtype != torch.float64 for tensor in found)
+        dtype = "float32" if single else "float64"
+    name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+    if name not in names:
+        raise ValueError(f"dtype={dtype!r} is not allowed. Choose from: float32, float64.")
+    if device is None:
+        device = next((tensor.device for tensor in found if tensor.device.type != "cpu"), "cpu")
+    try:
+        return torch.zeros(0, device=device, dtype=names[name])
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        reason = str(error).splitlines()[0][:120]
+        raise ValueError(f'device={device!r} cannot be used ({reason}). Try "cpu".') from None
+
+
+class TorchBackend(Backend):
+    def __init__(self, start: Tensor, scales: np.ndarray, mesh: Mesh, ghosts: int) -> None:
+        self.mesh, self.ghosts = mesh, ghosts
+        self.slots = [start] * 4
+        self.scales = like(scales[:, None, None], start)
+        self.edges = [
+            (torch.as_tensor(sources, device=start.device), factor, offset)
+            for sources, factor, offset in (axis.ghosts(ghosts) for axis in mesh.axes)
+        ]
+
+    def read(self) -> Tensor:
+        return self.slots[0]
+
+    def write(self, values: Tensor) -> None:
+        self.slots[0] = values
+
+    def stage(self, slots: Slots, weight: float, stencil: Stencil, terms: Terms) -> None:
+        u = self.slots[slots.source]
+        rate = _checkpointed(stencil.recompute_from, self._rate, u, *terms, stencil)
+        self.slots[slots.out] = torch.add(self.slots[slots.base], rate, alpha=weight)
+
+    def mix(self, weights: Weights) -> None:
+        u = self.slots[0]
+        self.slots[1] = u + sum(w * (self.slots[k] - u) for k, w in enumerate(weights) if k and w)
+
+    def diffuse(
+        self, axis: int, diffusivity: Tensor, dt: float, bands: Tensor, gains: Weights
+    ) -> None:
+        u, amount = _last(self.slots[0], axis), _last(diffusivity, axis) * dt
+        u = _checkpointed(_RECOMPUTE_FROM, self._implicit, u, amount, axis, bands, gains)
+        self.slots[0] = _last(u, axis)
+
+    def relax(
+        self, slots: Slots, share: float, diffusivity: Tensor, dt: float, bands: list[Tensor]
+    ) -> None:
+        base, moved = self.slots[slots.base], self.slots[slots.source]
+        for axis, (lower, upper) in enumerate(bands):
+            u = shifts(self._padded(self.slots[slots.source], axis), self.ghosts)
+            bend = lower * (u[-1] - u[0]) + upper * (u[1] - u[0])
+            moved = moved + dt * diffusivity[axis] * _last(bend, axis)
+        self.slots[slots.out] = base + share * (moved - base)
+
+    def _padded(self, u: Tensor, axis: int) -> Tensor:
+        """`u` with `axis` last, and ghost cells at both its ends."""
+        u, (sources, factor, offset) = _last(u, axis), self.edges[axis]
+        before, after = (u[..., sources] * factor + offset).chunk(2, -1)
+        return torch.cat([before, u, after], -1)
+
+    def _rate(
+        self, u: Tensor, drift: Tensor, diffusivity: Tensor | None, stencil: Stencil
+    ) -> Tensor:
+        def along(axis: int) -> Tensor:
+            terms = [t if t is None else _last(t[axis], axis) for t in (drift, diffusivity)]
+            return stencil.apply_to_lines(self._padded(u, axis), Terms(*terms), self.scales)
+
+        return along(0).mT + along(1)
+
+    def _implicit(
+        self, u: Tensor, amount: Tensor, axis: int, bands: Tensor, gains: Weights
+    ) -> Tensor:
+        """Diffuses along the last dimension, as `tridiagonal.implicit_pass` does."""
+        sign, offset = self.mesh.axes[axis].mirror
+        m0, m1, k0, k1 = bands
+        weighted = gains[-1] * amount
+        before, after = _neighbours(weighted, abs(sign), 0.0)
+        lower, upper = m0 - k0 * before, m1 - k1 * after
+        middle = 1 - m0 - m1 + (k0 + k1) * weighted
+        if sign:
+            first = (torch.arange(u.shape[-1], device=u.device) == 0).to(u.dtype)
+            last = first.flip(0)
+            middle = middle + sign * (first * lower + last * upper)
+            lower, upper = lower * (1 - first), upper * (1 - last)
+        # An entry's influence falls by e over about √amount cells; 64 such lengths leave nothing.
+        span = 64 * math.sqrt(1 + largest(weighted))
+        solve = _cyclic_reduction(lower, middle, upper, min(span, u.shape[-1]) if sign else span)
+        for gain in gains:
+            before, after = _neighbours(u, sign, offset)
+            u = u + gain * amount * solve(k0 * (before - u) + k1 * (after - u))
+        return u
+
+
+def _last(values: Tensor, axis: int) -> Tensor:
+    return values if axis else values.mT
+
+
+def _checkpointed(least: int, function: Callable[..., Tensor], u: Tensor, *rest: Any) -> Tensor:
+    """From `least` values, the function is run again for the gradient, to save memory."""
+    if any(map(needs_gradient, (u, *rest))) and torch.is_grad_enabled() and u.numel() >= least:
+        return checkpoint(function, u, *rest, use_reentrant=False, preserve_rng_state=False)
+    return function(u, *rest)
+
+
+def _neighbours(u: Tensor, sign: float, offset: float) -> tuple[Tensor, Tensor]:
+    if not sign:
+        return u.roll(1, -1), u.roll(-1, -1)
+    padded = torch.cat([sign * u[..., :1] + offset, u, sign * u[..., -1:] + offset], -1)
+    return padded[..., :-2], padded[..., 2:]
+
+
+def _cyclic_reduction(
+    lower: Tensor, middle: Tensor, upper: Tensor, span: float
+) -> Callable[[Tensor], Tensor]:
+    """A solver for cyclic tridiagonal systems, in log₂(span) passes over whole tensors.
+
+    Each pass removes every row's two neighbours, which doubles the distance to the next ones.
+    """
+    passes = []
+    for level in range(math.ceil(math.log2(span))):
+        shift = 2**level
+        behind, ahead = -lower / middle.roll(shift, -1), -upper / middle.roll(-shift, -1)
+        middle = middle + behind * upper.roll(shift, -1) + ahead * lower.roll(-shift, -1)
+        lower, upper = behind * lower.roll(shift, -1), ahead * upper.roll(-shift, -1)
+        passes.append((shift, behind, ahead))
+
+    def solve(values: Tensor) -> Tensor:
+        for shift, behind, ahead in passes:
+            values = values + behind * values.roll(shift, -1) + ahead * values.roll(-shift, -1)
+        return values / middle
+
+    return solve

@@ -1,0 +1,115 @@
+"""A velocity, a σ or the known values, in whatever form they were given."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, no_gradients, to_numpy
+from ..grid import Grid
+from .forms import Form, Function, Numbers, Table, real_array
+from .formula import Formula
+
+
+class Coefficient:
+    """A list of components over the plane: as it stands, any number of fields.
+
+    Bound to a grid, it can be asked for anywhere: an array is interpolated, and carried outward.
+    """
+
+    per_axis = False  # whether two bare numbers are a component for each axis
+    nonnegative = False
+
+    def __init__(self, name: str, given: Any, grid: Grid | None) -> None:
+        self.name, self.grid = name, grid
+        if isinstance(given, tuple | list) and given and _is_table(given):
+            given = np.array(given)
+        self._listed = isinstance(given, tuple | list)
+        self.parts = [self._part(item) for item in (given if self._listed else [given])]
+        self.depends_on_time = any(part.depends_on_time for part in self.parts)
+        self.is_constant = all(part.is_constant for part in self.parts)
+        self.arrays = [part.values for part in self.parts if isinstance(part, Table)]
+        if not any(isinstance(part, Function) for part in self.parts):
+            self._check_count(sum(part.count for part in self.parts))
+
+    def components(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
+        """Arrays or tensors that broadcast to the shape of x and y."""
+        values = [value for part in self.parts for value in part(x, y, t)]
+        self._check_count(len(values))
+        return values * 2 if self.per_axis and len(values) == 1 else values
+
+    def sample(self, x: np.ndarray, y: np.ndarray, t: float) -> np.ndarray:
+        """A NumPy array of shape (components, *x.shape)."""
+        with no_gradients():
+            components = self.components(x, y, t)
+        values = np.empty((len(components), *x.shape))
+        for row, component in zip(values, components, strict=True):
+            row[...] = to_numpy(component)
+        return values
+
+    def finite_sample(self, x: np.ndarray, y: np.ndarray, t: float) -> np.ndarray:
+        values = self.sample(x, y, t)
+        self.refuse(values, ~np.isfinite(values), x, y, t)
+        return values
+
+    @property
+    def has_field_axis(self) -> bool:
+        """Whether the values come as a list of fields, even of one. Known once evaluated."""
+        return self._listed or any(part.stacked for part in self.parts)
+
+    def refuse(self, values: np.ndarray, wrong: np.ndarray, x: Array, y: Array, t: float) -> None:
+        """Raises an error that names the first wrong value, if there is one."""
+        if wrong.any():
+            index = tuple(np.argwhere(wrong)[0])
+            when = f", t={t:g}" if self.depends_on_time else ""
+            finite = np.isfinite(values[index])
+            need = "a standard deviation, zero or more" if finite else "finite everywhere"
+            raise ValueError(
+                f"{self.name} is {values[index]:g} at x={x[index[1:]]:g}, y={y[index[1:]]:g}{when}"
+                f"{' (NaN)' * bool(np.isnan(values[index]))}. Make it {need}."
+            )
+
+    def _part(self, item: Any) -> Form:
+        if isinstance(item, str):
+            return Formula(item)
+        if callable(item):
+            return Function(self.name, item, self.per_axis)
+        values = real_array(self.name, item)
+        if not np.isfinite(plain := to_numpy(values)).all():
+            index = tuple(np.argwhere(~np.isfinite(plain))[0].tolist())
+            where = f" at index {index}" if index else ""
+            shown = "nan (NaN)" if np.isnan(plain[index]) else plain[index]
+            raise ValueError(f"{self.name} is {shown}{where}. Make it finite everywhere.")
+        if self.nonnegative and (plain < 0).any():
+            raise ValueError(
+                f"{self.name} is {plain.min():g}, which is negative. It is a standard deviation: "
+                "make it zero or more."
+            )
+        if values.ndim == 0 or (values.shape == (2,) and self.per_axis):
+            return Numbers(values)
+        return Table(self.name, values, self.grid)
+
+    def _check_count(self, count: int) -> None:
+        if count == 0:
+            raise ValueError(f"{self.name} has 0 components. Give one or more.")
+
+
+class Velocity(Coefficient):
+    per_axis = True
+
+    def _check_count(self, count: int) -> None:
+        if count != 2:
+            example = "an array of shape (2, nx, ny)" if self.arrays else "(1, 0)"
+            raise ValueError(f"velocity has {count} component(s). Give a pair, such as {example}.")
+
+
+class Sigma(Coefficient):
+    per_axis = nonnegative = True
+
+    def _check_count(self, count: int) -> None:
+        if count not in (1, 2):
+            raise ValueError(f"sigma has {count} components. Give one, or one for each axis.")
+
+
+def _is_table(items: tuple[Any, ...] | list[Any]) -> bool:
+    """Whether nested lists spell out an array."""
+    return all(isinstance(row, tuple | list) and len(row) == len(items[0]) for row in items)

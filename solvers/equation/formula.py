@@ -1,0 +1,141 @@
+"""Formulas in x, y and t. The text is parsed against a list of names and never run as Python."""
+
+import ast
+import math
+import re
+import warnings
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..arguments import shortened
+from .forms import Form
+
+MAX_LENGTH = 2000
+MAX_DEPTH = 100
+
+_VARIABLES = ("x", "y", "t")
+_CONSTANTS = {"pi": math.pi, "e": math.e}
+_OF_ONE = "sin cos tan arcsin arccos arctan sinh cosh tanh exp log log10 sqrt abs sign floor ceil"
+_FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
+    **{name: (getattr(np, name), 1) for name in _OF_ONE.split()},
+    **{f"a{name}": (getattr(np, f"arc{name}"), 1) for name in ("sin", "cos", "tan")},
+    "arctan2": (np.arctan2, 2),
+    "atan2": (np.arctan2, 2),
+    "hypot": (np.hypot, 2),
+    "min": (np.minimum, 2),
+    "max": (np.maximum, 2),
+    "where": (np.where, 3),
+}
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Mod: np.mod,
+    ast.Pow: np.power,
+    ast.UAdd: np.positive,
+    ast.USub: np.negative,
+    ast.Not: np.logical_not,
+    ast.And: lambda *terms: reduce(np.logical_and, terms),
+    ast.Or: lambda *terms: reduce(np.logical_or, terms),
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+}
+_SPELLINGS = str.maketrans({"^": "**", "²": "**2", "−": "-", "×": "*", "·": "*", "π": "pi"})
+_GRAMMAR = "Use numbers, x, y, t, + - * / ^ %, < <= > >=, and, or, not, and calls such as sin(2*x)."
+
+# A variable's name, a number, or (function, *arguments).
+Term = str | float | tuple[Any, ...]
+
+
+class Formula(Form):
+    """One expression, or several with commas between them. A comparison gives 0 or 1."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.variables: set[str] = set()
+        if len(text) > MAX_LENGTH:
+            raise ValueError(
+                f"A formula of {len(text):,} characters is past the limit of {MAX_LENGTH:,}. "
+                "Shorten it, or give a function."
+            )
+        plain = " ".join(text.translate(_SPELLINGS).split())
+        if stray := re.search(r"[^A-Za-z0-9_ .,()+\-*/%<>=]", plain):
+            self._refuse(f"{stray.group()!r} is not allowed. {_GRAMMAR}")
+        if joined := re.search(r"(?<![\w.])(?>[\d.]+(?:[eE][+-]?\d+)?)[A-Za-z_(]", plain):
+            self._refuse(f"{joined.group()!r} lacks an operator. Write a product as 2*x.")
+        try:
+            with warnings.catch_warnings(action="error", category=SyntaxWarning):
+                tree = ast.parse(plain, mode="eval").body
+        except (SyntaxError, RecursionError, MemoryError):
+            self._refuse(f"it is not a whole expression. Check its brackets. {_GRAMMAR}")
+        nodes = tree.elts if isinstance(tree, ast.Tuple) and tree.elts else [tree]
+        self.terms = [self._term(node, 0) for node in nodes]
+        self.count, self.stacked = len(nodes), len(nodes) > 1
+        self.is_constant, self.depends_on_time = not self.variables, "t" in self.variables
+
+    def __call__(self, x: np.ndarray, y: np.ndarray, t: float) -> list[np.ndarray]:
+        if np.ndim(x) == 2 and x.strides[1] == y.strides[0] == 0:
+            x, y = x[:, :1], y[:1]  # on a mesh, sin(x) is then computed once for each row
+        with np.errstate(all="ignore"):
+            return [_evaluate(term, {"x": x, "y": y, "t": t}) for term in self.terms]
+
+    def _term(self, node: ast.expr, depth: int) -> Term:
+        if depth > MAX_DEPTH:
+            self._refuse(f"it nests past the limit of {MAX_DEPTH} operations. Give a function.")
+
+        def apply(function: Callable[..., Any], *operands: ast.expr) -> Term:
+            return (function, *(self._term(operand, depth + 1) for operand in operands))
+
+        match node:
+            case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
+                return float(str(number))  # a huge integer becomes inf, where float() would raise
+            case ast.Name(id=name) if name in _VARIABLES:
+                self.variables.add(name)
+                return name
+            case ast.Name(id=name) if name in _CONSTANTS:
+                return _CONSTANTS[name]
+            case ast.UnaryOp(op=op) if type(op) in _OPERATORS:
+                return apply(_OPERATORS[type(op)], node.operand)
+            case ast.BinOp(op=op) if type(op) in _OPERATORS:
+                return apply(_OPERATORS[type(op)], node.left, node.right)
+            case ast.BoolOp(op=op):
+                return apply(_OPERATORS[type(op)], *node.values)
+            case ast.Compare(ops=ops) if all(type(op) in _OPERATORS for op in ops):
+                tests = [_OPERATORS[type(op)] for op in ops]
+                return apply(partial(_chain, tests), node.left, *node.comparators)
+            case ast.Call(func=ast.Name(id=name), keywords=[]) if name in _FUNCTIONS:
+                function, count = _FUNCTIONS[name]
+                if len(node.args) != count:
+                    self._refuse(f"{name} takes {count} argument(s), not {len(node.args)}.")
+                return apply(function, *node.args)
+            case ast.Name(id=name) | ast.Call(func=ast.Name(id=name), keywords=[]):
+                self._refuse(
+                    f"{name!r} is not known there. The values are x, y, t, pi and e; "
+                    f"the functions are {', '.join(_FUNCTIONS)}."
+                )
+        return self._refuse(f"part of it is not allowed. {_GRAMMAR}")
+
+    def _refuse(self, reason: str) -> NoReturn:
+        raise ValueError(f"Cannot read the formula {shortened(self.text)!r}: {reason}") from None
+
+
+def _chain(tests: list[Callable[..., Any]], *operands: np.ndarray) -> np.ndarray:
+    """`a < b < c`, with each operand computed once. NaN stays NaN, so that it gets reported."""
+    holds = (test(*operands[i : i + 2]) for i, test in enumerate(tests))
+    undefined = reduce(np.logical_or, map(np.isnan, operands))
+    return np.where(undefined, np.nan, reduce(np.logical_and, holds))
+
+
+def _evaluate(term: Term, variables: dict[str, Any]) -> np.ndarray:
+    value: Any
+    if isinstance(term, tuple):
+        value = term[0](*(_evaluate(argument, variables) for argument in term[1:]))
+    else:
+        value = variables[term] if isinstance(term, str) else term
+    return np.asarray(value, dtype=np.float64)

@@ -1,0 +1,99 @@
+"""How finely time must be cut for the coefficients to be smooth between the cuts."""
+
+from functools import cache
+
+import numpy as np
+
+from ..grid import Grid
+from ..grid.interpolation import lagrange_weights
+from .transport import Problem
+
+SCANS = 512
+MAX_PIECES = 20_000
+_GOLDEN = (5**0.5 - 1) / 2
+_PROBES = 256
+_TOLERANCE = 1e-3  # of a coefficient's largest value
+
+
+def smooth_pieces(problem: Problem, where: Grid | np.ndarray) -> np.ndarray:
+    """Rising times s, from 0 to the duration, between which the coefficients are near parabolas.
+
+    A step sees them at its ends and its middle only. So they are scanned here, on a grid or at
+    (2, n) points, at uneven times that no oscillation can hide between. A piece is halved until
+    it fits, which also closes in on any jump.
+    """
+    duration = problem.duration
+    if problem.steady or problem.time_samples:
+        return np.linspace(0, duration, problem.time_samples or 2)
+    x, y = _probes(where) if isinstance(where, Grid) else where
+
+    def evaluate(s: float) -> np.ndarray:
+        return np.concatenate([c.finite_sample(x, y, problem.time(s)) for c in problem.changing])
+
+    times = _scan_times(duration)
+    scanned = np.array([evaluate(s) for s in times])
+    scale = np.abs(scanned).max(axis=(0, 2))[:, None]
+    at = cache(evaluate)
+
+    def fits(start: float, end: float) -> bool:
+        width = end - start
+        inside = slice(*np.searchsorted(times, [start, end]))
+        extra = start + width * np.array([_GOLDEN**3, _GOLDEN**0.5])
+        seen = np.concatenate([scanned[inside], [evaluate(s) for s in extra]])
+        weights = lagrange_weights(2 * (np.append(times[inside], extra) - start) / width, 3)
+        nodes = np.array([at(start), at((start + end) / 2), at(end)])
+        miss = np.abs(seen - np.tensordot(np.transpose(weights), nodes, 1))
+        size = np.maximum(scale, np.abs(nodes).max(axis=(0, 2))[:, None])
+        return width < 1e-8 * duration or bool((miss <= _TOLERANCE * size).all())
+
+    edges, pending = [0.0], [duration]
+    while pending:
+        if fits(edges[-1], pending[-1]):
+            edges.append(pending.pop())
+            at.cache_clear()
+        else:
+            pending.append((edges[-1] + pending[-1]) / 2)
+        if len(edges) > MAX_PIECES * min(1.0, 0.1 + 10 * edges[-1] / duration):
+            raise ValueError(
+                f"The coefficients change too fast near t={problem.time(edges[-1]):g}: following "
+                f"them would pass the limit of {MAX_PIECES:,} pieces of time. Smooth them, "
+                "shorten end_time, or set time_samples."
+            )
+    return np.array(edges)
+
+
+def fewest_time_samples(problem: Problem, grid: Grid) -> int | None:
+    """A `time_samples` whose cubics follow the coefficients on `grid`.
+
+    None if that would take hundreds: the solver then does better to find its own times.
+    """
+    x, y = _probes(grid)
+
+    @cache
+    def at(share: float) -> np.ndarray:
+        t = problem.time(share * problem.duration)
+        return np.array([coefficient.sample(x, y, t) for coefficient in problem.changing])
+
+    shares = _scan_times(1.0)
+    scanned = np.array([at(share) for share in shares])
+    allowed = _TOLERANCE * np.abs(scanned).max(axis=(0, 2, 3), keepdims=True)
+    for count in (9, 17, 33, 65, 129, 257):
+        samples = np.array([at(share) for share in np.linspace(0, 1, count)])
+        position = shares * (count - 1)
+        first = (np.ceil(position).astype(int) - 2).clip(0, count - 4)
+        weights = lagrange_weights((position - first).reshape(-1, 1, 1, 1), 4)
+        between = sum(weight * samples[first + k] for k, weight in enumerate(weights))
+        if (np.abs(between - scanned) <= allowed).all():
+            return count
+    return None
+
+
+def _probes(grid: Grid) -> np.ndarray:
+    # The plastic number's powers scatter points evenly over a square.
+    unit = (0.5 + np.arange(_PROBES) * np.array([[0.7548776662], [0.5698402910]])) % 1
+    return np.array(grid.ranges)[:, :1] + np.diff(grid.ranges) * unit
+
+
+def _scan_times(duration: float) -> np.ndarray:
+    index = np.arange(SCANS)
+    return duration * (index + 0.25 + 0.5 * (index**2 * _GOLDEN % 1)) / SCANS

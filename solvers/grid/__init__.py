@@ -1,0 +1,3 @@
+"""Cells, boundaries, margins and interpolation."""
+
+from .cells import Grid as Grid

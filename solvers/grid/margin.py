@@ -1,0 +1,98 @@
+"""Sizes the margin of an open grid, to hold the paths that leave the window."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..arguments import is_number, per_axis, require
+from ..limits import MAX_VALUES
+from .cells import Grid
+from .mesh import Mesh
+
+MAX_AREA = 25  # a mesh has at most this many times the window's cells,
+SMALL_MESH = 2**18  # or this many if that is more
+_TAIL = 1.5  # deviations of slack, for paths rarer than any that was tried
+
+
+@dataclass(frozen=True)
+class Excursions:
+    """Where trial paths went, in cells."""
+
+    beyond: np.ndarray  # (axis, side, path): how far it got past that edge
+    blur: np.ndarray  # (axis, path): the deviation of the noise that it gathered
+    lost: np.ndarray  # (path,): it ran away, and was not followed to the end
+
+
+def padded_mesh(grid: Grid, pad: Any) -> Mesh:
+    """The mesh with a margin of the width `pad` beyond each open edge."""
+    distances = per_axis(pad)
+    valid = len(distances) == 2 and all(is_number(d) and d >= 0 for d in distances)
+    require(valid, "pad", pad, "Give a distance of 0 or more, or one for each axis.")
+    counts = [
+        math.ceil(min(distance / spacing, MAX_VALUES) - 1e-9) if kind == "open" else 0
+        for distance, spacing, kind in zip(distances, grid.spacing, grid.boundary, strict=True)
+    ]
+    cells = math.prod(n + 2 * count for n, count in zip(grid.shape, counts, strict=True))
+    remedy = f"It is a distance, and takes the grid past the limit of {MAX_VALUES:,} cells."
+    require(cells <= MAX_VALUES, "pad", pad, remedy + " Lower it.")
+    return Mesh.around(grid, [[np.ones(count)] * 2 for count in counts])
+
+
+def open_mesh(grid: Grid, paths: Excursions, buffer: int) -> tuple[Mesh, list[str]]:
+    """The mesh that holds the paths and `buffer` more cells; and a warning if it cannot."""
+    wanted = 1.02 * paths.beyond + _TAIL * paths.blur[:, None]
+    most = min(max(MAX_AREA * math.prod(grid.shape), SMALL_MESH), MAX_VALUES // 2)
+    blur = paths.blur.min(axis=0)  # the flow may turn detail along one axis onto the other
+    margins = [
+        [
+            _gaps(wanted[axis, side], blur, grid.shape[axis], buffer, most // grid.shape[1 - axis])
+            if grid.boundary[axis] == "open"
+            else np.empty(0)
+            for side in range(2)
+        ]
+        for axis in range(2)
+    ]
+    while math.prod((mesh := Mesh.around(grid, margins)).shape) > most:
+        longest = max(len(gaps) for pair in margins for gaps in pair)
+        margins = [[gaps[: int(0.95 * longest)] for gaps in pair] for pair in margins]
+
+    widths = np.array([[gaps.sum() for gaps in pair] for pair in margins])[..., None]
+    escaped = paths.lost | (paths.beyond > widths + 0.5).any(axis=(0, 1))
+    notes = []
+    if escaped.mean() > 0.002:
+        notes.append(
+            "Paths run too far or too fast for the open boundary's margin to hold them, so the "
+            "answer may be wrong where they leave. Set the margin with pad=, shorten end_time, or "
+            "choose another boundary."
+        )
+    farthest = paths.beyond.max(axis=2).clip(0) * np.array(grid.spacing)[:, None]
+    box = np.array(grid.ranges) + farthest * [-1, 1]
+    return replace(mesh, visited=tuple(map(tuple, box))), notes
+
+
+def _gaps(wanted: np.ndarray, blur: np.ndarray, cells: int, buffer: int, most: int) -> np.ndarray:
+    """The widths of one margin's cells, outward.
+
+    Detail much finer than a path's blur never arrives in the window. So cells widen, gradually,
+    where every path that gets so far is well blurred. Their widths stay in proportion to the
+    window's, so that refining the grid refines the margin too.
+    """
+    growth = min(0.1, 16 / cells)
+    order = np.argsort(wanted)
+    distances = wanted[order]
+    least_blur = np.minimum.accumulate(blur[order][::-1])[::-1]
+    # Powers of two keep the mesh fixed under a small change of σ, as gradients assume.
+    allowed = np.floor(np.log2((2 * growth * least_blur).clip(1))) * math.log(2)
+    farthest = max(distances[-1], 0.0)
+    if allowed[-1] == 0:
+        return np.ones(min(math.ceil(farthest) + buffer, most))
+    logs, covered = [0.0] * 4, 4.0
+    while covered < farthest and len(logs) < most:
+        logs.append(min(logs[-1] + growth, allowed[np.searchsorted(distances, covered)]))
+        covered += math.exp(logs[-1])
+    ramp = np.hanning(12)
+    logs += [logs[-1]] * (len(ramp) + buffer)
+    gaps = np.exp(np.convolve(logs, ramp / ramp.sum())[: len(logs)])
+    return gaps[: np.searchsorted(gaps.cumsum(), farthest) + 4]

@@ -1,0 +1,6 @@
+"""The largest problems that the solver takes."""
+
+MAX_CELLS = 4096**2
+MAX_VALUES = 2**26  # cells × fields, with the margin; also bounds the snapshots
+MAX_STEPS = 10**6
+MAX_WORK = 10**12  # values × steps

@@ -1,0 +1,47 @@
+"""What the solver asks of a scheme."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from ..arguments import require
+from ..backends.base import Backend
+from ..backends.kernels import Weights
+from ..backends.stencil import Terms
+from ..grid import Grid
+
+DEFAULT_ORDER = 8
+ORDER_REMEDY = 'With scheme="central", give 2, 4, 6, 8, 10 or 12.'
+
+
+class Scheme(ABC):
+    """Takes explicit steps of the drift, and of any diffusion that its step limit allows."""
+
+    name: str
+    order: int
+    stencil_radius = 1
+    buffer_cells = 4  # over which the disturbance from an open margin's far edge dies away
+    safety = 1.0  # the share of the step limit that a step takes by default
+    values_per_thread = 120_000  # the fewest that repay waking a thread
+    monotone = False  # whether split diffusion must be so too, at first order
+    clipped = False  # whether the answer is clipped to the range of the known values
+    dissipation: Weights | None = None  # as a Stencil's; it decides the warnings of smearing
+    smearing_remedy = ringing_remedy = "Use a finer grid."
+
+    def __init__(self, order: int | None, grid: Grid) -> None:
+        # The default order passes with any scheme, so that one call can try them all.
+        require(order in (None, self.order, DEFAULT_ORDER), "order", order, ORDER_REMEDY)
+
+    @abstractmethod
+    def step_limit(self, speed: float, stiffness: float) -> float:
+        """The longest stable step, given the largest drift and diffusivity over both axes.
+
+        A scheme that cannot diffuse gives 0 for any stiffness, and diffusion is then split off.
+        """
+
+    @abstractmethod
+    def step(self, backend: Backend, terms: Sequence[Terms], dt: float) -> None:
+        """Advances the solution. `terms` are those of the step's start, middle and end."""
+
+    def steady_steps(self, backend: Backend, terms: Terms, dt: float, count: int) -> None:
+        for _ in range(count):
+            self.step(backend, [terms] * 3, dt)

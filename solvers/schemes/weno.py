@@ -1,0 +1,119 @@
+"""Fifth-order WENO-Z differences, with RK4."""
+
+import numpy as np
+from numpy import uint64
+
+from ..arrays import Array
+from ..backends.jit import compiled, inlined
+from ..backends.kernels import Flat, Layout, Rows, row_start
+from ..backends.stencil import Stencil, Terms, add_even_part, even_part, shifts
+from .method_of_lines import MethodOfLines
+
+
+class WenoStencil(Stencil):
+    is_linear = False
+    recompute_from = 1024
+
+    def apply_to_rows(self, rows: Rows, terms: Terms, scales: Flat) -> None:
+        compiled(weno_pass)(*rows, terms.drift, scales)
+        if terms.diffusivity is not None:
+            add_even_part(rows, terms.diffusivity, self.curvature)
+
+    def apply_to_lines(self, padded: Array, terms: Terms, scales: Array) -> Array:
+        drift, diffusivity = terms
+        a, b, c, d, e = shifts(padded.diff() / scales, 2).values()
+        single = drift.element_size() == 4
+        from_behind = c[..., :-1] + weno_face(a, b, c, d, single).diff()
+        from_ahead = c[..., 1:] - weno_face(e, d, c, b, single).diff()
+        rate = drift * from_ahead.where(drift > 0, from_behind) * scales
+        if diffusivity is None:
+            return rate
+        return rate + diffusivity * even_part(shifts(padded, self.radius), self.curvature)
+
+
+class Weno5(MethodOfLines):
+    name, order = "weno5", 5
+    stencil = WenoStencil.centred(3, dissipation_radius=3)
+    buffer_cells = 16
+    safety = 0.6  # under a cell a step: longer ones are stable, but leave a tail behind a front
+    values_per_thread = 25_000
+    clipped = True
+
+
+@inlined
+def weno_face(a: Array, b: Array, c: Array, d: Array, rescale: bool) -> Array:
+    """How far the value on a cell's downwind face lies above the cell's own, by WENO-Z.
+
+    a to d are the differences of five cells in a row, from upwind to downwind, with the cell in
+    the middle, scaled so that the field's range is about 1. Borges et al., J. Comput. Phys. 227
+    (2008), with the power 2. Plain arithmetic, so that Numba compiles it and tensors pass through.
+    """
+    left_bend, middle_bend, right_bend = b - a, c - b, d - c
+    left_slope, middle_slope, right_slope = left_bend + 2 * b, b + c, right_bend - 2 * c
+    left = left_bend * left_bend * (13 / 3) + (left_slope * left_slope + 1e-10)
+    middle = middle_bend * middle_bend * (13 / 3) + (middle_slope * middle_slope + 1e-10)
+    right = right_bend * right_bend * (13 / 3) + (right_slope * right_slope + 1e-10)
+    if rescale:  # changes nothing, but keeps the sixth powers below within float32's range
+        total = left + middle + right
+        left, middle, right = left / total, middle / total, right / total
+    contrast = (left - right) * (left - right)
+    left, middle, right = left * left, middle * middle, right * right
+    # Each weight is ideal × (1 + contrast / roughness), over a common denominator.
+    left, middle, right = (
+        (left + contrast) * (middle * right),
+        6 * (middle + contrast) * (left * right),
+        3 * (right + contrast) * (left * middle),
+    )
+    total = left * (5 * b - 2 * a) + middle * (b + 2 * c) + right * (4 * c - d)
+    return total / (6 * (left + middle + right))
+
+
+@inlined
+def _face(u: Flat, at: uint64, step: uint64, ahead: bool, size: float) -> float:
+    """u on the face between `at` and the next cell, if values come from `ahead` or from behind."""
+    two, scale = step + step, 1 / size
+    m2, m1, here = u[at - two], u[at - step], u[at]
+    p1, p2, p3 = u[at + step], u[at + two], u[at + two + step]
+    a, b, c, d, e = (p3, p2, p1, here, m1) if ahead else (m2, m1, here, p1, p2)
+    rise = weno_face((b - a) * scale, (c - b) * scale, (d - c) * scale, (e - d) * scale, False)
+    return c + size * rise
+
+
+def weno_pass(
+    first: int, last: int, out: Flat, base: Flat, u: Flat, weight: float, layout: Layout,
+    drift: Flat, scales: Flat,
+) -> None:  # fmt: skip
+    """The drift's part, by WENO.
+
+    A cell takes both its faces from the side that its own drift names. It computes the far one,
+    and borrows the near one from its neighbour, unless the drift turns between them.
+    """
+    fields, nx, ny, _, length = layout
+    count, faces = uint64(ny), np.zeros(3 * ny + 1)
+    for field in range(fields):
+        size = scales[field]
+        for i in range(first, last):
+            start = row_start(layout, field, i)
+            for j in range(count):
+                out[start + j] = base[start + j]
+            for axis in range(2):
+                cells = uint64((axis * nx + i) * ny)
+                step = uint64(1 if axis else length)
+                far = uint64(2 * ny + 1 if axis else i % 2 * ny)
+                near = uint64(2 * ny if axis else (1 - i % 2) * ny)
+                # The first `alone` cells have no neighbour to borrow from.
+                alone = uint64(1 if axis else ny * (i == first))
+                neighbours = cells - uint64(1 if axis else ny)
+                for j in range(count):
+                    faces[far + j] = _face(u, start + j, step, drift[cells + j] > 0, size)
+                turns = 0
+                for j in range(alone, count):
+                    turned = (drift[cells + j] > 0) != (drift[neighbours + j] > 0)
+                    rate = weight * drift[cells + j] * (faces[far + j] - faces[near + j])
+                    out[start + j] += 0.0 if turned else rate
+                    turns += turned
+                for j in range(count if turns else alone):
+                    ahead = drift[cells + j] > 0
+                    if j < alone or ahead != (drift[neighbours + j] > 0):
+                        own = _face(u, start + j - step, step, ahead, size)
+                        out[start + j] += weight * drift[cells + j] * (faces[far + j] - own)

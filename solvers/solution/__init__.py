@@ -1,0 +1,3 @@
+"""The answer of a solve, what can be said of its error, and its file."""
+
+from .result import Solution as Solution

@@ -1,0 +1,149 @@
+"""What a solve can say about its own error."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from ..arrays import to_numpy
+from ..equation.rates import Rates
+from ..grid.cells import FEWEST_CELLS, Grid
+from ..grid.interpolation import lagrange_weights
+from ..grid.mesh import Mesh
+from ..schemes.base import Scheme
+from .result import Solution
+
+_ERASED = 0.5  # of the known values' standard deviation
+
+
+def coarser_grids(grid: Grid) -> dict[int, Grid]:
+    """The same window, with cells 2 and 4 times as wide."""
+    nx, ny = grid.shape
+    if min(nx, ny) < 4 * FEWEST_CELLS:
+        raise ValueError(
+            f"An error estimate needs at least {4 * FEWEST_CELLS} cells along each axis, not "
+            f"{grid.shape}. Use a finer grid."
+        )
+    return {k: Grid(*grid.ranges, (nx // k, ny // k), grid.boundary) for k in (2, 4)}
+
+
+def richardson_error(solutions: Sequence[Solution], order: int) -> float:
+    """The largest error of the first solution, from how fast three ever coarser ones part.
+
+    The observed rate is used, since jumps and walls lower a scheme's order. It is not trusted past
+    `order`.
+    """
+    near, far = (
+        float(np.abs(_resampled(fine, coarse.grid) - to_numpy(coarse.u)).max())
+        for fine, coarse in pairwise(solutions)
+    )
+    if near == 0:
+        return 0.0
+    return 1.5 * near / (min(max(far / near, 2.0), 2.0**order) - 1)
+
+
+def _resampled(solution: Solution, grid: Grid) -> np.ndarray:
+    """Polynomials through eight cells, so that interpolation adds next to nothing."""
+    values = to_numpy(solution.u)
+    for axis in range(2):
+        cells, wanted = solution.grid.shape[axis], grid.shape[axis]
+        position = (np.arange(wanted) + 0.5) * cells / wanted - 0.5
+        first = np.floor(position).astype(np.intp) - 3
+        if grid.boundary[axis] != "periodic":
+            first = first.clip(0, cells - 8)
+        values = values.swapaxes(-1, -2)
+        weights = lagrange_weights(position - first, 8)
+        values = np.sum([w * values[..., (first + k) % cells] for k, w in enumerate(weights)], 0)
+    return values
+
+
+class RateIntegrals:
+    """Rough integrals through time over the window, in cells, to weigh the scheme's smearing."""
+
+    def __init__(self, mesh: Mesh, shape: tuple[int, int], duration: float) -> None:
+        self.displacement = np.zeros((2, *shape))  # ∫ |drift| ds
+        self.diffusion = np.zeros((2, *shape))  # ∫ diffusivity ds
+        self._mesh, self._duration, self._until = mesh, duration, 0.0
+
+    def extend(self, s: float, rates: Rates) -> None:
+        elapsed = s - self._until
+        if elapsed >= self._duration / 16 or s == self._duration:
+            self.displacement += elapsed * np.abs(to_numpy(self._mesh.crop(rates.drift)))
+            self.diffusion += elapsed * to_numpy(self._mesh.crop(rates.diffusivity))
+            self._until = s
+
+
+def smearing_note(u: np.ndarray, integrals: RateIntegrals, scheme: Scheme) -> list[str]:
+    """A warning if the scheme damps the answer's own detail faster than σ does.
+
+    Either damps at a rate set by the squared differences of u: σ by the first, and the scheme by
+    those of its own order.
+    """
+    if scheme.dissipation is None or not integrals.diffusion.any():
+        return []
+    size = np.ptp(u, axis=(1, 2), keepdims=True)
+    u = u / np.maximum(size, 1e-6 * np.abs(u).max() + 1e-300)
+
+    def loss(integral: np.ndarray, order: int, axis: int) -> float:
+        squares = (np.diff(u, order, axis=axis + 1) ** 2).sum(axis=0)
+        cells = np.arange(squares.shape[axis]) + order // 2
+        return float((integral[axis].take(cells, axis) * squares).sum())
+
+    order, weight = len(scheme.dissipation), abs(scheme.dissipation[-1])
+    numerical = sum(weight * loss(integrals.displacement, order, axis) for axis in range(2))
+    physical = sum(loss(integrals.diffusion, 1, axis) for axis in range(2))
+    if not 0 < physical < numerical or numerical < 1e-3 * ((u - u.mean()) ** 2).mean() * u.size:
+        return []
+    ratio = math.ceil(10 * math.sqrt(numerical / physical)) / 10
+    return [
+        f"The {scheme.name} scheme's own numerical diffusion outweighs sigma here: it smears like "
+        f"a sigma {ratio:.2g} times the one asked for. {scheme.smearing_remedy}"
+    ]
+
+
+def erasure_note(start: np.ndarray, integrals: RateIntegrals, scheme: Scheme) -> list[str]:
+    """A warning if the scheme wipes out much of the known values that σ would have left.
+
+    The answer cannot show this, nor can coarser grids, which lose the same detail. So each wave
+    in `start` is damped as it would be under the mean integrals of the cells that hold the detail.
+    """
+    if scheme.dissipation is None:
+        return []
+    angles = 2 * np.pi * np.fft.fftfreq(start.shape[1]), 2 * np.pi * np.fft.rfftfreq(start.shape[2])
+    damping = [
+        sum(2 * w * (1 - np.cos(k * along)) for k, w in enumerate(scheme.dissipation, 1))
+        for along in angles
+    ]
+    for field in start:
+        if (size := np.ptp(field)) <= 1e-9 * np.abs(field).max():
+            continue
+        waves = (field - field.mean()) / size
+        by_scheme, by_sigma = [], []
+        for axis in range(2):
+            detail = np.diff(waves, axis=axis, prepend=waves.take([0], axis)) ** 2
+            displacement, diffusion = (
+                (integral[axis] * detail).sum() / (detail.sum() or 1)
+                for integral in (integrals.displacement, integrals.diffusion)
+            )
+            by_scheme.append(np.exp(-displacement * damping[axis]))
+            by_sigma.append(np.exp(-diffusion * angles[axis] ** 2))
+        power = np.abs(np.fft.rfft2(waves)) ** 2
+        power[:, 1:] *= 2  # each stands for its mirror image too
+        lost = np.outer(*by_sigma) * (1 - np.outer(*by_scheme))
+        if (power * lost**2).sum() > _ERASED**2 * power.sum():
+            return [
+                f"The {scheme.name} scheme's own numerical diffusion wipes out much of the known "
+                "values' detail here, which an error estimate may miss too. Use a finer grid."
+            ]
+    return []
+
+
+def ringing_note(excess: float, scheme: Scheme) -> list[str]:
+    """A warning if the answer strays well outside the range of the known values."""
+    if excess < 0.1:
+        return []
+    return [
+        f"The {scheme.name} scheme rings here: it overshoots the range of the known values by "
+        f"{excess:.0%}, which the true solution never leaves. {scheme.ringing_remedy}"
+    ]

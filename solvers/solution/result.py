@@ -1,0 +1,102 @@
+"""The answer of a grid solve."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..arrays import Array, is_tensor, to_numpy
+from ..grid.cells import Grid, checked_points
+from ..grid.interpolation import Interpolant
+from ..measures import Smoothness, measure
+from .storage import read_solution, write_solution
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from ..plots.animation import Animation
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Solution:
+    """What `solve` returns. Call it on points, plot it, or save it.
+
+    Attributes:
+        u: the answer, (nx, ny) or (fields, nx, ny); a tensor from the torch back end.
+        t: the time of `u`: 0 from terminal values, the end time from initial ones.
+        times: the times asked for.
+        snapshots: u at each of them, stacked.
+        velocity: F at `t`, (2, nx, ny).
+        sigma: σ at `t`, (2, nx, ny).
+        labels: the fields' names, if the equation gave any.
+        steps: how many time steps were taken.
+        error: an estimate of the largest error in `u`, if one was asked for.
+    """
+
+    u: Array = field(repr=False)
+    grid: Grid
+    t: float
+    times: np.ndarray = field(repr=False)
+    snapshots: Array = field(repr=False)
+    velocity: np.ndarray = field(repr=False)
+    sigma: np.ndarray = field(repr=False)
+    labels: Sequence[str] | None
+    scheme: str
+    order: int
+    steps: int
+    error: float | None = None
+
+    def __call__(self, points: Any) -> Array:
+        """u at (n, 2) points, as (n,) or (n, fields): bicubic, without overshoot at jumps."""
+        plain = to_numpy(points)
+        x, y = checked_points(plain, self.grid, endless=("periodic",)).T
+        if is_tensor(self.u) and is_tensor(points):
+            x, y = points.to(self.u.device).reshape(-1, 2).T
+        # A graph can be run backward only once, so a tensor's interpolant is not kept.
+        interpolant = self._interpolate() if is_tensor(self.u) else self._interpolant
+        return interpolant(x, y).T.reshape((*plain.shape[:-1], *self.u.shape[:-2]))
+
+    def smoothness(self) -> Smoothness:
+        """The largest gradient, the total variation and the spectrum of `u`."""
+        return measure(to_numpy(self.u), self.grid)
+
+    def plot(self, kind: str = "field", *, ax: Any = None, **options: Any) -> "Figure":
+        """Draw the solution, a panel to a field, and return the figure.
+
+        Args:
+            kind: "field", "contour", "surface", "streamlines", "sigma" or "spectrum".
+            ax: the axes to draw on, one for each panel. A surface needs 3D axes.
+            **options: `field`, a number or label, draws that field alone, and `t` the snapshot at
+                that time. `cmap`, `vmin`, `vmax` and `colorbar` set the colour scale.
+        """
+        from ..plots.figures import plot_solutions
+
+        return plot_solutions([self], None, kind, ax, **options)
+
+    def animate(
+        self, path: str | PathLike[str] | None = None, *, overwrite: bool = False, **options: Any
+    ) -> "Animation":
+        """Make a GIF of the snapshots. It shows itself in a notebook, and is saved to `path`.
+
+        Takes `fps`, and the `kind`, `field`, `cmap`, `vmin` and `vmax` of `plot`.
+        """
+        from ..plots.animation import animate
+
+        return animate(self, path, overwrite, **options)
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a versioned .npz file, which `numpy.load` also opens."""
+        write_solution(vars(self), path, overwrite)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Solution":
+        """Read a file that `save` wrote."""
+        return cls(**read_solution(path))
+
+    def _interpolate(self) -> Interpolant:
+        return Interpolant(self.u.reshape(-1, *self.grid.shape), self.grid)
+
+    _interpolant = cached_property(_interpolate)

@@ -1,0 +1,68 @@
+"""Solutions as .npz files, written whole or not at all."""
+
+import os
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import is_tensor
+from ..files import new_file
+from ..grid.cells import BOUNDARIES, Grid
+
+FORMAT_VERSION = 1
+_ARRAYS = ("u", "times", "snapshots", "velocity", "sigma")
+_SCALARS = {"t": float, "scheme": str, "order": int, "steps": int}
+
+
+def write_solution(solution: dict[str, Any], path: str | os.PathLike[str], overwrite: bool) -> None:
+    """Stores the arguments of `Solution`."""
+    grid, error = solution["grid"], solution["error"]
+    entries = {name: solution[name] for name in (*_ARRAYS, *_SCALARS)}
+    entries = {name: v.detach().cpu().numpy() if is_tensor(v) else v for name, v in entries.items()}
+    with new_file(path, overwrite) as file:
+        np.savez_compressed(
+            file,
+            format_version=FORMAT_VERSION,
+            x=grid.x,
+            y=grid.y,
+            ranges=np.array(grid.ranges),
+            boundary=np.array([str(kind) for kind in grid.boundary]),
+            labels=np.array(solution["labels"] or (), dtype=str),
+            error=np.nan if error is None else error,
+            **entries,
+        )
+
+
+def read_solution(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The arguments of `Solution`."""
+    try:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+            version = int(stored["format_version"])
+            if version == FORMAT_VERSION:
+                return _version_1(stored)
+    except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(
+            f"{path} is damaged, or is not a saved solution ({error}). Give a file that "
+            "Solution.save wrote."
+        ) from None
+    raise ValueError(
+        f"{path} has format version {version}, and this release reads version {FORMAT_VERSION}. "
+        "Upgrade pde-nn."
+    )
+
+
+def _version_1(stored: Any) -> dict[str, Any]:
+    entries = {name: stored[name] for name in _ARRAYS}
+    entries |= {name: kind(stored[name]) for name, kind in _SCALARS.items()}
+    x_kind, y_kind = (k if k in BOUNDARIES else float(k) for k in stored["boundary"].tolist())
+    x_range, y_range = stored["ranges"]
+    grid = Grid(x_range, y_range, (len(stored["x"]), len(stored["y"])), (x_kind, y_kind))
+    u, snapshots, times = entries["u"], entries["snapshots"], entries["times"]
+    if u.shape[-2:] != grid.shape or snapshots.shape != (len(times), *u.shape):
+        raise ValueError("its arrays do not fit its grid")
+    error = float(stored["error"])
+    labels = tuple(stored["labels"].tolist()) or None
+    return {**entries, "grid": grid, "labels": labels, "error": None if np.isnan(error) else error}

@@ -1,0 +1,142 @@
+"""Stiff diffusion, as a step of its own between steps of the drift."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, largest, like, namespace, to_numpy
+from ..backends.base import Backend, Slots
+from ..grid.mesh import Axis, Mesh
+
+MAX_STAGES = 2000
+_SHARP = 0.25  # dt·|∇σ|², past which the two axes cannot be taken one after the other
+_SETTLED = 1000  # dt·diffusivity / cells², which shrinks a line's longest wave some thousandfold
+_ROUNDED = 0.03  # dt·diffusivity·ε, past which rounding can cost over 1e-4 of the range
+
+
+class SplitDiffusion:
+    """Solves implicitly along each axis in turn, at a cost that does not depend on σ.
+
+    That goes wrong where σ changes much within one step's diffusion length, as at a jump. Both
+    axes are then taken together, in stabilised explicit stages whose number grows as σ.
+    """
+
+    def __init__(self, backend: Backend, mesh: Mesh, model: Array, monotone: bool) -> None:
+        self.backend, self.mesh, self.model, self.monotone = backend, mesh, model, monotone
+        # An L-stable step, as solves that each add gain × dt × diffusivity × the implicit u″. The
+        # last gain is also their implicit weight: backward Euler, or the SDIRK method of order 2.
+        self._gains = (1.0,) if monotone else (math.sqrt(0.5), 1 - math.sqrt(0.5))
+        self._pending: Array | None = None  # ∫ diffusivity ds that has yet to be applied
+        self.notes: dict[str, str] = {}
+        self._axes = [0, 1]
+        self._measured: tuple[Array, float] = (None, 0.0)
+
+    def begin(self, diffusivities: list[Array], dt: float) -> None:
+        """Takes the first half of a step, from the diffusivity at its start, middle and end.
+
+        The second half waits, to be joined to the next step's first.
+        """
+        first, middle, last = diffusivities
+        # The two halves make Simpson's rule. Adding in place spares large temporaries.
+        amount, rest, shared = first * (dt / 6), last * (dt / 6), middle * (dt / 3)
+        amount += shared
+        rest += shared
+        if self._pending is not None:
+            amount += self._pending
+        self.step(amount, 1.0)
+        self._pending = rest
+
+    def finish(self) -> None:
+        if self._pending is not None:
+            self.step(self._pending, 1.0)
+            self._pending = None
+
+    def step(self, diffusivity: Array, dt: float) -> None:
+        stages = 0 if self.monotone else self._stages(diffusivity, dt)
+        if stages > MAX_STAGES:
+            self.notes["sharp"] = (
+                "sigma is so large and so sharp that the answer is rough near its jumps. Smooth "
+                "sigma, or lower dt."
+            )
+        elif stages:
+            return self._legendre(diffusivity, dt, stages)
+        for axis in self._axes:
+            useful = self._useful(dt, diffusivity[axis], axis)
+            self.backend.diffuse(axis, diffusivity[axis], useful, self._bands[axis], self._gains)
+        return self._axes.reverse()  # alternating the order cancels its first-order error
+
+    @cached_property
+    def _bands(self) -> list[Array]:
+        return [like(_implicit_bands(axis, self.monotone), self.model) for axis in self.mesh.axes]
+
+    def _useful(self, dt: float, diffusivity: Array, axis: int) -> float:
+        """`dt`, or less if every line is level by then. Going on would only magnify rounding."""
+        settled = _SETTLED * self.mesh.axes[axis].size ** 2
+        most = largest(diffusivity)
+        if most * dt > settled and (least := diffusivity.min().item()) * dt > settled:
+            dt = settled / least
+        if most * dt * namespace(diffusivity).finfo(diffusivity.dtype).eps > _ROUNDED:
+            self.notes["rounded"] = (
+                f"sigma is so large that rounding in {diffusivity.dtype} may spoil the answer. "
+                "Lower sigma where it is largest, or solve in float64 with a lower dt."
+            )
+        return dt
+
+    def _stages(self, diffusivity: Array, dt: float) -> int:
+        """How many explicit stages the step needs, or 0 if σ is smooth enough to do without."""
+        if self._measured[0] is not diffusivity:
+            x, y = to_numpy(diffusivity)
+            along_x, along_y = (axis.gaps[1:-1] for axis in self.mesh.axes)
+            # The axes interfere through each one's σ changing along the other.
+            slope = max((_steepest(x.T) / along_y).max(), (_steepest(y) / along_x).max())
+            self._measured = diffusivity, 2 * float(slope) ** 2
+        if self._measured[1] * dt <= _SHARP:
+            return 0
+        stiffness = largest(diffusivity[0] + diffusivity[1])
+        return max(2, math.ceil((math.sqrt(9 + 36 * stiffness * dt) - 1) / 2))
+
+    def _legendre(self, diffusivity: Array, dt: float, stages: int) -> None:
+        """RKL2: Meyer, Balsara and Aslam, J. Comput. Phys. 257 (2014).
+
+        For a linear operator M it is u + b·(Pₛ(1 + wM) − 1)u, with Legendre's recurrence for Pₛ.
+        """
+        size = stages**2 + stages - 2
+        bands = [like(_explicit_bands(axis), self.model) for axis in self.mesh.axes]
+        older, old = 0, 0
+        for j in range(1, stages + 1):
+            out = 1 + j % 3
+            self.backend.relax(Slots(out, older, old), 2 - 1 / j, diffusivity, 4 * dt / size, bands)
+            older, old = old, out
+        self.backend.relax(Slots(0, 0, old), size / (2 * size + 4), diffusivity, 0.0, bands)
+
+
+def _steepest(diffusivity: np.ndarray) -> np.ndarray:
+    """The largest change of √diffusivity between each row and the next."""
+    change = np.diff(np.sqrt(diffusivity), axis=0)
+    return np.abs(change, out=change).max(axis=1)
+
+
+def _three_point(axis: Axis) -> np.ndarray:
+    """Rows (k₋, k₊) of u″ = k₋(u₋ − u) + k₊(u₊ − u), on the axis's uneven cells."""
+    before, after = axis.gaps[:-1], axis.gaps[1:]
+    return 2 / (np.array([before, after]) * (before + after))
+
+
+def _explicit_bands(axis: Axis) -> np.ndarray:
+    """For ghost cells that carry a Dirichlet value, which lies only half a cell away."""
+    bands = _three_point(axis)
+    if axis.is_dirichlet:
+        bands[[0, 1], [0, -1]] *= 2
+    return bands
+
+
+def _implicit_bands(axis: Axis, monotone: bool) -> np.ndarray:
+    """Rows (m₋, m₊, k₋, k₊), where m₋u″₋ + (1 − m₋ − m₊)u″ + m₊u″₊ equals the three-point sum.
+
+    This is Numerov's formula, of fourth order. Only m = 0 is monotone.
+    """
+    before, after = axis.gaps[:-1], axis.gaps[1:]
+    skew, bands = before**2 - after**2, _three_point(axis)
+    share = 0.0 if monotone else 1 / 12
+    return np.vstack([share * bands * (before * after + np.array([skew, -skew])), bands])
