@@ -12,8 +12,9 @@ class SDELayer(nn.Module):
     """Carries its input along dh = f(t, h) dt + g(t, h) ⊙ dW, from t = 0 to 1.
 
     Where `f` and `g` are modules, their parameters are the layer's. Keywords are those of
-    `integrate`; any given to a call win over those given here. Unlike dropout, the noise is part
-    of the model and stays on under `eval()`: call with `diffusion=False` to leave it out.
+    `integrate`; any given to a call win over those given here, and so do `f=` and `g=`. Unlike
+    dropout, the noise is part of the model and stays on under `eval()`: call with
+    `diffusion=False` to leave it out.
     """
 
     def __init__(self, f: Field, g: Field | float | None = None, **options: Any) -> None:
@@ -21,8 +22,8 @@ class SDELayer(nn.Module):
         self.f, self.g, self.options = f, g, options
 
     def forward(self, h: Tensor, *, diffusion: bool = True, **options: Any) -> Tensor:
-        g = self.g if diffusion or self.g is None else 0.0
-        return integrate(self.f, g, h, **(self.options | options))
+        f, g = options.pop("f", self.f), options.pop("g", self.g)
+        return integrate(f, g if diffusion or g is None else 0.0, h, **(self.options | options))
 
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in self.options.items())

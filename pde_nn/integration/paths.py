@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
+from itertools import pairwise
+from typing import Any
 
 import torch
 import torch.utils.checkpoint
@@ -27,6 +29,7 @@ def integrate(
     *,
     steps: int = 32,
     span: tuple[float, float] = (0.0, 1.0),
+    times: Any = None,
     method: str | None = None,
     seed: int | None = None,
     checkpoint: bool = False,
@@ -46,6 +49,7 @@ def integrate(
         steps: The exact number of equal steps. An adaptive method chooses its own steps, and
             this sets only the times of the path.
         span: The start and end times.
+        times: Return the states at these times, stacked. `h0` is the state at the first.
         method: `"euler"`, the default, or with noise `"milstein"` or `"srk"`. Without noise also
             `"midpoint"`, `"heun2"`, `"heun3"`, `"rk4"`, and the adaptive `"dopri5"` (the
             default with `adjoint`), `"dopri8"`, `"bosh3"`, `"adaptive_heun"`.
@@ -60,6 +64,14 @@ def integrate(
     """
     _check_problem(f, g, h0)
     steps = check_count("steps", steps, most=MAX_STEPS)
+    if times is not None:
+        times, path = [float(t) for t in times], [h0]
+        solve = partial(integrate, f, g, method=method, check_finite=check_finite)
+        with seeded(seed, h0.device):
+            for leg in pairwise(times):
+                share = math.ceil(steps * (leg[1] - leg[0]) / (times[-1] - times[0]) - 1e-3)
+                path.append(solve(path[-1], span=leg, steps=max(share, 1)))
+        return torch.stack(path)
     start = check_number("span[0]", span[0], -math.inf)
     end = check_number("span[1]", span[1], start, strict=True)
     if checkpoint and adjoint:

@@ -254,6 +254,14 @@ def test_the_layer_owns_its_parameters_and_can_leave_the_noise_out():
     torch.testing.assert_close(layer(h, diffusion=False), integrate(layer.f, None, h, steps=3))
 
 
+def test_a_call_can_replace_the_layers_f_and_g():
+    layer = SDELayer(decay, decay, steps=4)
+    expected = integrate(still, 0.5, ones(3), steps=4, seed=0)
+    assert torch.equal(layer(ones(3), f=still, g=0.5, seed=0), expected)
+    assert torch.equal(layer(ones(3), f=still, g=0.5, diffusion=False), ones(3))
+    assert layer(ones(3), times=[0, 10, 20], f=still).shape == (3, 3)
+
+
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
