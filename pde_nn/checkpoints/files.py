@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pde_nn.solvers import new_file
 
-RUN_VERSION, RESULT_VERSION = 2, 1
+RUN_VERSION, RESULT_VERSION, SDE_VERSION = 2, 1, 1
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -31,14 +31,16 @@ def read_json(path: Path, newest: int = RESULT_VERSION) -> dict[str, Any]:
     return _versioned(path, record, newest)
 
 
-def write_tensors(path: Path, tensors: dict[str, Tensor], record: dict[str, Any]) -> None:
-    header = json.dumps({"format_version": RUN_VERSION, **record})
+def write_tensors(
+    path: Path, tensors: dict[str, Tensor], record: dict[str, Any], version: int = RUN_VERSION
+) -> None:
+    header = json.dumps({"format_version": version, **record})
     # Copies, since safetensors refuses tied weights.
     packed = {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
     write_bytes(path, safetensors.torch.save(packed, {"pde_nn": header}))
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+def read_tensors(path: Path, newest: int = RUN_VERSION) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safetensors.safe_open(path, "pt") as file:
             record = json.loads((file.metadata() or {}).get("pde_nn", "{}"))
@@ -46,7 +48,7 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, ValueError) as error:
         raise _damaged(path, error) from error
-    return tensors, _versioned(path, record, RUN_VERSION)
+    return tensors, _versioned(path, record, newest)
 
 
 def _damaged(path: Path, error: Exception) -> ValueError:

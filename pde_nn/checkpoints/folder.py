@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from pde_nn._hardware import choose_device
 from pde_nn.checkpoints import files
+from pde_nn.checkpoints.fitted import find_fit, read_fit
 from pde_nn.models import Network, rebuild_model
 from pde_nn.solvers import DRAFTS
 
@@ -211,15 +212,19 @@ def load(
     *,
     module: nn.Module | None = None,
     device: str | torch.device | None = "cpu",
-) -> Network:
-    """The model that a run selected, in evaluation mode. It warns if the run never finished.
+) -> Any:
+    """The model that a run selected, in evaluation mode, or the layer that `fit_sde` stored.
+
+    It warns if the run never finished.
 
     Args:
-        path: The run's folder, or its `weights.safetensors`.
+        path: The folder, or its `weights.safetensors` or `sde.safetensors`.
         module: For a run of your own network, a new instance of it, which receives the weights.
         device: Where to put the model. `None` takes a CUDA device if there is one.
     """
     folder = RunFolder(path)
+    if fit := find_fit(folder.path):
+        return read_fit(fit).to(choose_device(device))
     model = folder.read_model(module).to(choose_device(device))
     if folder.path.name == folder.weights.name:
         folder = RunFolder(folder.path.parent)

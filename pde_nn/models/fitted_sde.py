@@ -1,0 +1,79 @@
+"""The layer that `fit_sde` returns: F and G as sums of polynomials, in the data's own units."""
+
+import math
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pde_nn.integration import SDELayer
+from pde_nn.models.chebyshev import ChebyshevBasis
+
+
+class Expansion(nn.Module):
+    """A sum of terms for each coordinate, held within `bounds`: the range that it has on the data.
+
+    So a polynomial cannot run wild in an empty corner of the box.
+    """
+
+    bounds: Tensor
+
+    def __init__(self, basis: ChebyshevBasis, weights: Tensor, bounds: Tensor) -> None:
+        super().__init__()
+        self.basis, self.weights = basis, nn.Parameter(weights, requires_grad=False)
+        self.register_buffer("bounds", bounds)
+
+    def forward(self, t: Any, h: Tensor) -> Tensor:
+        h, d = torch.as_tensor(h), len(self.weights)
+        if h.shape[-1:] != (d,):
+            raise ValueError(
+                f"The state has shape {tuple(h.shape)}, and this SDE was fitted to {d} "
+                f"coordinate{'s' * (d > 1)}. Give the shape (..., {d})."
+            )
+        states = h.reshape(-1, d).to(self.weights.dtype)
+        total = (self.weights @ self.basis(states)).T.clamp(*self.bounds)
+        dtype = h.dtype if h.is_floating_point() else total.dtype
+        return self.finish(total, states).reshape(h.shape).to(dtype)
+
+    def finish(self, total: Tensor, states: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class Drift(Expansion):
+    """Beyond the box, a bounded pull brings paths back. No step is then too long to be stable."""
+
+    pull: Tensor
+
+    def __init__(
+        self, basis: ChebyshevBasis, weights: Tensor, bounds: Tensor, pull: Tensor
+    ) -> None:
+        super().__init__(basis, weights, bounds)
+        self.register_buffer("pull", pull)
+
+    def finish(self, total: Tensor, states: Tensor) -> Tensor:
+        low, high = self.basis.box
+        return total - self.pull * (2 * (states - states.clamp(low, high)) / (high - low)).tanh()
+
+
+class Noise(Expansion):
+    """The sum is log G."""
+
+    def finish(self, total: Tensor, states: Tensor) -> Tensor:
+        return total.exp()
+
+
+class FittedSDE(SDELayer):
+    """An `SDELayer` whose default steps are short beside its dynamics, whatever the unit of time.
+
+    Args:
+        columns: The coordinates' names, if the data had any.
+        rate: How fast the dynamics are: one over their shortest typical time.
+    """
+
+    f: Drift
+    g: Noise
+
+    def __init__(self, f: Drift, g: Noise, columns: tuple[str, ...] | None, rate: float) -> None:
+        super().__init__(f, g)
+        self.columns, self.rate = columns, rate
