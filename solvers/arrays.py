@@ -34,13 +34,13 @@ def to_numpy(array: Array) -> np.ndarray:
     return np.asarray(array, dtype=np.float64)
 
 
-def like(values: Array, model: Array) -> Array:
-    """`values` with the type, precision and device of `model`."""
-    if not is_tensor(model):
+def like(values: Array, template: Array) -> Array:
+    """`values` with the type, precision and device of `template`."""
+    if not is_tensor(template):
         return to_numpy(values)
     if is_tensor(values):
-        return values.to(model)
-    return model.new_tensor(np.array(values, dtype=np.float64))
+        return values.to(template)
+    return template.new_tensor(np.array(values, dtype=np.float64))
 
 
 def largest(array: Array) -> float:

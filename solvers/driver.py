@@ -110,7 +110,7 @@ class Job:
         self.scheme = make_scheme(settings.scheme, settings.order, grid)
         self.times = _snapshot_times(settings.times, self.problem)
         self.coarser = accuracy.coarser_grids(grid) if settings.estimate_error else {}
-        self.model = self._choose_model()
+        self.template = self._choose_template()
         self.edges = smooth_pieces(self.problem, grid)
         self.notes: list[str] = []
 
@@ -127,7 +127,7 @@ class Job:
         order = min(self.scheme.order, 2 if split else 4)  # that of the time steps
         return replace(solution, error=accuracy.richardson_error(solutions, order))
 
-    def _choose_model(self) -> Array:
+    def _choose_template(self) -> Array:
         """An empty array of the kind to compute with."""
         device, dtype = self.settings.device, self.settings.dtype
         x, y = np.meshgrid(self.grid.x, self.grid.y, indexing="ij", copy=False)
@@ -136,11 +136,11 @@ class Job:
                 return np.empty(0)
             remedy = 'NumPy solves in float64. For the torch back end, add device="cpu".'
             require(str(dtype).startswith("torch."), "dtype", dtype, remedy)
-        from .backends.torch_backend import tensor_model
+        from .backends.torch_backend import tensor_template
 
         if device is not None:
-            found = self.problem.find_tensors(x, y, tensor_model(device, dtype, []))
-        return tensor_model(device, dtype, found)
+            found = self.problem.find_tensors(x, y, tensor_template(device, dtype, []))
+        return tensor_template(device, dtype, found)
 
     def _mesh(self, grid: Grid, stops: np.ndarray) -> tuple[Mesh, list[str]]:
         if self.settings.pad is not None or "open" not in grid.boundary:
@@ -164,7 +164,7 @@ class Job:
         problem, scheme = self.problem, self.scheme
         stops, order = np.unique([*problem.time(times), problem.duration], return_inverse=True)
         mesh, notes = self._mesh(grid, stops)
-        sampler = Sampler(problem, mesh, self.model)
+        sampler = Sampler(problem, mesh, self.template)
         start = sampler.start()
         _check_fields(len(start), problem.labels, len(times) * math.prod(grid.shape))
         bounds = Bounds(start, mesh, between_cells=scheme.clipped)
@@ -192,14 +192,14 @@ class Job:
             frames = [bounds.clip(frame) for frame in frames]
         if not problem.start.has_field_axis:
             frames = [frame[0] for frame in frames]
-        snapshots = [frames[k] for k in order[:-1]]
+        u, snapshots = frames[-1], [frames[k] for k in order[:-1]]
         velocity, sigma = sampler.in_user_units(stepper.rates)
         solution = Solution(
-            u=frames[-1],
+            u=u,
             grid=grid,
             t=problem.time(problem.duration),
             times=times,
-            snapshots=namespace(self.model).stack(snapshots) if snapshots else frames[-1][None][:0],
+            snapshots=namespace(u).stack(snapshots) if snapshots else u[None][:0],
             velocity=velocity,
             sigma=sigma,
             labels=problem.labels,

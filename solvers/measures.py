@@ -31,12 +31,10 @@ def measure(u: np.ndarray, grid: Grid) -> Smoothness:
     fields = u.reshape(-1, *grid.shape)
     slope = np.hypot(*(_derivative(fields, grid, axis) for axis in range(2)))
     wavenumbers, spectrum, mean = _spectrum(fields, grid)
-    variation = slope.sum(axis=(1, 2)) * np.prod(grid.spacing)
+    steepest, variation = slope.max(axis=(1, 2)), slope.sum(axis=(1, 2)) * np.prod(grid.spacing)
     if u.ndim == 2:
-        return Smoothness(
-            float(slope.max()), float(variation[0]), float(mean[0]), wavenumbers, spectrum[0]
-        )
-    return Smoothness(slope.max(axis=(1, 2)), variation, mean, wavenumbers, spectrum)
+        return Smoothness(steepest.item(), variation.item(), mean.item(), wavenumbers, spectrum[0])
+    return Smoothness(steepest, variation, mean, wavenumbers, spectrum)
 
 
 def _derivative(fields: np.ndarray, grid: Grid, axis: int) -> np.ndarray:

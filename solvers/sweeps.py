@@ -1,5 +1,6 @@
 """One equation under several σ."""
 
+import math
 import threading
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -99,17 +100,15 @@ def _run(jobs: list[Job], cores: int, report: Report) -> list[Solution]:
             done[index] = share
             report(sum(done) / len(done))
 
-    nx, ny = jobs[0].grid.shape
-    workers = min(cores, len(jobs), _SIDE_BY_SIDE // (nx * ny))
+    workers = min(cores, len(jobs), _SIDE_BY_SIDE // math.prod(jobs[0].grid.shape))
+    runs = [partial(job.run, partial(advance, k), cores) for k, job in enumerate(jobs)]
     # torch has threads of its own, and keeps its gradient mode for each thread.
-    if workers < 2 or not all(isinstance(job.model, np.ndarray) for job in jobs):
-        return [job.run(partial(advance, k), cores) for k, job in enumerate(jobs)]
+    if workers < 2 or not all(isinstance(job.template, np.ndarray) for job in jobs):
+        return [run() for run in runs]
     with ThreadPoolExecutor(workers) as pool:
         try:
             # A large solve is threaded too, so that the last to finish still fills the machine.
-            futures = [
-                pool.submit(job.run, partial(advance, k), cores) for k, job in enumerate(jobs)
-            ]
+            futures = [pool.submit(run) for run in runs]
             while (state := wait(futures, 0.2, FIRST_EXCEPTION)).not_done:
                 for future in state.done:
                     future.result()

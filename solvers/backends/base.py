@@ -1,7 +1,6 @@
 """What a scheme and the time stepper can ask of a back end."""
 
-from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ..arrays import Array
 from .kernels import Weights
@@ -16,34 +15,28 @@ class Slots(NamedTuple):
     source: int
 
 
-class Backend(ABC):
+class Backend(Protocol):
     """Holds four slots of (fields, nx, ny) values on a mesh. Slot 0 is the solution."""
 
     slots: list[Array]
 
-    @abstractmethod
     def read(self) -> Array:
         """The solution on the whole mesh. The next step may write over it."""
 
-    @abstractmethod
     def write(self, values: Array) -> None:
         """Replaces the solution."""
 
-    @abstractmethod
     def stage(self, slots: Slots, weight: float, stencil: Stencil, terms: Terms) -> None:
         """out = base + weight × the stencil applied to source."""
 
-    @abstractmethod
     def mix(self, weights: Weights) -> None:
         """Slot 1 becomes this weighted mean of the four."""
 
-    @abstractmethod
     def diffuse(
         self, axis: int, diffusivity: Array, dt: float, bands: Array, gains: Weights
     ) -> None:
         """An implicit step of diffusion along one axis."""
 
-    @abstractmethod
     def relax(
         self, slots: Slots, share: float, diffusivity: Array, dt: float, bands: list[Array]
     ) -> None:

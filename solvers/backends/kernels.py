@@ -57,8 +57,8 @@ def slope_pass(
 
 @inlined
 def even_pass(
-    first: int, last: int, out: Flat, u: Flat, weight: float, rates: Flat, layout: Layout,
-    weights: Weights,
+    first: int, last: int, out: Flat, _base: Flat, u: Flat, weight: float, layout: Layout,
+    rates: Flat, weights: Weights,
 ) -> None:  # fmt: skip
     """Adds weight × |rates| × a symmetric stencil: dissipation, or diffusion."""
     fields, nx, ny, _, length = layout
@@ -104,15 +104,14 @@ def horner_steps(
     curvature: Weights, sources: np.ndarray, rules: np.ndarray,
 ) -> None:  # fmt: skip
     """Whole steps with an even number of stages. After each, `u` and `result` change places."""
-    first, last = 0, layout[1]
     for _ in range(steps):
         source = u
         for k in range(len(weights)):
             out = result if k % 2 else spare
-            rows = (first, last, out, u, source, weights[k], layout)
+            rows = (0, layout[1], out, u, source, weights[k], layout)
             slope_pass(*rows, drift, slope, diffusivity, curvature)
             if dissipation is not None:
-                even_pass(first, last, out, source, weights[k], drift, layout, dissipation)
+                even_pass(*rows, drift, dissipation)
             fill_ghosts(out, layout, sources, rules)
             source = out
         u, result = result, u

@@ -47,14 +47,11 @@ class NumbaBackend(Backend):
 
     def stage(self, slots: Slots, weight: float, stencil: Stencil, terms: Terms) -> None:
         out, base, u = (self.slots[k] for k in slots)
-        flat = _flat(terms)
-
-        def rows(first: int, last: int) -> None:
-            stencil.apply_to_rows(
-                (first, last, out, base, u, weight, self.layout), flat, self.scales
-            )
-
-        self._share(rows, self.layout[1])
+        rest, flat = (out, base, u, weight, self.layout), _flat(terms)
+        self._share(
+            lambda first, last: stencil.apply_to_rows((first, last, *rest), flat, self.scales),
+            self.layout[1],
+        )
         self._fill(slots.out)
 
     def mix(self, weights: Weights) -> None:

@@ -65,7 +65,7 @@ class Stencil:
         """For Numba: out = base + weight × the operator applied to u."""
         compiled(slope_pass)(*rows, terms.drift, self.slope, terms.diffusivity, self.curvature)
         if self.dissipation:
-            add_even_part(rows, terms.drift, self.dissipation)
+            compiled(even_pass)(*rows, terms.drift, self.dissipation)
 
     def apply_to_lines(self, padded: Array, terms: Terms, scales: Array) -> Array:
         """For torch: the operator along the last axis, which has ghost cells at both ends."""
@@ -86,11 +86,6 @@ def shifts(padded: Array, radius: int) -> dict[int, Array]:
 def even_part(u: dict[int, Array], weights: Weights) -> Array:
     twice = 2 * u[0]
     return sum(w * (u[k] + u[-k] - twice) for k, w in enumerate(weights, 1))
-
-
-def add_even_part(rows: Rows, rates: Flat, weights: Weights) -> None:
-    first, last, out, _, u, weight, layout = rows
-    compiled(even_pass)(first, last, out, u, weight, rates, layout, weights)
 
 
 def _slope(radius: int) -> Weights:

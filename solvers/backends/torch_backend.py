@@ -18,7 +18,7 @@ from .stencil import Stencil, Terms, shifts
 _RECOMPUTE_FROM = 1024  # values, for the implicit step
 
 
-def tensor_model(device: Any, dtype: Any, found: list[Tensor]) -> Tensor:
+def tensor_template(device: Any, dtype: Any, found: list[Tensor]) -> Tensor:
     """An empty tensor with the device and precision asked for, or else those of the input."""
     names = {"float32": torch.float32, "float64": torch.float64}
     if dtype is None:

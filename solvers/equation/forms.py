@@ -2,11 +2,10 @@
 
 import inspect
 import sys
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -17,17 +16,17 @@ from ..grid.interpolation import Interpolant
 _KINDS = "Give a number, an array on the grid, a formula or a function of (x, y)."
 
 
-class Form(ABC):
-    count: int  # of components, unless only a call can tell
+class Form(Protocol):
+    count: int = 0  # of components, unless only a call can tell
     values: Array = None
-    stacked = False  # whether the components came as a list, even of one
-    is_constant = depends_on_time = False
+    stacked: bool = False  # whether the components came as a list, even of one
+    is_constant: bool = False
+    depends_on_time: bool = False
 
-    @abstractmethod
     def __call__(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
         """The components, which broadcast to the shape of x and y."""
 
-    def find_tensors(self, x: np.ndarray, y: np.ndarray, t: float, model: Array) -> list[Array]:
+    def find_tensors(self, x: np.ndarray, y: np.ndarray, t: float, template: Array) -> list[Array]:
         return [self.values] if is_tensor(self.values) else []
 
 
@@ -59,32 +58,30 @@ class Table(Form):
         self._interpolant: Interpolant | None = None
 
     def __call__(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
-        if self.grid is None:
+        if (grid := self.grid) is None:
             raise ValueError(f"{self.name} is an array, which needs its grid. Pass grid=.")
         if x.ndim == 2:
-            i, j = self._cells(x[:, 0], 0, self.grid), self._cells(y[0], 1, self.grid)
+            i, j = _cell_indices(x[:, 0], 0, grid), _cell_indices(y[0], 1, grid)
             if i is not None and j is not None:
                 return list(self.values[:, i][:, :, j])
-            return list(Interpolant(self.values, self.grid)(*self._clipped(x, y, self.grid)))
-        if self._interpolant is None:
-            self._interpolant = Interpolant(to_numpy(self.values), self.grid)
-        return list(self._interpolant(*self._clipped(x, y, self.grid)))
-
-    @staticmethod
-    def _clipped(x: np.ndarray, y: np.ndarray, grid: Grid) -> list[np.ndarray]:
-        """The outermost cells stand for all that lies beyond them."""
-        return [
+            interpolant = Interpolant(self.values, grid)
+        else:  # paths ask many times, and need no gradient
+            self._interpolant = self._interpolant or Interpolant(to_numpy(self.values), grid)
+            interpolant = self._interpolant
+        # The outermost cells stand for all that lies beyond them.
+        x, y = (
             along if kind == "periodic" else along.clip(centres[0], centres[-1])
             for along, centres, kind in zip((x, y), (grid.x, grid.y), grid.boundary, strict=True)
-        ]
+        )
+        return list(interpolant(x, y))
 
-    @staticmethod
-    def _cells(along: np.ndarray, axis: int, grid: Grid) -> np.ndarray | None:
-        """The index of each coordinate, if all are cell centres or beyond the last."""
-        position = (along - grid.ranges[axis][0]) / grid.spacing[axis] - 0.5
-        position = position.clip(0, grid.shape[axis] - 1)
-        nearest = position.round()
-        return nearest.astype(np.intp) if np.abs(position - nearest).max() < 1e-3 else None
+
+def _cell_indices(along: np.ndarray, axis: int, grid: Grid) -> np.ndarray | None:
+    """The index of each coordinate, if all are cell centres or beyond the last."""
+    position = (along - grid.ranges[axis][0]) / grid.spacing[axis] - 0.5
+    position = position.clip(0, grid.shape[axis] - 1)
+    nearest = position.round()
+    return nearest.astype(np.intp) if np.abs(position - nearest).max() < 1e-3 else None
 
 
 class Function(Form):
@@ -92,23 +89,44 @@ class Function(Form):
 
     def __init__(self, name: str, function: Callable[..., Any], per_axis: bool) -> None:
         self.name, self.function, self.per_axis = name, function, per_axis
-        self.input_model: Array = None
-        self.depends_on_time, self.time_position = _time_parameter(name, function)
+        self.input_like: Array = None
+        self.time_position: int | None = None  # among x and y; otherwise t goes by its name
+        try:
+            signature = inspect.signature(getattr(function, "forward", function))
+        except (TypeError, ValueError):  # a built-in, which does not say what it takes
+            return
+        fixed = function.keywords if isinstance(function, partial) else {}
+        names = [parameter for parameter in signature.parameters if parameter not in fixed]
+        self.depends_on_time = "t" in names
+        if "t" in names[:3] and signature.parameters["t"].kind != inspect.Parameter.KEYWORD_ONLY:
+            self.time_position = names.index("t")
+        try:
+            self._call(signature.bind, 0, 0, 0)
+        except TypeError:
+            raise TypeError(
+                f"The {name} function takes ({', '.join(names)}). It must take (x, y), or "
+                "(x, y, t) with the time named t."
+            ) from None
 
-    def find_tensors(self, x: np.ndarray, y: np.ndarray, t: float, model: Array) -> list[Array]:
+    def _call(self, function: Callable[..., Any], x: Array, y: Array, t: Array) -> Any:
+        if (place := self.time_position) is not None:
+            return function(*(x, y)[:place], t, *(x, y)[place:])
+        return function(x, y, t=t) if self.depends_on_time else function(x, y)
+
+    def find_tensors(self, x: np.ndarray, y: np.ndarray, t: float, template: Array) -> list[Array]:
         """Also learns which input suits. A function that gives tensors gets them, if it can."""
-        model = sys.modules["torch"].empty(0).double() if model is None else model
+        template = sys.modules["torch"].empty(0).double() if template is None else template
         found, errors = None, []
-        for self.input_model in (None, model, model.float(), model.double()):
+        for self.input_like in (None, template, template.float(), template.double()):
             try:
                 with no_gradients():
                     found = [value for value in self(x, y, t) if is_tensor(value)]
             except Exception as error:  # input of the wrong type can raise anything
                 errors.append(error)
                 continue
-            if self.input_model is not None or not found:
+            if self.input_like is not None or not found:
                 return found
-        self.input_model = None
+        self.input_like = None
         if found is None:
             for reason in dict.fromkeys(map(repr, errors[1:])):
                 errors[0].add_note(f"Given tensors in place of arrays, it raised {reason}.")
@@ -117,16 +135,11 @@ class Function(Form):
 
     def __call__(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
         arguments: list[Any] = [x.copy(), y.copy(), float(t)]
-        if self.input_model is not None:
-            arguments = [like(argument, self.input_model) for argument in arguments]
-        time, keywords = arguments.pop(), {}
-        if self.time_position is not None:
-            arguments.insert(self.time_position, time)
-        elif self.depends_on_time:
-            keywords["t"] = time
+        if self.input_like is not None:
+            arguments = [like(argument, self.input_like) for argument in arguments]
         try:
             with np.errstate(all="ignore"):
-                result = self.function(*arguments, **keywords)
+                result = self._call(self.function, *arguments)
         except (TypeError, ValueError) as error:
             error.add_note(
                 f"The {self.name} function was given x and y as arrays of shape {x.shape}. If it "
@@ -146,30 +159,6 @@ class Function(Form):
                     f"of shape {x.shape}. Return that shape, or a list of such components."
                 )
         return values
-
-
-def _time_parameter(name: str, function: Callable[..., Any]) -> tuple[bool, int | None]:
-    """Whether `function` names a parameter t, and its place if it goes among x and y."""
-    try:
-        signature = inspect.signature(getattr(function, "forward", function))
-    except (TypeError, ValueError):
-        return False, None
-    fixed = function.keywords if isinstance(function, partial) else {}
-    names = [parameter for parameter in signature.parameters if parameter not in fixed]
-    timed = "t" in names
-    in_line = timed and signature.parameters["t"].kind != inspect.Parameter.KEYWORD_ONLY
-    position = names.index("t") if in_line and names.index("t") <= 2 else None
-    try:
-        if position is not None:
-            signature.bind(0, 0, 0)
-        else:
-            signature.bind(0, 0, **({"t": 0} if timed else {}))
-    except TypeError:
-        raise TypeError(
-            f"The {name} function takes ({', '.join(names)}). It must take (x, y), or (x, y, t) "
-            "with the time named t."
-        ) from None
-    return timed, position
 
 
 def real_array(name: str, value: Any) -> Array:

@@ -49,8 +49,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 _SPELLINGS = str.maketrans({"^": "**", "²": "**2", "−": "-", "×": "*", "·": "*", "π": "pi"})
 _GRAMMAR = "Use numbers, x, y, t, + - * / ^ %, < <= > >=, and, or, not, and calls such as sin(2*x)."
 
-# A variable's name, a number, or (function, *arguments).
-Term = str | float | tuple[Any, ...]
+Term = Callable[[dict[str, Any]], Any]  # takes the variables' values
+_floats = partial(np.asarray, dtype=np.float64)
 
 
 class Formula(Form):
@@ -83,23 +83,25 @@ class Formula(Form):
         if np.ndim(x) == 2 and x.strides[1] == y.strides[0] == 0:
             x, y = x[:, :1], y[:1]  # on a mesh, sin(x) is then computed once for each row
         with np.errstate(all="ignore"):
-            return [_evaluate(term, {"x": x, "y": y, "t": t}) for term in self.terms]
+            return [_floats(term({"x": x, "y": y, "t": t})) for term in self.terms]
 
     def _term(self, node: ast.expr, depth: int) -> Term:
         if depth > MAX_DEPTH:
             self._refuse(f"it nests past the limit of {MAX_DEPTH} operations. Give a function.")
 
         def apply(function: Callable[..., Any], *operands: ast.expr) -> Term:
-            return (function, *(self._term(operand, depth + 1) for operand in operands))
+            terms = [self._term(operand, depth + 1) for operand in operands]
+            return lambda variables: function(*(_floats(term(variables)) for term in terms))
 
         match node:
             case ast.Constant(value=int() | float() as number) if not isinstance(number, bool):
-                return float(str(number))  # a huge integer becomes inf, where float() would raise
+                value = float(str(number))  # a huge integer becomes inf, where float() would raise
+                return lambda _: value
             case ast.Name(id=name) if name in _VARIABLES:
                 self.variables.add(name)
-                return name
+                return lambda variables: variables[name]
             case ast.Name(id=name) if name in _CONSTANTS:
-                return _CONSTANTS[name]
+                return lambda _: _CONSTANTS[name]
             case ast.UnaryOp(op=op) if type(op) in _OPERATORS:
                 return apply(_OPERATORS[type(op)], node.operand)
             case ast.BinOp(op=op) if type(op) in _OPERATORS:
@@ -130,12 +132,3 @@ def _chain(tests: list[Callable[..., Any]], *operands: np.ndarray) -> np.ndarray
     holds = (test(*operands[i : i + 2]) for i, test in enumerate(tests))
     undefined = reduce(np.logical_or, map(np.isnan, operands))
     return np.where(undefined, np.nan, reduce(np.logical_and, holds))
-
-
-def _evaluate(term: Term, variables: dict[str, Any]) -> np.ndarray:
-    value: Any
-    if isinstance(term, tuple):
-        value = term[0](*(_evaluate(argument, variables) for argument in term[1:]))
-    else:
-        value = variables[term] if isinstance(term, str) else term
-    return np.asarray(value, dtype=np.float64)

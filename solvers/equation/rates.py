@@ -1,7 +1,6 @@
 """The equation's coefficients on a mesh, checked, in the units that stencils use."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,17 +24,18 @@ class Rates:
 
 
 class Sampler:
-    """Evaluates a problem on a mesh, as arrays like `model`."""
+    """Evaluates a problem on a mesh, as arrays like `template`."""
 
-    def __init__(self, problem: Problem, mesh: Mesh, model: Array) -> None:
-        self.problem, self.mesh, self.model = problem, mesh, model
+    def __init__(self, problem: Problem, mesh: Mesh, template: Array) -> None:
+        self.problem, self.mesh, self.template = problem, mesh, template
         self.notes: dict[str, str] = {}
         self._points = np.meshgrid(mesh.x.centres, mesh.y.centres, indexing="ij", copy=False)
         per_cell = np.broadcast_arrays(1 / mesh.x.widths[:, None], 1 / mesh.y.widths)
-        self._drift_scale = like(problem.sign * np.array(per_cell), model)
-        self._noise_scale = like([[[0.5**0.5 / axis.spacing]] for axis in mesh.axes], model)
+        self._drift_scale = like(problem.sign * np.array(per_cell), template)
+        self._noise_scale = like([[[0.5**0.5 / axis.spacing]] for axis in mesh.axes], template)
         self._samples: dict[Coefficient, tuple[Array, list[int]]] = {}
-        self._steady: dict[Coefficient, tuple[Array, float]] = {}
+        self._drift: Array = None
+        self._diffusivity: Array = None
 
     def start(self) -> Array:
         """The known values, of shape (fields, nx, ny)."""
@@ -48,9 +48,20 @@ class Sampler:
         return self.mesh.y.average(values.swapaxes(1, 2)).swapaxes(1, 2)
 
     def rates(self, s: float) -> Rates:
-        drift, speed = self._rate(self.problem.velocity, self._to_drift, s)
-        diffusivity, stiffness = self._rate(self.problem.sigma, self._to_diffusivity, s)
-        return Rates(drift, diffusivity, speed, stiffness)
+        """A coefficient that does not depend on time is evaluated only once."""
+        velocity, sigma = self.problem.velocity, self.problem.sigma
+        with np.errstate(over="ignore"):  # an infinite rate is refused for its step count
+            if self._drift is None or velocity.depends_on_time:
+                self._drift = drift = self._at(velocity, s)
+                drift *= self._drift_scale
+                self._stop_at_walls(drift)
+                self._speed = largest(abs(drift[0]) + abs(drift[1]))
+            if self._diffusivity is None or sigma.depends_on_time:
+                noise = self._at(sigma, s)
+                noise *= self._noise_scale
+                self._diffusivity = noise * noise
+                self._stiffness = largest(self._diffusivity[0] + self._diffusivity[1])
+        return Rates(self._drift, self._diffusivity, self._speed, self._stiffness)
 
     def in_user_units(self, rates: Rates) -> tuple[np.ndarray, np.ndarray]:
         """The velocity and σ in the window."""
@@ -58,43 +69,25 @@ class Sampler:
         drift, diffusivity = (to_numpy(self.mesh.crop(a)) for a in (rates.drift, rates.diffusivity))
         return drift * (self.problem.sign * spacing), np.sqrt(2 * diffusivity) * spacing
 
-    def _rate(
-        self, coefficient: Coefficient, convert: Callable[[Array], tuple[Array, float]], s: float
-    ) -> tuple[Array, float]:
-        if coefficient in self._steady:
-            return self._steady[coefficient]
-        if coefficient.depends_on_time and self.problem.time_samples:
-            values = self._between_samples(coefficient, s, self.problem.time_samples)
-        else:
-            values = self._evaluate(coefficient, self.problem.time(s), *self._points)
-        with np.errstate(over="ignore"):  # an infinite rate is refused for its step count
-            rate = convert(values)
-        if not coefficient.depends_on_time:
-            self._steady[coefficient] = rate
-        return rate
+    def _stop_at_walls(self, drift: Array) -> None:
+        """A path that drifts into a reflecting wall stays there.
 
-    def _to_drift(self, values: Array) -> tuple[Array, float]:
-        values *= self._drift_scale
-        # A path that drifts into a reflecting wall stays there. Left in, that drift would feed the
-        # last cell on its own mirror image, which is unstable.
-        for axis, lines in zip(self.mesh.axes, (values[0], values[1].T), strict=True):
+        Left in, that drift would feed the last cell on its own mirror image, which is unstable.
+        """
+        for axis, lines in zip(self.mesh.axes, (drift[0], drift[1].T), strict=True):
             if axis.boundary == "reflecting":
                 lines[0] *= lines[0] > 0
                 lines[-1] *= lines[-1] < 0
-        return values, largest(abs(values[0]) + abs(values[1]))
 
-    def _to_diffusivity(self, values: Array) -> tuple[Array, float]:
-        values *= self._noise_scale
-        values = values * values
-        return values, largest(values[0] + values[1])
-
-    def _between_samples(self, coefficient: Coefficient, s: float, count: int) -> Array:
-        """The cubic through the four nearest samples, which are all that is kept."""
+    def _at(self, coefficient: Coefficient, s: float) -> Array:
+        """With time samples, the cubic through the nearest four, which are all that is kept."""
+        if not (coefficient.depends_on_time and (count := self.problem.time_samples)):
+            return self._evaluate(coefficient, self.problem.time(s), *self._points)
         nodes = min(4, count)
         position = s / self.problem.duration * (count - 1)
         first = min(max(math.ceil(position - 1e-9) - 2, 0), count - nodes)
         if coefficient not in self._samples:
-            empty = like(np.zeros((nodes, 2, *self.mesh.shape)), self.model)
+            empty = like(np.zeros((nodes, 2, *self.mesh.shape)), self.template)
             self._samples[coefficient] = list(empty) if is_tensor(empty) else empty, [-1] * nodes
         ring, stored = self._samples[coefficient]
         for index in range(first, first + nodes):
@@ -103,7 +96,7 @@ class Sampler:
                 ring[index % nodes] = self._evaluate(coefficient, t, *self._points)
                 stored[index % nodes] = index
         weights = np.roll(lagrange_weights(position - first, nodes), first)
-        if is_tensor(self.model):
+        if is_tensor(self.template):
             return sum(float(weight) * values for weight, values in zip(weights, ring, strict=True))
         return np.einsum("k,k...->...", weights, ring)
 
@@ -114,8 +107,8 @@ class Sampler:
                 f"{len(components)} fields on {self.mesh.shape} cells, margin included, are past "
                 f"the limit of {MAX_VALUES:,} values. Use fewer cells or fields, or a smaller pad=."
             )
-        xp = namespace(self.model)
-        values = xp.stack([xp.broadcast_to(like(c, self.model), x.shape) for c in components])
+        xp = namespace(self.template)
+        values = xp.stack([xp.broadcast_to(like(c, self.template), x.shape) for c in components])
         top, bottom = largest(values), -largest(-values) if is_tensor(values) else values.min()
         negative = coefficient.nonnegative and bottom < 0
         if math.isfinite(top) and math.isfinite(bottom) and not negative:

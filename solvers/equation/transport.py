@@ -86,12 +86,12 @@ class Problem:
         """The equation's t at s. It is its own inverse."""
         return s if self.forward else self.duration - s
 
-    def find_tensors(self, x: np.ndarray, y: np.ndarray, model: Array = None) -> list[Array]:
-        """Tries each function at (x, y) to learn whether it needs tensors like `model`.
+    def find_tensors(self, x: np.ndarray, y: np.ndarray, template: Array = None) -> list[Array]:
+        """Tries each function at (x, y) to learn whether it needs tensors like `template`.
 
         Returns the tensors found among the coefficients' values.
         """
         if "torch" not in sys.modules:
             return []
-        parts = [part for coefficient in self.coefficients for part in coefficient.parts]
-        return [found for part in parts for found in part.find_tensors(x, y, self.time(0.0), model)]
+        t, parts = self.time(0.0), [part for each in self.coefficients for part in each.parts]
+        return [tensor for part in parts for tensor in part.find_tensors(x, y, t, template)]

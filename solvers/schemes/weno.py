@@ -5,8 +5,8 @@ from numpy import uint64
 
 from ..arrays import Array
 from ..backends.jit import compiled, inlined
-from ..backends.kernels import Flat, Layout, Rows, row_start
-from ..backends.stencil import Stencil, Terms, add_even_part, even_part, shifts
+from ..backends.kernels import Flat, Layout, Rows, even_pass, row_start
+from ..backends.stencil import Stencil, Terms, even_part, shifts
 from .method_of_lines import MethodOfLines
 
 
@@ -17,7 +17,7 @@ class WenoStencil(Stencil):
     def apply_to_rows(self, rows: Rows, terms: Terms, scales: Flat) -> None:
         compiled(weno_pass)(*rows, terms.drift, scales)
         if terms.diffusivity is not None:
-            add_even_part(rows, terms.diffusivity, self.curvature)
+            compiled(even_pass)(*rows, terms.diffusivity, self.curvature)
 
     def apply_to_lines(self, padded: Array, terms: Terms, scales: Array) -> Array:
         drift, diffusivity = terms

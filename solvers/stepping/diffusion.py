@@ -22,8 +22,8 @@ class SplitDiffusion:
     axes are then taken together, in stabilised explicit stages whose number grows as σ.
     """
 
-    def __init__(self, backend: Backend, mesh: Mesh, model: Array, monotone: bool) -> None:
-        self.backend, self.mesh, self.model, self.monotone = backend, mesh, model, monotone
+    def __init__(self, backend: Backend, mesh: Mesh, template: Array, monotone: bool) -> None:
+        self.backend, self.mesh, self.template, self.monotone = backend, mesh, template, monotone
         # An L-stable step, as solves that each add gain × dt × diffusivity × the implicit u″. The
         # last gain is also their implicit weight: backward Euler, or the SDIRK method of order 2.
         self._gains = (1.0,) if monotone else (math.sqrt(0.5), 1 - math.sqrt(0.5))
@@ -68,7 +68,13 @@ class SplitDiffusion:
 
     @cached_property
     def _bands(self) -> list[Array]:
-        return [like(_implicit_bands(axis, self.monotone), self.model) for axis in self.mesh.axes]
+        return [
+            like(_implicit_bands(axis, self.monotone), self.template) for axis in self.mesh.axes
+        ]
+
+    @cached_property
+    def _stage_bands(self) -> list[Array]:
+        return [like(_explicit_bands(axis), self.template) for axis in self.mesh.axes]
 
     def _useful(self, dt: float, diffusivity: Array, axis: int) -> float:
         """`dt`, or less if every line is level by then. Going on would only magnify rounding."""
@@ -102,8 +108,7 @@ class SplitDiffusion:
         For a linear operator M it is u + b·(Pₛ(1 + wM) − 1)u, with Legendre's recurrence for Pₛ.
         """
         size = stages**2 + stages - 2
-        bands = [like(_explicit_bands(axis), self.model) for axis in self.mesh.axes]
-        older, old = 0, 0
+        older, old, bands = 0, 0, self._stage_bands
         for j in range(1, stages + 1):
             out = 1 + j % 3
             self.backend.relax(Slots(out, older, old), 2 - 1 / j, diffusivity, 4 * dt / size, bands)

@@ -27,8 +27,8 @@ class TimeStepper:
         report: Callable[[float], None],
     ) -> None:
         self.backend, self.sampler, self.control, self.report = backend, sampler, control, report
-        self.scheme = control.scheme
-        self.diffusion = SplitDiffusion(backend, sampler.mesh, sampler.model, self.scheme.monotone)
+        self.scheme = scheme = control.scheme
+        self.diffusion = SplitDiffusion(backend, sampler.mesh, sampler.template, scheme.monotone)
         self.s, self.rates, self.has_split = 0.0, sampler.rates(0.0), False
 
     def advance(self, stop: float, edges: np.ndarray) -> Iterator[float]:

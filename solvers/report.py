@@ -1,0 +1,57 @@
+"""A sweep as a folder: its figure, its table of smoothness, and each solution."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from .files import new_file
+from .solution import Solution
+from .sweeps import Sweep
+
+_FILES = re.compile(r"solution\.png|smoothness\.csv|solution-\d+\.(npz|gif)")
+_MEASURES = ("max_gradient", "total_variation", "mean_wavenumber")
+
+
+def report_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if _FILES.fullmatch(path.name))
+
+
+def write_report(results: Sweep, folder: Path, plot: str) -> tuple[str, list[Path]]:
+    """Replaces any earlier report, and returns the table as text and the files written.
+
+    A solution with snapshots is also animated. The figure is drawn without a window.
+    """
+    import matplotlib.pyplot as plt
+    import pandas as pd
+    from tabulate import tabulate
+
+    written, rows = [folder / "solution.png", folder / "smoothness.csv"], []
+    for number, (name, solution) in enumerate(zip(results.names, results, strict=True), 1):
+        written.append(path := folder / f"solution-{number}.npz")
+        solution.save(path, overwrite=True)
+        if len(solution.times):
+            written.append(path.with_suffix(".gif"))
+            solution.animate(written[-1], overwrite=True)
+        # A spreadsheet would run a cell that starts like a formula; such a name keeps its "σ = ".
+        label = re.sub(r"^σ = (?=[\w.(])", "", name).replace("σ", "sigma")
+        rows += [{"file": path.name, "sigma": label, **row} for row in _measures(solution)]
+    with new_file(written[1], overwrite=True) as file:
+        pd.DataFrame(rows).to_csv(file, index=False, encoding="utf-8-sig")  # marked, for Excel
+    plt.switch_backend("Agg")
+    with new_file(written[0], overwrite=True) as file:
+        results.plot(plot).savefig(file, format="png", dpi=130)
+    plt.close()
+    for stale in set(report_files(folder)) - set(written):
+        stale.unlink()
+    return tabulate(rows, "keys", "plain", disable_numparse=True), written
+
+
+def _measures(solution: Solution) -> Iterator[dict[str, str]]:
+    """A row for each field."""
+    smoothness = solution.smoothness()
+    error = {} if solution.error is None else {"error": f"{solution.error:.1e}"}
+    for k, values in enumerate(np.column_stack([getattr(smoothness, m) for m in _MEASURES])):
+        field = {"field": str(k)} if solution.u.ndim == 3 else {}
+        yield field | {m: f"{v:.5g}" for m, v in zip(_MEASURES, values, strict=True)} | error
