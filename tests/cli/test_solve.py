@@ -1,4 +1,6 @@
 import csv
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -41,9 +43,10 @@ def test_formulas_give_the_figure_the_data_and_the_table(run):
 
 def test_the_options_reach_the_solver(run):
     options = "--window 0,2*pi,0,1 --size 32,8 --boundary periodic,reflecting --end-time 2"
-    run(f"--initial sin(x) --velocity 1,0 --sigma (0.5,0) --scheme central --order 8 {options}")
+    run(f"--initial sin(x) --velocity 1,0 --sigma (0.5,0) --scheme central --order 6 {options}")
     solution = Solution.load("out/solution-1.npz")
     assert solution.grid.boundary == ("periodic", "reflecting")
+    assert (solution.scheme, solution.order) == ("central", 6)
     assert error(solution, lambda x, y: np.exp(-0.25) * np.sin(x - 2)) < 1e-4
 
 
@@ -76,6 +79,24 @@ def test_an_image_stays_upright_and_keeps_its_proportions(run, dtype, white):
     solution = Solution.load("out/solution-1.npz")
     assert solution.grid.ranges == ((-1, 1), (-0.5, 0.5))
     assert solution([[-0.8, 0.3], [-0.8, -0.3], [0.8, 0.3]]).tolist() == [1, 0, 0]
+
+
+def test_a_solve_from_an_image_never_loads_torch(tmp_path):
+    Image.new("RGBA", (8, 8)).save(tmp_path / "clear.png")
+    arguments = ["solve", "--terminal", str(tmp_path / "clear.png"), "--out", str(tmp_path)]
+    script = f"""
+import atexit, sys, pde_nn.cli
+atexit.register(lambda: print("torch" in sys.modules))
+pde_nn.cli.main({arguments!r})
+"""
+    done = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+    assert done.stdout.split()[-1] == b"False"
+    assert (Solution.load(tmp_path / "solution-1.npz").u == 1).all()  # on white paper
+
+
+def test_each_field_has_its_row(run):
+    run("--terminal x,3*y --size 8 --pad 0")
+    assert [(row["field"], row["max_gradient"]) for row in table()] == [("0", "1"), ("1", "3")]
 
 
 def test_an_animation_is_written_on_request(run):

@@ -2,6 +2,7 @@ import warnings
 
 import matplotlib.pyplot as plt
 import pytest
+from pde_nn.solvers.solution.bounds import Bounds
 
 
 @pytest.fixture(autouse=True)
@@ -12,3 +13,9 @@ def _no_stray_warnings():
         warnings.simplefilter("error", RuntimeWarning)
         yield
     plt.close("all")
+
+
+@pytest.fixture
+def unclipped(monkeypatch):
+    """Clipping to the known values' range would hide a scheme's overshoot."""
+    monkeypatch.setattr(Bounds, "clip", lambda self, u: u)

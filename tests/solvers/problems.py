@@ -5,9 +5,9 @@ import warnings
 import numpy as np
 from numpy import cos, exp, pi, sin
 
-from pde_nn import Grid, solve
+from pde_nn import Grid, solve, solvers
 
-SCHEMES = ["weno5", "upwind", "central"]
+SCHEMES = list(solvers.SCHEMES)
 BOUNDARIES = ["open", "periodic", "reflecting", 0.5, ("periodic", 0), ("reflecting", "open")]
 DISC = "hypot(x - 0.4, y) < 0.3"
 
@@ -32,8 +32,8 @@ def quiet_solve(*arguments, **options):
 
 def turned_ridge(sigma):
     """The answer for F = (−y, x) and terminal exp(−x²)."""
-    spread = 1 + 2 * sigma**2
-    return lambda x, y: exp(-((x * cos(1) - y * sin(1)) ** 2) / spread) / spread**0.5
+    widening = 1 + 2 * sigma**2
+    return lambda x, y: exp(-((x * cos(1) - y * sin(1)) ** 2) / widening) / widening**0.5
 
 
 def random_flow(seed):

@@ -58,7 +58,7 @@ CASES = {
         Grid((1, 2), (0, 1), (32, 4)),
         lambda x, y: x**2 * exp(0.09),
     ),
-    "held edges": (
+    "Dirichlet edges": (
         TransportEquation(sigma=0.5, terminal="1 + cos(pi*x/2) * cos(pi*y/2)"),
         square(32, 1),
         lambda x, y: 1 + exp(-(pi**2) / 16) * cos(pi * x / 2) * cos(pi * y / 2),
@@ -80,7 +80,7 @@ def test_the_closed_form_is_matched(case, scheme):
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 @pytest.mark.parametrize(("velocity", "grid"), [("sin(x), 0", torus(24)), ((1, 0), square(24))])
-def test_a_constant_stays_constant(velocity, grid, scheme):
+def test_a_constant_stays_constant(velocity, grid, scheme, unclipped):
     u = solve(TransportEquation(velocity, terminal=1), grid, scheme).u
     np.testing.assert_allclose(u, 1, atol=1e-12, rtol=0)
 
@@ -147,10 +147,10 @@ def test_the_units_of_an_axis_do_not_matter():
 
 
 @pytest.mark.parametrize("scheme", ["weno5", "upwind"])
-def test_paths_stop_at_a_reflecting_wall_and_take_a_held_value(scheme):
+def test_paths_stop_at_a_reflecting_wall_and_take_a_dirichlet_value(scheme):
     equation = TransportEquation((1, 0), terminal="x")
     stopped = solve(equation, square((200, 4), "reflecting"), scheme)
-    held = solve(equation, square((200, 4), (-3, "periodic")), scheme)
+    absorbed = solve(equation, square((200, 4), (-3, "periodic")), scheme)
     points = [[-0.9, 0], [-0.5, 0], [0.5, 0], [1, 0]]
     np.testing.assert_allclose(stopped(points), [0.1, 0.5, 1, 1], atol=0.01)
-    np.testing.assert_allclose(held(points), [0.1, 0.5, -3, -3], atol=0.01)
+    np.testing.assert_allclose(absorbed(points), [0.1, 0.5, -3, -3], atol=0.01)

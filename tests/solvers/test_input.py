@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pde_nn import Grid, TransportEquation, solve, sweep
-from tests.solvers.problems import square, torus
+from tests.solvers.problems import error, square, torus
 
 GRID = square((8, 6), "periodic")
 X, Y = GRID.mesh()
@@ -140,7 +140,9 @@ def test_the_limit_that_a_refusal_names_is_accepted():
     with pytest.raises(ValueError, match="limit is") as refusal:
         solve(equation, torus(32), dt=1)
     limit = float(str(refusal.value).split("limit is ")[1].split(". ")[0])
-    assert np.abs(solve(equation, torus(32), dt=limit).u).max() < 1
+    assert error(solve(equation, torus(32), dt=limit), lambda x, y: np.sin(x + 3)) < 1e-3
+    with pytest.raises(ValueError, match="limit is"):
+        solve(equation, torus(32), dt=1.02 * limit)
 
 
 def test_a_function_that_does_not_name_its_time_t_is_refused():

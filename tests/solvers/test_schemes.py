@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 from numpy import cos, exp, pi, sin
+from pde_nn.solvers.backends.numba_backend import NumbaBackend
 from pde_nn.solvers.schemes import make_scheme
-from pde_nn.solvers.solution import bounds
+from pde_nn.solvers.schemes.base import Scheme
 from scipy.special import erf
 
 from pde_nn import Grid, TransportEquation, solve
+from pde_nn.solvers import driver
 from tests.solvers.problems import (
     BOUNDARIES,
     DISC,
@@ -64,20 +66,20 @@ def test_split_diffusion_is_of_second_order_in_time():
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 @pytest.mark.parametrize("boundary", BOUNDARIES)
-def test_random_flows_are_stable_at_every_boundary(boundary, scheme, monkeypatch):
-    monkeypatch.setattr(bounds.Bounds, "clip", lambda self, u: u)  # nothing may hide behind it
+def test_random_flows_are_stable_at_every_boundary(boundary, scheme, unclipped):
     for seed, sigma in enumerate([0, 0, 0.05, 0.5, 3]):
         waves = "0.5 + 0.5 * sin(pi*x) * cos(pi*y)"
         end_time = 1 if "open" in str(boundary) else 4
         equation = TransportEquation(random_flow(seed), sigma, terminal=waves, end_time=end_time)
         u = quiet_solve(equation, square((20, 16), boundary), scheme).u
         # A central scheme rings on the fronts that these flows sharpen, but must not blow up.
-        allowed = {"upwind": 1e-12, "weno5": 0.03, "central": 10}[scheme]
+        # It has no dissipation on a torus.
+        ringing = 10 if boundary == "periodic" else 1
+        allowed = {"upwind": 1e-12, "weno5": 0.03}.get(scheme, ringing)
         assert np.abs(u - 0.5).max() <= 0.5 + allowed
 
 
-def test_weno_keeps_a_disc_in_range_even_before_it_is_clipped(monkeypatch):
-    monkeypatch.setattr(bounds.Bounds, "clip", lambda self, u: u)
+def test_weno_keeps_a_disc_in_range_even_before_it_is_clipped(unclipped):
     u = solve(TransportEquation("-2*pi*y, 2*pi*x", terminal=DISC), square(48, "periodic")).u
     assert -0.01 <= u.min() < u.max() <= 1.01
 
@@ -155,7 +157,12 @@ def test_threads_give_the_same_answer(sigma, scheme, monkeypatch):
     grid = square((53, 41), ("periodic", "reflecting"))
     # So that a small grid is shared out.
     monkeypatch.setattr(type(make_scheme(scheme, None, grid)), "values_per_thread", 100)
+    used, close = [], NumbaBackend.close
+    monkeypatch.setattr(
+        NumbaBackend, "close", lambda self: used.append(self.threads) or close(self)
+    )
     one, three = (quiet_solve(equation, grid, scheme, threads=n).u for n in (1, 3))
+    assert used == [1, 3]
     np.testing.assert_allclose(one, three, atol=1e-12, rtol=0)
     assert np.abs(one[0] - sin(pi * grid.mesh()[0])).max() > 1e-3
 
@@ -168,3 +175,32 @@ def test_rounding_is_reported_where_sigma_is_huge_in_part_of_the_grid():
     assert solved(1e4).mean() == pytest.approx(1, abs=1e-6)
     with pytest.warns(UserWarning, match="rounding in float64"):
         solved(1e7)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_a_solution_names_its_scheme_as_the_table_does(scheme):
+    assert solve(TransportEquation(terminal=1), torus(8), scheme).scheme == scheme
+
+
+class WholeCells(Scheme):
+    """Moves the values one cell along x in a step. It has no stencil, and cannot diffuse."""
+
+    name, order = "whole cells", 1
+
+    def step_limit(self, speed, stiffness):
+        return 0.0 if stiffness else 1 / speed
+
+    def step(self, backend, terms, dt):
+        u = backend.read()
+        backend.write(u[:, np.roll(np.arange(u.shape[1]), -1)])
+
+
+@pytest.mark.parametrize("device", [None, "cpu"])
+def test_a_scheme_needs_only_a_step_and_its_limit(device, monkeypatch):
+    monkeypatch.setattr(driver, "make_scheme", lambda _, *rest: WholeCells(*rest))
+    equation = TransportEquation((1, 0), 0.2, terminal="sin(2*pi*x) + sin(pi*x)")
+    solution = solve(equation, square((128, 4), "periodic"), device=device)
+    x, _ = solution.grid.mesh()
+    exact = exp(-0.08 * pi**2) * sin(2 * pi * x) - exp(-0.02 * pi**2) * sin(pi * x)
+    assert (solution.scheme, solution.steps) == ("whole cells", 64)
+    np.testing.assert_allclose(solution.u, exact, atol=1e-5)

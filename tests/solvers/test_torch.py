@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -117,6 +120,23 @@ def test_a_numpy_function_works_on_the_torch_back_end_and_in_a_sweep():
     (solution,) = sweep(equation, torus(32), [1], device="cpu")
     exact = np.exp(-0.5) * np.sin(solution.grid.mesh()[0])
     np.testing.assert_allclose(solution.u.numpy(), exact, atol=1e-4)
+
+
+def test_a_fault_in_a_function_that_needs_tensors_is_shown():
+    layer = torch.nn.Linear(3, 2)
+    equation = TransportEquation(lambda x, y: layer(x[..., None]).unbind(-1), terminal=1)
+    with pytest.raises(TypeError, match=r"Given tensors .* shapes cannot be multiplied"):
+        solve(equation, torus(8))
+
+
+def test_a_torch_solve_never_loads_numba():
+    script = """
+import sys, pde_nn
+pde_nn.solve(pde_nn.TransportEquation((1, 0), 2, terminal=1), pde_nn.Grid((0, 1), (0, 1), 8, 0),
+             device="cpu")
+sys.exit("numba" in sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_values_at_points_are_differentiable_in_the_points():
