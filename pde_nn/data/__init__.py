@@ -1,11 +1,12 @@
-"""Data sets by name, by path, or from Python objects."""
+"""Data sets by name, by path, or from Python objects. Importing this does not load torch."""
 
 from pde_nn.data.arrays import as_samples
 from pde_nn.data.dataset import Data, Samples, Schema, Split
+from pde_nn.data.inputs import read_inputs, samples_for
 from pde_nn.data.loading import load_dataset
 from pde_nn.data.named import NAMES
-from pde_nn.data.predictions import read_inputs, write_table
 from pde_nn.data.splits import hold_out
+from pde_nn.data.writing import write_table
 
 __all__ = [
     "NAMES",
@@ -17,5 +18,6 @@ __all__ = [
     "hold_out",
     "load_dataset",
     "read_inputs",
+    "samples_for",
     "write_table",
 ]

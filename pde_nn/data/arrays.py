@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from PIL import Image
 
 from pde_nn.data.columns import find_columns
@@ -52,14 +51,14 @@ def frame_columns(x: Any) -> tuple[str, ...] | None:
 
 
 def to_array(x: Any) -> np.ndarray:
-    if isinstance(x, torch.Tensor):
+    if hasattr(x, "detach"):
         x = x.detach().cpu().to_dense()
-        return (x.float() if x.dtype == torch.bfloat16 else x).numpy()
+        return (x.float() if str(x.dtype) == "torch.bfloat16" else x).numpy()
     if isinstance(x, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(x), np.nan, x.data.astype(object))
     if hasattr(x, "toarray"):
         return x.toarray()
-    if isinstance(x, list | tuple) and x and isinstance(x[0], torch.Tensor):
+    if isinstance(x, list | tuple) and x and hasattr(x[0], "detach"):
         x = [to_array(item) for item in x]
     try:
         return x if isinstance(x, np.memmap) else np.asarray(x)

@@ -1,11 +1,13 @@
 """The one form that all data takes once it is loaded."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
-from torch import Tensor
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class Samples(Protocol):
@@ -41,6 +43,14 @@ class Schema:
     classes: tuple[str, ...]
     columns: tuple[str, ...] | None = None
 
+    def describe(self) -> dict[str, Any]:
+        """What `from_description` needs, fit for JSON."""
+        return asdict(self)
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any]) -> "Schema":
+        return cls(**{key: value and tuple(value) for key, value in description.items()})
+
 
 @dataclass(frozen=True)
 class Data:
@@ -55,7 +65,7 @@ class Data:
     """The names of a table's features."""
     mirror: bool = True
     """Whether a mirrored image keeps its class; a digit does not."""
-    prior: Callable[[Tensor], Tensor] | None = field(default=None, repr=False)
+    prior: "Callable[[Tensor], Tensor] | None" = field(default=None, repr=False)
     """A random change to a batch that is known to keep its classes."""
     origin: dict[str, Any] | None = field(default=None, repr=False, compare=False)
     """Arguments, fit for JSON, with which `load_dataset` reads it again; None for objects."""

@@ -49,18 +49,24 @@ def common_shape(shapes: Iterable[Shape], options: Options, largest: float = mat
     return (DEFAULT_SIDE, DEFAULT_SIDE, channels)
 
 
+def as_seen(image: Image.Image) -> Image.Image:
+    """The image upright, and on white where it is transparent. Deep grey keeps its mode."""
+    image = ImageOps.exif_transpose(image) or image
+    if image.has_transparency_data and image.mode[0] not in "IF":
+        return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image
+
+
 def from_pillow(image: Image.Image, shape: Shape) -> np.ndarray:
-    """The image upright, on white where it is transparent, and stretched to `shape`."""
+    """The image as it is seen, stretched to `shape`."""
     if len(shape) != 3 or shape[2] not in (1, 3):
         raise ValueError(
             f"The model takes samples of shape {shape}, which a grey or colour picture cannot "
             "give. Give it data of the kind that it was trained on."
         )
-    image = ImageOps.exif_transpose(image) or image
+    image = as_seen(image)
     if image.mode[0] in "IF":
         image = _to_eight_bits(image)
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert("L" if shape[2] == 1 else "RGB")
     return np.array(image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR)).reshape(shape)
 
@@ -98,7 +104,7 @@ def fit_images(x: Samples, shape: Shape) -> Samples:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def open_image(path: Path) -> Iterator[Image.Image]:
     Image.init()
     try:
         with Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
@@ -109,7 +115,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 
 def read_image(path: Path, shape: Shape) -> np.ndarray:
-    with _opened(path) as image:
+    with open_image(path) as image:
         # A large JPEG decodes several times faster at a reduced scale.
         image.draft(None, (8 * max(shape[:2]),) * 2)
         return from_pillow(image, shape)
@@ -133,7 +139,7 @@ def file_shapes(paths: Sequence[Path]) -> set[Shape]:
     shapes: set[Shape] = set()
 
     def look(row: int) -> None:
-        with _opened(paths[row]) as image:
+        with open_image(paths[row]) as image:
             height, width, channels = natural_shape(image)
             # Asking a PNG for its EXIF data decodes it, unless the header held some.
             turned = "exif" in image.info and image.getexif().get(0x0112, 1) in (5, 6, 7, 8)

@@ -8,8 +8,6 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from pde_nn.data import archives, sheets
 from pde_nn.data.columns import find_columns
 from pde_nn.data.dataset import Data, Schema, Split, map_splits
@@ -73,7 +71,9 @@ def load_dataset(
         limit = check_count("limit", limit)
     if seed is not None:
         seed = check_count("seed", seed, least=0)
-    elif isinstance(source, str) and source in TOY_SETS:
+    elif any(isinstance(given, str) and given in TOY_SETS for given in (source, test)):
+        import torch
+
         seed = int(torch.randint(2**62, ()))
     data = _read(source, seed, options)
     if test is not None:

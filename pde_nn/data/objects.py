@@ -7,8 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch import Tensor
-from torch.utils.data import IterableDataset, TensorDataset
 
 from pde_nn.data.arrays import (
     as_samples,
@@ -25,13 +23,17 @@ from pde_nn.data.images import common_shape, natural_shape
 from pde_nn.data.labels import assemble, check_discrete, label_names, name_numbers
 from pde_nn.data.lazy import LazySamples
 from pde_nn.data.options import Options, some, warn
-from pde_nn.data.torch_datasets import drain, read_dataset
 
 _SAMPLE_KEYS = ("x", "data", "images", "features", "inputs", "arr0")
 _LABEL_KEYS = ("y", "label", "labels", "target", "targets", "arr1")
 
 
 def read_object(source: Any, options: Options) -> Data:
+    from torch import Tensor
+    from torch.utils.data import IterableDataset, TensorDataset
+
+    from pde_nn.data.torch_datasets import drain, read_dataset
+
     if isinstance(source, Split):
         source = (source.x, source.y)
     elif isinstance(source, TensorDataset):

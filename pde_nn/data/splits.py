@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from pde_nn.data.dataset import Data
 from pde_nn.data.lazy import take
@@ -12,7 +11,7 @@ from pde_nn.solvers import check_number
 SPARE_VALIDATION = 5000
 
 
-def hold_out(data: Data, fraction: float, seed: int | None = None) -> Data:
+def hold_out(data: Data, fraction: float, seed: int) -> Data:
     """Moves `fraction` of each class from `train` to `validation`, reading no lazy sample.
 
     Every class keeps a training sample. Data that has a validation split already, or nothing to
@@ -23,7 +22,7 @@ def hold_out(data: Data, fraction: float, seed: int | None = None) -> Data:
     if data.validation is not None or fraction == 0:
         return data
     y = data.train.y
-    rng = np.random.default_rng(int(torch.randint(2**62, ())) if seed is None else seed)
+    rng = np.random.default_rng(seed)
     rank, counts = _rank_in_class(y, rng), np.bincount(y)[y]
     spare = np.flatnonzero(rank < counts - 1)
     # Classes take turns in proportion to their sizes, so that no rounding error builds up.

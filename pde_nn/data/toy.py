@@ -1,10 +1,9 @@
 """Small two-class sets in the plane, generated on request."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from pde_nn.data.dataset import Data, Split
 
@@ -53,8 +52,10 @@ def _clouds_and_spirals(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.where((np.arange(len(y)) // 2 % 2 == 0)[:, None], clouds, arms)
 
 
-def two_scale_jitter(x: Tensor) -> Tensor:
+def two_scale_jitter(x: Any) -> Any:
     """Gaussian jitter of 0.4 on the left half of the plane and 0.04 on the right."""
+    import torch
+
     return x + torch.where(x[:, :1] < 0, 0.4, 0.04) * torch.randn_like(x)
 
 
@@ -69,7 +70,7 @@ TOY_SETS: dict[str, tuple[Sampler, int]] = {
 
 def make_toy_set(name: str, seed: int | None) -> Data:
     sampler, train_points = TOY_SETS[name]
-    rng = np.random.default_rng(int(torch.randint(2**62, ())) if seed is None else seed)
+    rng = np.random.default_rng(seed)
 
     def draw(count: int) -> Split:
         y = np.arange(count, dtype=np.int64) % 2

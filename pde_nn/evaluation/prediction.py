@@ -8,9 +8,7 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from pde_nn._random import seeded
-from pde_nn.data import Samples, Schema, as_samples, load_dataset
-from pde_nn.data.arrays import to_array
-from pde_nn.data.lazy import LazySamples
+from pde_nn.data import Samples, samples_for
 from pde_nn.integration import MAX_STEPS
 from pde_nn.models import Network, as_input, as_network, device_of, evaluating
 from pde_nn.solvers import check_count
@@ -53,26 +51,12 @@ def predict(  # type: ignore[misc]
         progress: Show a progress bar.
     """
     network = as_network(model)
-    samples = _samples(x, network.schema)
+    samples = samples_for(x, network.schema)
     paths, steps = paths_and_steps(network, samples, paths, steps)
     if return_spread and paths < 2 and network.is_noisy:
         raise ValueError(f"A spread needs several paths, but paths={paths}. Give paths=16, say.")
     mean, spread = path_statistics(network, samples, paths, steps, seed, progress)
     return (mean, spread) if return_spread else mean
-
-
-def _samples(x: Any, schema: Schema | None) -> Samples:
-    if isinstance(x, torch.utils.data.Dataset):
-        return load_dataset(x, like=schema).train.x
-    if isinstance(x, LazySamples) and (schema is None or x.shape[1:] == schema.shape):
-        return x
-    samples = as_samples(x, schema.shape, schema.columns) if schema else as_samples(x)
-    if samples.ndim == 4 and getattr(x, "shape", None) == np.moveaxis(samples, 3, 1).shape:
-        # Floats have passed the checks, and go on unrounded: a small change may be the point.
-        given = to_array(x)
-        if given.dtype.kind == "f" and np.allclose(given.max(), samples.max() / 255, atol=0.01):
-            return given
-    return samples
 
 
 def paths_and_steps(

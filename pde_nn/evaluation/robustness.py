@@ -12,13 +12,13 @@ from tqdm.auto import tqdm
 
 from pde_nn._random import LARGEST_SEED, derive_seed, fresh_seed
 from pde_nn.data import Data, Split, load_dataset
-from pde_nn.data.corrupted import open_corrupted
 from pde_nn.data.lazy import MEMORY_BYTES
 from pde_nn.data.splits import keep_first
 from pde_nn.evaluation.scoring import evaluate
 from pde_nn.models import as_network
 from pde_nn.solvers import check_count
 from pde_nn.vision.corruptions import BENCHMARK, EXTRAS, NOISES, SEVERITIES, corrupt
+from pde_nn.vision.corruptions.stored import open_corrupted
 
 GENERATED = "generated"
 # Errors that are nearer than this, in percent, differ by rounding alone.

@@ -49,7 +49,7 @@ def describe_model(model: Network) -> dict[str, Any]:
     assert model.schema is not None
     description = {
         "name": model.name,
-        "schema": asdict(model.schema),
+        "schema": model.schema.describe(),
         "options": model.options(),
         "sigma": model.noise.describe(),
         "has_diffusion_weights": len(model.diffusion) > 0,
@@ -73,8 +73,7 @@ def is_first_flow(description: dict[str, Any]) -> bool:
 
 def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Network:
     """The model that `describe_model` described, with fresh weights."""
-    fields = description["schema"].items()
-    schema = Schema(**{key: value and tuple(value) for key, value in fields})
+    schema = Schema.from_description(description["schema"])
     name, options = description["name"], description["options"]
     if name != Wrapped.name:
         if module is not None:

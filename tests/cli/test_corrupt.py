@@ -8,8 +8,8 @@ from PIL import Image
 
 from pde_nn import corrupt
 from pde_nn.data import Schema
-from pde_nn.data.corrupted import open_corrupted
 from pde_nn.vision.corruptions import BENCHMARK, writing
+from pde_nn.vision.corruptions.stored import open_corrupted
 from tests.data.files import IMAGES, LABELS, NAMES, save_cifar, save_classes, save_image
 
 FOG = ("--corruption", "fog", "--severity", "3")

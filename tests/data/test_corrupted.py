@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from pde_nn.data import Schema, corrupted
-from pde_nn.data.corrupted import open_corrupted
+from pde_nn.data import Schema
 from pde_nn.data.downloads import Remote
 from pde_nn.data.images import fit_images, read_image
 from pde_nn.data.lazy import LazySamples
+from pde_nn.vision.corruptions import stored
+from pde_nn.vision.corruptions.stored import open_corrupted
 from tests.data.files import IMAGES, LABELS, NAMES, save_image
 
 SCHEMA = Schema((32, 32, 3), NAMES)
@@ -123,7 +124,7 @@ def test_an_archive_is_checked_and_unpacked_once(home, tmp_path, monkeypatch):
         open_corrupted("cifar10-c", SCHEMA)
     checksum = f"sha256:{hashlib.sha256(archive.read_bytes()).hexdigest()}"
     remote = Remote("http://127.0.0.1/CIFAR-10-C.tar", checksum)
-    monkeypatch.setitem(corrupted.ARCHIVES, "cifar10-c", remote)
+    monkeypatch.setitem(stored.ARCHIVES, "cifar10-c", remote)
     assert open_corrupted("cifar10-c", SCHEMA).name == "CIFAR-10-C"
     archive.unlink()
     assert_array_equal(open_corrupted("cifar10-c", SCHEMA).split("fog", 1).x, IMAGES[:2])

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -116,3 +118,8 @@ def test_holding_out_is_stratified_seeded_and_done_once():
 def test_a_fraction_out_of_range_is_refused(fraction):
     with pytest.raises(ValueError, match=f"fraction={fraction}"):
         hold_out(numbered([0, 1]), fraction, 0)
+
+
+def test_importing_the_package_loads_neither_torch_nor_pandas():
+    code = "import sys, pde_nn.data; assert not {'torch', 'pandas'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -16,11 +16,11 @@ from tqdm import tqdm
 
 from pde_nn import __version__
 from pde_nn.data import Data
-from pde_nn.data.corrupted import FORMAT_VERSION, LABELS, MARK, read_mark
 from pde_nn.data.folders import entries, find_images
 from pde_nn.data.images import file_shapes, read_image
 from pde_nn.data.options import some
 from pde_nn.vision.corruptions.generator import check_shape, corrupted_pieces
+from pde_nn.vision.corruptions.stored import FORMAT_VERSION, LABELS, MARK, read_mark
 
 
 @dataclass(frozen=True)

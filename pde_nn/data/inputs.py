@@ -1,26 +1,40 @@
-"""Reading unlabelled input for a trained model, and writing the table of results."""
+"""Unlabelled input for a trained model."""
 
-import codecs
-import csv
 import os
-import re
-import unicodedata
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TextIO, cast
+from typing import Any
+
+import numpy as np
 
 from pde_nn.data import images, sheets
+from pde_nn.data.arrays import as_samples, to_array
 from pde_nn.data.dataset import Samples, Schema
 from pde_nn.data.folders import find_images
-from pde_nn.data.loading import existing
+from pde_nn.data.lazy import LazySamples
+from pde_nn.data.loading import existing, load_dataset
 from pde_nn.data.numerals import MARKS
 from pde_nn.data.objects import coerce_samples, find_array, read_arrays
 from pde_nn.data.options import Options, some
 from pde_nn.data.tables import read_features
-from pde_nn.solvers import check_name, new_file
+from pde_nn.solvers import check_name
 
-_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
+
+def samples_for(x: Any, schema: Schema | None) -> Samples:
+    """Anything that `predict` takes, as the samples of a model with this schema."""
+    from torch.utils.data import Dataset
+
+    if isinstance(x, Dataset):
+        return load_dataset(x, like=schema).train.x
+    if isinstance(x, LazySamples) and (schema is None or x.shape[1:] == schema.shape):
+        return x
+    samples = as_samples(x, schema.shape, schema.columns) if schema else as_samples(x)
+    if samples.ndim == 4 and getattr(x, "shape", None) == np.moveaxis(samples, 3, 1).shape:
+        # Floats have passed the checks, and go on unrounded: a small change may be the point.
+        given = to_array(x)
+        if given.dtype.kind == "f" and np.allclose(given.max(), samples.max() / 255, atol=0.01):
+            return given
+    return samples
 
 
 def read_inputs(
@@ -71,34 +85,3 @@ def _read_stored(path: Path, shape: images.Shape, options: Options) -> Samples:
         raise ValueError(f"{path} holds {some(arrays) or 'nothing'}. Save the samples as 'x'.")
     samples = coerce_samples(arrays[key or next(iter(arrays))], options)
     return images.fit_images(samples, shape)
-
-
-def write_table(
-    target: str | os.PathLike[str] | TextIO,
-    header: Sequence[str],
-    rows: Iterable[Sequence[Any]],
-    *,
-    overwrite: bool = False,
-) -> None:
-    """Writes a CSV in which text that a spreadsheet would run as a formula starts with `'`.
-
-    A file appears whole or not at all, with the byte-order mark by which Excel knows UTF-8.
-    """
-    if not isinstance(target, str | os.PathLike):
-        for row in chain([header], rows):
-            csv.writer(target, lineterminator="\n").writerow(map(_as_text, row))
-        return
-    path = Path(target).expanduser().resolve()
-    if path.exists() and not (overwrite and path.is_file()):
-        raise FileExistsError(f"{target} exists already. Remove it, or choose another name.")
-    with new_file(path, overwrite=True) as file:
-        write_table(cast(TextIO, codecs.getwriter("utf-8-sig")(file)), header, rows)
-
-
-def _as_text(cell: Any) -> Any:
-    if not isinstance(cell, str | os.PathLike):
-        return cell
-    # A file name may hold bytes that are not text, and a bare CR would end the row unquoted.
-    text = re.sub("\r\n?", "\n", str(cell).encode(errors="backslashreplace").decode())
-    formula = unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if formula and not _NEGATIVE_NUMBER.fullmatch(text) else text

@@ -1,4 +1,4 @@
-"""Corrupted test sets: CIFAR-10-C, CIFAR-100-C, Tiny-ImageNet-C, and folders laid out like them."""
+"""Stored test sets: CIFAR-10-C, CIFAR-100-C, Tiny-ImageNet-C, and folders laid out like them."""
 
 import json
 import os
