@@ -1,7 +1,8 @@
-"""Paths of dh = F dt + G ⊙ dW (Itô), through torchsde and torchdiffeq."""
+"""Paths of dh = F dt + G dW (Itô), through torchsde and torchdiffeq."""
 
 from pde_nn.integration.layer import SDELayer
-from pde_nn.integration.paths import MAX_STEPS, integrate
+from pde_nn.integration.paths import integrate
 from pde_nn.integration.state import normal_like
+from pde_nn.integration.timeline import MAX_STEPS
 
 __all__ = ["MAX_STEPS", "SDELayer", "integrate", "normal_like"]

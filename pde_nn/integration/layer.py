@@ -2,28 +2,32 @@
 
 from typing import Any
 
-from torch import Tensor, nn
+from torch import nn
 
 from pde_nn.integration.paths import integrate
 from pde_nn.integration.state import Field
 
 
 class SDELayer(nn.Module):
-    """Carries its input along dh = f(t, h) dt + g(t, h) ⊙ dW, from t = 0 to 1.
+    """Carries its input along dh = f(t, h) dt + g(t, h) dW, from t = 0 to 1.
 
-    Where `f` and `g` are modules, their parameters are the layer's. Keywords are those of
-    `integrate`; any given to a call win over those given here, and so do `f=` and `g=`. Unlike
-    dropout, the noise is part of the model and stays on under `eval()`: call with
+    Where `f`, `g` and `prior_drift` are modules, their parameters are the layer's. Keywords are
+    those of `integrate`; any given to a call win over those given here, and so do `f=` and `g=`.
+    Unlike dropout, the noise is part of the model and stays on under `eval()`: call with
     `diffusion=False` to leave it out.
     """
 
     def __init__(self, f: Field, g: Field | float | None = None, **options: Any) -> None:
         super().__init__()
         self.f, self.g, self.options = f, g, options
+        for name, value in options.items():
+            if isinstance(value, nn.Module):
+                setattr(self, name, value)
 
-    def forward(self, h: Tensor, *, diffusion: bool = True, **options: Any) -> Tensor:
+    def forward(self, h: Any, *, diffusion: bool = True, **options: Any) -> Any:
         f, g = options.pop("f", self.f), options.pop("g", self.g)
         return integrate(f, g if diffusion or g is None else 0.0, h, **(self.options | options))
 
     def extra_repr(self) -> str:
-        return ", ".join(f"{name}={value!r}" for name, value in self.options.items())
+        plain = (item for item in self.options.items() if item[0] not in self._modules)
+        return ", ".join(f"{name}={value!r}" for name, value in plain)

@@ -8,7 +8,10 @@ import torchdiffeq
 from torch import Tensor, nn
 
 from pde_nn._random import seeded
-from pde_nn.integration.state import Coefficients, running_statistics_kept
+from pde_nn.integration.equation import Equation
+from pde_nn.integration.replay import running_statistics_kept
+from pde_nn.integration.state import State
+from pde_nn.integration.timeline import Leg
 
 FIXED_METHODS = ("euler", "midpoint", "heun2", "heun3", "rk4")
 ADAPTIVE_METHODS = ("dopri5", "dopri8", "bosh3", "adaptive_heun")
@@ -18,19 +21,27 @@ MAX_ADAPTIVE_STEPS = 10_000
 class _Drift:
     """The right-hand side, which remembers its last finite call to explain a failure."""
 
-    def __init__(self, coefficients: Coefficients, *, full_precision: bool) -> None:
-        self.coefficients, self.full_precision = coefficients, full_precision
+    def __init__(self, equation: Equation, leg: Leg, *, full_precision: bool) -> None:
+        self.equation, self.leg, self.full_precision = equation, leg, full_precision
         self.last: tuple[Tensor, Tensor] | None = None
 
     def __call__(self, clock: Tensor, flat: Tensor) -> Tensor:
-        t = clock + self.coefficients.start
+        leg = self.leg
+        t = (leg.start + leg.direction * clock.detach()).clamp(leg.earliest, leg.latest)
         # Rounding in autocast looks like error to a step controller, which then crawls.
         precision = torch.autocast(flat.device.type, enabled=False)
         with precision if self.full_precision else nullcontext():
-            return self.coefficients.drift(t, self.coefficients.restore(flat))
+            return self.equation.drift(t, self.equation.layout.restore(flat))
 
     def callback_step(self, clock: Tensor, flat: Tensor, _: Tensor) -> None:
         self.last = clock.detach(), flat.detach()
+
+    def norm(self, error: Tensor) -> Tensor:
+        """The largest RMS of any part, so that a small part is not drowned by a large one."""
+        parts = error.detach().flatten().split(self.equation.layout.sizes)
+        largest = torch.stack([part.square().mean().sqrt() for part in parts if len(part)]).max()
+        # A trial step that met NaN is then rejected, and tried again shorter.
+        return largest.nan_to_num(nan=1e10, posinf=torch.inf)
 
 
 def _require_repeatable(drift: _Drift, flat: Tensor, clock: Tensor, use: str) -> None:
@@ -38,7 +49,7 @@ def _require_repeatable(drift: _Drift, flat: Tensor, clock: Tensor, use: str) ->
         first, second = drift(clock, flat), drift(clock, flat)
     if not torch.isfinite(first).all():
         raise FloatingPointError(
-            f"f(t, h) is not finite at t={drift.coefficients.start + float(clock):g}. "
+            f"f(t, h) is not finite at t={drift.leg.time(float(clock)):g}. "
             "Check f and its parameters for NaN or a division by zero."
         )
     if (first - second).abs().max() > 1e-4 * first.abs().max():
@@ -50,7 +61,7 @@ def _require_repeatable(drift: _Drift, flat: Tensor, clock: Tensor, use: str) ->
 
 def _leaves(drift: _Drift, flat: Tensor, clocks: Tensor) -> tuple[Tensor, ...]:
     """Every tensor that the drift's gradient reaches, whether or not a module holds it."""
-    f = drift.coefficients.f
+    f = drift.equation.f
     found = list(f.parameters()) if isinstance(f, nn.Module) else []
     for clock in clocks:
         with running_statistics_kept():
@@ -67,52 +78,66 @@ def _leaves(drift: _Drift, flat: Tensor, clocks: Tensor) -> tuple[Tensor, ...]:
 
 
 def ode_states(
-    coefficients: Coefficients,
-    flat: Tensor,
-    marks: range,
+    equation: Equation,
+    state: State,
+    leg: Leg,
     *,
-    dt: float,
     method: str,
     adjoint: bool,
     tolerances: dict[str, float],
-) -> Tensor:
-    """The states at the steps numbered in `marks`, of which `flat` is the first."""
-    adaptive = method in ADAPTIVE_METHODS
-    drift = _Drift(coefficients, full_precision=adaptive or adjoint)
+) -> list[State]:
+    """The states at the leg's stops. A step lands on each, so none is interpolated."""
+    adaptive, flat = method in ADAPTIVE_METHODS, state.flat
+    drift = _Drift(equation, leg, full_precision=adaptive or adjoint)
     clock_dtype = torch.float32 if flat.device.type == "mps" else torch.float64
-    clocks = torch.tensor(marks, dtype=clock_dtype, device=flat.device) * dt
+    clocks, nodes = (
+        torch.tensor(sorted({*readings, *leg.stops}), dtype=clock_dtype, device=flat.device)
+        for readings in (leg.nodes[:1], leg.nodes)
+    )
 
     def grid(_f: object, _h: object, ends: Tensor) -> Tensor:
-        steps = round(abs(float(ends[-1] - ends[0])) / dt)
-        if steps + 1 == len(ends):
-            return ends
-        return torch.linspace(ends[0], ends[-1], steps + 1, dtype=ends.dtype, device=ends.device)
+        inside = nodes[(nodes >= ends.min()) & (nodes <= ends.max())]
+        return inside if ends[0] < ends[-1] else inside.flip(0)
 
     options: dict[str, Any] = {"grid_constructor": grid}
     if adaptive:
         # Steps land on the outputs: torchdiffeq's interpolation can miss rtol fifty times over.
         options = {"step_t": clocks, "max_num_steps": MAX_ADAPTIVE_STEPS, "dtype": clock_dtype}
+        options["norm"] = drift.norm
     if adaptive or adjoint:
         use = "the adjoint" if adjoint else f"method={method!r}"
         _require_repeatable(drift, flat, clocks[0].to(flat.dtype), use)
     settings: dict[str, Any] = {"method": method, "options": options, **tolerances}
     try:
         if adjoint and torch.is_grad_enabled():
-            leaves = _leaves(drift, flat, grid(None, None, clocks))
-            return torchdiffeq.odeint_adjoint(
+            leaves = _leaves(drift, flat, nodes)
+            path = torchdiffeq.odeint_adjoint(
                 _Replayed(drift), flat, clocks, adjoint_params=leaves, **settings
             )
-        return torchdiffeq.odeint(drift, flat, clocks, **settings)
+            if path.requires_grad:
+                path.register_hook(_refuse_second_order)
+        else:
+            path = torchdiffeq.odeint(drift, flat, clocks, **settings)
     except AssertionError as error:
         if drift.last is None or not any(word in str(error) for word in _GIVING_UP):
             raise
-        clock, state = drift.last
+        clock, last = drift.last
         raise FloatingPointError(
-            f"method={method!r} could not get past t={coefficients.start + float(clock):.4g}, "
-            f"where the largest |h| is {float(state.abs().max()):.3g}. There the flow diverges, "
+            f"method={method!r} could not get past t={leg.time(float(clock)):.4g}, "
+            f"where the largest |h| is {float(last.abs().max()):.3g}. There the flow diverges, "
             f"f returns NaN, or it is too stiff for {MAX_ADAPTIVE_STEPS:,} steps. Bound f, "
             "with tanh for instance, or loosen rtol and atol."
         ) from error
+    return [State(each) for each in path.unbind()[1:]]
+
+
+def _refuse_second_order(_: Tensor) -> None:
+    # A backward pass runs with gradients enabled only under create_graph=True.
+    if torch.is_grad_enabled():
+        raise RuntimeError(
+            "adjoint=True gives first derivatives only, and create_graph=True would drop the "
+            "second-order terms. Leave adjoint out; checkpoint=True also saves memory."
+        )
 
 
 _GIVING_UP = ("underflow in dt", "max_num_steps", "non-finite values")

@@ -1,35 +1,44 @@
-"""`integrate`: checks a request, and cuts it into runs of steps for one of the integrators."""
+"""`integrate`: checks a request, and hands its legs to one of the integrators."""
 
 import math
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import torch
-import torch.utils.checkpoint
 from torch import Tensor
 
 from pde_nn._random import seeded
-from pde_nn.integration.ode import ADAPTIVE_METHODS, FIXED_METHODS, ode_states
-from pde_nn.integration.sde import SDE_METHODS, STRATONOVICH_METHODS, exact_step, sde_states
-from pde_nn.integration.state import Coefficients, Field, running_statistics_kept
-from pde_nn.solvers import check_count, check_name, check_number
+from pde_nn.integration.brownian import Bridge, seed_from
+from pde_nn.integration.equation import NOISE_TYPES, DiagonalNoise, Equation
+from pde_nn.integration.methods import choose_integrator
+from pde_nn.integration.replay import checkpointed
+from pde_nn.integration.state import Field, Layout, State
+from pde_nn.integration.stepping import leaves_steps
+from pde_nn.integration.time_gradients import (
+    check_time_gradients,
+    moved_with,
+    output_times,
+    stretched,
+)
+from pde_nn.integration.timeline import MAX_STEPS, UNIT_SPAN, Timeline
+from pde_nn.solvers import check_name, check_number
 
-MAX_STEPS = 1_000_000
-
-Stepper = Callable[[Coefficients, Tensor, range], Tensor]
+DEFAULT_STEPS = 32
 
 
 def integrate(
     f: Field,
     g: Field | float | None,
-    h0: Tensor,
+    h0: Tensor | tuple[Tensor, ...],
     *,
-    steps: int = 32,
-    span: tuple[float, float] = (0.0, 1.0),
+    steps: int = DEFAULT_STEPS,
+    span: Sequence[float | Tensor] | Tensor = UNIT_SPAN,
     times: Any = None,
+    jumps: Any = None,
+    noise: str = "diagonal",
+    prior_drift: Field | None = None,
     method: str | None = None,
     seed: int | None = None,
     checkpoint: bool = False,
@@ -38,152 +47,175 @@ def integrate(
     atol: float | None = None,
     return_path: bool = False,
     check_finite: bool = True,
-) -> Tensor:
-    """Solve dh = f(t, h) dt + g(t, h) ⊙ dW (Itô) from `h0`, differentiably.
+) -> Any:
+    """Solve dh = f(t, h) dt + g(t, h) dW (Itô) from `h0`, differentiably.
 
     Args:
         f: The drift. It takes a 0-d tensor `t` and a state, and returns the state's shape.
         g: The noise's standard deviation for each element: a function like `f`, which may mix
-            coordinates, or a number. `None` solves the ordinary equation with torchdiffeq.
-        h0: A floating-point tensor of any shape, on any device.
-        steps: The exact number of equal steps. An adaptive method chooses its own steps, and
-            this sets only the times of the path.
-        span: The start and end times.
-        times: Return the states at these times, stacked. `h0` is the state at the first.
+            coordinates, or a number. `None` solves the ordinary equation.
+        h0: A floating-point tensor of any shape, on any device, or a tuple of them.
+        steps: The exact number of equal steps over the span. An adaptive method chooses its own,
+            and this sets only the times of `return_path`.
+        span: The start and end times: numbers, or tensors that gradients reach. Without noise
+            it may fall. With `times`, it defaults to the first and the last of them.
+        times: Return the states at these times, stacked along a new first axis. Within a span,
+            the Brownian path is the same whichever are asked for.
+        jumps: Times at which `f` or `g` is discontinuous. No step straddles one.
+        noise: `"diagonal"`, or `"general"`, where `g` returns a matrix (..., d, m) for a state
+            (..., d) driven by m Brownian motions.
+        prior_drift: The drift of a second SDE with the same `g`. The result is then `(h, kl)`,
+            where `kl` is ½∫|g⁻¹(f − prior_drift)|² dt along each sample's path. Its mean is the
+            KL divergence of this SDE's paths from the prior's.
         method: `"euler"`, the default, or with noise `"milstein"` or `"srk"`. Without noise also
             `"midpoint"`, `"heun2"`, `"heun3"`, `"rk4"`, and the adaptive `"dopri5"` (the
             default with `adjoint`), `"dopri8"`, `"bosh3"`, `"adaptive_heun"`.
-        seed: Fixes the noise. `None` draws it from torch's global generator.
+        seed: Fixes the noise, which differs for each start time. `None` draws it from torch's
+            global generator.
         checkpoint: Keep the activations of about √steps steps, and recompute the rest in the
             backward pass. The gradients are the same.
-        adjoint: Find gradients by solving the adjoint equation. Only without noise.
+        adjoint: Find first derivatives by solving the adjoint equation. Only without noise.
         rtol: The relative tolerance of an adaptive method; 1e-5 by default.
         atol: Its absolute tolerance; 1e-7 by default.
         return_path: Return all `steps + 1` states, stacked along a new first axis.
         check_finite: Raise if the result is not finite. The check makes a GPU wait.
     """
-    _check_problem(f, g, h0)
-    steps = check_count("steps", steps, most=MAX_STEPS)
-    if times is not None:
-        times, path = [float(t) for t in times], [h0]
-        solve = partial(integrate, f, g, method=method, check_finite=check_finite)
-        with seeded(seed, h0.device):
-            for leg in pairwise(times):
-                share = math.ceil(steps * (leg[1] - leg[0]) / (times[-1] - times[0]) - 1e-3)
-                path.append(solve(path[-1], span=leg, steps=max(share, 1)))
-        return torch.stack(path)
-    start = check_number("span[0]", span[0], -math.inf)
-    end = check_number("span[1]", span[1], start, strict=True)
     if checkpoint and adjoint:
         raise ValueError("checkpoint=True and adjoint=True both save memory. Choose one.")
     method = method or ("dopri5" if adjoint else "euler")
-    stepper = _choose_stepper(g, h0, exact_step(end - start, steps), method, adjoint, rtol, atol)
+    if torch.compiler.is_compiling():
+        _check_traceable(method, seed, checkpoint, adjoint, span=span, times=times, jumps=jumps)
+    layout = Layout(h0)
+    timeline = Timeline(steps, span, times, jumps, return_path, layout.dtype)
+    equation = _equation(f, g, noise, layout, timeline)
+    state = State(layout.flatten(layout.parts(h0)))
+    if prior_drift is not None:
+        _check_prior(prior_drift, equation)
+        prior_drift = stretched(prior_drift, timeline, 1)
+        state = State(state.flat, state.flat.new_zeros(equation.batch_shape))
+    if method == "euler" or g is not None:
+        _warn_of_few_steps(timeline)
 
-    coefficients = Coefficients(f, g, h0, start)
-    states = [coefficients.flatten(h0)]
     checkpoint = checkpoint and torch.is_grad_enabled()
-    if checkpoint:
-        stepper = _checkpointed(stepper)
-    with seeded(seed, h0.device):
-        for first, last in _runs(steps, math.isqrt(steps) if checkpoint else steps):
-            marks = range(first, last + 1, 1 if return_path else last - first)
-            states.extend(stepper(coefficients, states[-1], marks).unbind()[1:])
+    legs = timeline.legs(math.isqrt(timeline.steps) if checkpoint else MAX_STEPS)
+    with nullcontext() if seed is None else seeded(seed_from(seed, timeline.start), layout.device):
+        bridged = equation.is_noisy and times is not None and leaves_steps(legs)
+        integrator = choose_integrator(
+            equation,
+            Bridge(layout.device) if bridged else None,
+            method,
+            adjoint=adjoint,
+            rtol=rtol,
+            atol=atol,
+            prior_drift=prior_drift,
+        )
+        integrator = checkpointed(integrator) if checkpoint else integrator
+        if not equation.is_noisy:
+            state = moved_with(timeline.ends[0], state, equation, sign=-1)
+        reached = {0.0: state}
+        for leg in legs:
+            reached.update(zip(leg.stops, integrator(reached[leg.nodes[0]], leg), strict=True))
+        states = [reached[clock] for clock in timeline.outputs]
+        if not equation.is_noisy:
+            outputs = zip(output_times(timeline), states, strict=True)
+            states = [moved_with(time, state, equation) for time, state in outputs]
 
-    if return_path:
-        result = torch.stack([coefficients.restore(state) for state in states])
-    else:
-        result = coefficients.restore(states[-1])
-    if check_finite and not h0.is_meta and not torch.isfinite(result).all():
-        raise _not_finite(h0, result, steps)
-    return result
+    flats, kls = zip(*states, strict=True)
+    h = layout.stack(flats) if timeline.is_path else layout.restore(flats[0])
+    if check_finite and layout.device.type != "meta":
+        _check_finite(layout.parts(h0), layout.parts(h), kls[-1], timeline.steps)
+    if prior_drift is None:
+        return h
+    return h, torch.stack(kls) if timeline.is_path else kls[0]
 
 
-def _check_problem(f: object, g: object, h0: object) -> None:
-    if not isinstance(h0, Tensor):
-        raise TypeError(f"h0 is a {type(h0).__name__}. Give a tensor: torch.as_tensor(h0).")
-    if not h0.is_floating_point():
-        raise TypeError(f"h0 has dtype {h0.dtype}. Give a real floating-point state: h0.float().")
+def _equation(f: Field, g: Any, noise: str, layout: Layout, timeline: Timeline) -> Equation:
     if not callable(f):
         raise TypeError(f"f is a {type(f).__name__}. Give a function f(t, h).")
-    if g is not None and not callable(g):
-        check_number("g", g)
+    if isinstance(g, Tensor):
+        raise ValueError("g is a tensor. Give a number, or a function: lambda t, h: g.")
+    kind = NOISE_TYPES[check_name("noise", noise, NOISE_TYPES)]
+    noisy = callable(g) or (g is not None and check_number("g", g) > 0)
+    falling = timeline.direction < 0
+    check_time_gradients(timeline, noisy=noisy)
+    if not noisy:
+        return Equation(f, g, layout, falling=falling)
+    if falling:
+        raise ValueError(
+            f"Time falls from {timeline.start:g} to {timeline.end:g}, but an Itô SDE runs only "
+            "forward. Pass g=None, or write the reverse-time SDE in a time that rises."
+        )
+    kind = kind if callable(g) else DiagonalNoise  # a number stands for that times the identity
+    return kind(stretched(f, timeline, 1), stretched(g, timeline, 0.5), layout, falling=False)
 
 
-def _choose_stepper(
-    g: object,
-    h0: Tensor,
-    dt: float,
-    method: str,
-    adjoint: bool,
-    rtol: float | None,
-    atol: float | None,
-) -> Stepper:
-    if g is not None:
-        _check_ito(method, adjoint)
-    else:
-        check_name("method without noise", method, FIXED_METHODS + ADAPTIVE_METHODS)
-    if method not in ADAPTIVE_METHODS and (rtol is not None or atol is not None):
+def _check_prior(prior_drift: object, equation: Equation) -> None:
+    if not callable(prior_drift):
+        raise TypeError(f"prior_drift is a {type(prior_drift).__name__}. Give a function like f.")
+    if not equation.is_noisy:
         raise ValueError(
-            f"method={method!r} takes fixed steps, and would ignore rtol={rtol} and atol={atol}. "
-            "Set steps instead, or without noise use method='dopri5'."
+            f"With g={equation.g} the KL divergence is infinite. Give noise, or prior_drift=None."
         )
-    if method in ADAPTIVE_METHODS and h0.element_size() < 4:
+    batch, shapes = equation.batch_shape, equation.layout.shapes
+    if any(shape[: len(batch)] != batch for shape in shapes):
         raise ValueError(
-            f"method={method!r} cannot tell its error from the rounding of {h0.dtype}. "
-            "Use float32, or method='rk4'."
+            f"The KL term is summed for each sample, but h0 has shapes {[*map(tuple, shapes)]}. "
+            "Give every part the same first axis."
         )
-    if g is not None:
-        return partial(sde_states, dt=dt, method=method)
-    tolerances = {
-        "rtol": 1e-5 if rtol is None else check_number("rtol", rtol),
-        "atol": 1e-7 if atol is None else check_number("atol", atol, strict=True),
+
+
+def _warn_of_few_steps(timeline: Timeline) -> None:
+    is_coarse = timeline.steps == DEFAULT_STEPS < len(timeline.outputs) - 1
+    if is_coarse and not torch.compiler.is_compiling():
+        warnings.warn(
+            f"{len(timeline.outputs)} times are asked for, but the solve takes only "
+            f"steps={DEFAULT_STEPS}, each {timeline.duration / DEFAULT_STEPS:.3g} long. More times "
+            f"add no accuracy: pass steps={len(timeline.outputs) - 1}, or as many as f and g need.",
+            stacklevel=3,
+        )
+
+
+def _check_traceable(
+    method: str, seed: int | None, checkpoint: bool, adjoint: bool, **instants: Any
+) -> None:
+    refused = {
+        f"method={method!r}": method != "euler",
+        "seed= (call torch.manual_seed instead)": seed is not None,
+        "checkpoint=True": checkpoint,
+        "adjoint=True": adjoint,
     }
-    return partial(ode_states, dt=dt, method=method, adjoint=adjoint, tolerances=tolerances)
+    for name, given in instants.items():
+        parts = given if isinstance(given, tuple | list) else [given]
+        refused[f"a tensor in {name} (give numbers)"] = any(isinstance(t, Tensor) for t in parts)
+    for option, is_used in refused.items():
+        if is_used:
+            raise ValueError(
+                f"integrate cannot be compiled or exported whole with {option}. Leave that out, "
+                "or compile only f and g."
+            )
 
 
-def _check_ito(method: str, adjoint: bool) -> None:
-    if adjoint:
-        raise ValueError(
-            "adjoint=True needs g=None: torchsde's Itô adjoint gives wrong gradients when g mixes "
-            "coordinates. Use checkpoint=True to save memory."
+def _check_finite(h0: Sequence[Tensor], h: Sequence[Tensor], kl: Tensor | None, steps: int) -> None:
+    results = [*h] if kl is None else [*h, kl]
+    if torch.compiler.is_compiling():
+        # A graph cannot branch on a value, but it can hold an assertion.
+        for result in results:
+            torch._assert_async(result.isfinite().all(), "The flow diverged, or met NaN.")
+    elif not all(result.isfinite().all() for result in results):
+        raise _not_finite(h0, h, steps)
+
+
+def _not_finite(h0: Sequence[Tensor], h: Sequence[Tensor], steps: int) -> Exception:
+    at_start, at_end = (sum(int((~part.isfinite()).sum()) for part in state) for state in (h0, h))
+    if at_start:
+        return ValueError(f"h0 holds {at_start} NaN or infinite values. Remove or replace them.")
+    if not at_end:
+        return FloatingPointError(
+            "The KL term is not finite: f differs from prior_drift in a direction without noise, "
+            "or prior_drift returns NaN. Keep g above 0, or make the drifts agree where it is 0."
         )
-    if method in STRATONOVICH_METHODS:
-        raise ValueError(
-            f"method={method!r} solves the Stratonovich equation, whose added drift ½ g ∂g belongs "
-            f"to another PDE. Choose from: {', '.join(SDE_METHODS)}."
-        )
-    check_name("method with noise", method, SDE_METHODS)
-
-
-def _runs(steps: int, length: int) -> Iterator[tuple[int, int]]:
-    return ((first, min(first + length, steps)) for first in range(0, steps, length))
-
-
-def _checkpointed(stepper: Stepper) -> Stepper:
-    return partial(
-        torch.utils.checkpoint.checkpoint,
-        stepper,
-        use_reentrant=False,
-        context_fn=lambda: (nullcontext(), _Replay()),
-    )
-
-
-class _Replay:
-    """`running_statistics_kept`, for a graph that may be run backward more than once."""
-
-    def __enter__(self) -> None:
-        self._block = running_statistics_kept()
-        self._block.__enter__()
-
-    def __exit__(self, *_: object) -> None:
-        self._block.__exit__(None, None, None)
-
-
-def _not_finite(h0: Tensor, result: Tensor, steps: int) -> Exception:
-    if bad := int((~torch.isfinite(h0)).sum()):
-        return ValueError(f"h0 holds {bad} NaN or infinite values. Remove or replace them.")
     return FloatingPointError(
-        f"The flow diverged: {int((~torch.isfinite(result)).sum())} of {result.numel()} values "
+        f"The flow diverged: {at_end} of {sum(part.numel() for part in h)} values "
         f"are NaN or infinite after steps={steps}. Take more steps, bound f (with tanh for "
         "instance), or check that f and g return no NaN."
     )

@@ -1,89 +1,68 @@
-"""Fixed Itô steps through torchsde, with an exact clock and noise drawn by torch."""
+"""torchsde's Itô schemes, taken a step at a time on our clock and with noise that torch draws."""
 
-import math
+from contextlib import ExitStack
 
 import torch
-import torchsde
 from torch import Tensor
+from torchsde._core import base_sde, methods
 
-from pde_nn.integration.state import Coefficients
+from pde_nn._random import seeded
+from pde_nn.integration.equation import Equation
+from pde_nn.integration.replay import running_statistics_kept
+from pde_nn.integration.state import State
+from pde_nn.integration.stepping import Advance
+from pde_nn.integration.timeline import Leg
 
 SDE_METHODS = ("euler", "milstein", "srk")
 STRATONOVICH_METHODS = ("euler_heun", "heun", "log_ode", "midpoint", "reversible_heun")
 
 
-def exact_step(duration: float, steps: int) -> float:
-    """duration / steps, with so few bits that summing it `steps` times never rounds.
+class TorchsdeScheme:
+    """Serves a solver of torchsde both as its SDE and as its Brownian motion.
 
-    torchsde adds up its time, and takes one more tiny step if the sum falls short.
+    `sdeint` itself would call f and g once more to check shapes, add a step when its sum of time
+    rounds, and interpolate outputs linearly.
     """
-    mantissa, exponent = math.frexp(duration / steps)
-    bits = 52 - steps.bit_length()
-    return math.ldexp(round(math.ldexp(mantissa, bits)), exponent - bits)
 
+    noise_type, sde_type, levy_area_approximation = "diagonal", "ito", "space-time"
 
-class _Equation:
-    """What `sdeint` takes as its SDE."""
+    def __init__(self, equation: Equation, method: str) -> None:
+        self.equation = equation
+        self._solver = methods.select(method, self.sde_type)(
+            sde=base_sde.ForwardSDE(self),
+            bm=self,
+            adaptive=False,
+            # Milstein's other form calls autograd inside a step, which checkpointing cannot replay.
+            options={"grad_free": True},
+            **dict.fromkeys(("dt", "rtol", "atol", "dt_min")),
+        )
+        self._needs_area = "none" not in self._solver.levy_area_approximations
 
-    noise_type = "diagonal"
-    sde_type = "ito"
+    def step(self, state: State, leg: Leg, begin: float, dt: float) -> tuple[Advance, Tensor]:
+        increment = self.equation.normal(dt)
+        area = self.equation.normal(dt / 12) if self._needs_area else 0.0
 
-    def __init__(self, coefficients: Coefficients) -> None:
-        self.coefficients = coefficients
-        # sdeint first calls f, g and f_and_g to check shapes. The networks must not see that.
-        self.stepping = False
+        def advance(elapsed: float, moved: Tensor) -> State:
+            # A side step takes the area at its mean, 0: that error is local, and of order 1.5.
+            self._noise = moved, elapsed * (moved / 2 + (area if elapsed == dt else 0.0))
+            self._leg, self._begin = leg, begin
+            ends = torch.tensor([0.0, elapsed], dtype=torch.float64, device="cpu")
+            with ExitStack() as aside:
+                if elapsed != dt:
+                    aside.enter_context(seeded(0, state.flat.device))
+                    aside.enter_context(running_statistics_kept())
+                return State(self._solver.step(*ends, state.flat, ())[0])
 
-    def _arguments(self, clock: Tensor, flat: Tensor) -> tuple[Tensor, Tensor]:
-        return self.coefficients.time(float(clock)), self.coefficients.restore(flat)
+        return advance, increment
 
-    def f(self, clock: Tensor, flat: Tensor) -> Tensor:
-        return self.coefficients.drift(*self._arguments(clock, flat)) if self.stepping else flat
+    def f(self, elapsed: Tensor, flat: Tensor) -> Tensor:
+        return self.equation.drift(self._time(elapsed), self.equation.layout.restore(flat))
 
-    def g(self, clock: Tensor, flat: Tensor) -> Tensor:
-        return self.coefficients.diffusion(*self._arguments(clock, flat)) if self.stepping else flat
-
-    def f_and_g(self, clock: Tensor, flat: Tensor) -> tuple[Tensor, Tensor]:
-        if not self.stepping:
-            return flat, flat
-        t, h = self._arguments(clock, flat)
-        return self.coefficients.drift(t, h), self.coefficients.diffusion(t, h)
-
-
-class _Increments:
-    """What `sdeint` takes as its Brownian motion: each step asks once, so nothing is stored."""
-
-    levy_area_approximation = "space-time"
-
-    def __init__(self, equation: _Equation, flat: Tensor, dt: float) -> None:
-        self.equation, self.dt = equation, dt
-        self.shape, self.dtype, self.device = flat.shape, flat.dtype, flat.device
-
-    def _normal(self, variance: float) -> Tensor:
-        if self.equation.coefficients.g == 0:
-            return torch.zeros((), dtype=self.dtype, device=self.device)
-        noise = torch.empty(self.shape, dtype=self.dtype, device=self.device)
-        return noise.normal_(std=math.sqrt(variance))
+    def g(self, elapsed: Tensor, flat: Tensor) -> Tensor:
+        return self.equation.diffusion(self._time(elapsed), self.equation.layout.restore(flat))
 
     def __call__(self, *_: Tensor, return_U: bool = False) -> Tensor | tuple[Tensor, Tensor]:
-        self.equation.stepping = True
-        increment = self._normal(self.dt)
-        if not return_U:
-            return increment
-        return increment, self.dt * (increment / 2 + self._normal(self.dt / 12))
+        return self._noise if return_U else self._noise[0]
 
-
-def sde_states(
-    coefficients: Coefficients, flat: Tensor, marks: range, *, dt: float, method: str
-) -> Tensor:
-    """The states at the steps numbered in `marks`, of which `flat` is the first."""
-    equation = _Equation(coefficients)
-    return torchsde.sdeint(
-        equation,
-        flat,
-        torch.tensor(marks, dtype=torch.float64, device="cpu") * dt,
-        bm=_Increments(equation, flat, dt),
-        method=method,
-        dt=dt,
-        # Milstein's other form calls autograd inside a step, which checkpointing cannot replay.
-        options={"grad_free": True} if method == "milstein" else None,
-    )
+    def _time(self, elapsed: Tensor) -> Tensor:
+        return self.equation.scalar(self._leg.time(self._begin + float(elapsed)))

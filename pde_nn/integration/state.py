@@ -1,13 +1,20 @@
-"""The user's state, drift and diffusion, in the form that the integrators need."""
+"""The user's state, a tensor or a tuple of them, as the one flat tensor that is stepped."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from numbers import Real
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-Field = Callable[[Tensor, Tensor], Tensor]
+Field = Callable[[Tensor, Any], Any]
+
+
+class State(NamedTuple):
+    """A point of a path, and the KL divergence up to it where that is asked for."""
+
+    flat: Tensor
+    kl: Tensor | None = None
 
 
 def normal_like(h: Tensor) -> Tensor:
@@ -17,87 +24,79 @@ def normal_like(h: Tensor) -> Tensor:
     return noise
 
 
-class Coefficients:
-    """Calls `f` and `g` on a flat state, and checks what they return.
+class _Part:
+    """One tensor of the state. It is flattened in memory order, so channels-last is not copied."""
 
-    torchsde wants two dimensions. The state is flattened in memory order, so that a channels-last
-    tensor is never copied, and carried in float32 at least, so that small steps are not lost.
-    """
-
-    def __init__(self, f: Field, g: Field | float | None, h0: Tensor, start: float) -> None:
-        self.f, self.g, self.start = f, g, start
-        self.shape, self.user_dtype, self.device = h0.shape, h0.dtype, h0.device
-        self.dtype = torch.promote_types(h0.dtype, torch.float32)
-        self._order = h0.dim_order()
-        self._stored_shape = [h0.shape[axis] for axis in self._order]
-        self._inverse = [self._order.index(axis) for axis in range(h0.ndim)]
-        self._already_flat = self._order == (0, 1) and self.dtype == h0.dtype
+    def __init__(self, h: Tensor) -> None:
+        self.shape, self.dtype, self.size = h.shape, h.dtype, h.numel()
+        self._order = tuple(range(h.ndim)) if h.is_contiguous() else h.dim_order()
+        self._stored_shape = [h.shape[axis] for axis in self._order]
+        self._inverse = [self._order.index(axis) for axis in range(h.ndim)]
 
     def flatten(self, h: Tensor) -> Tensor:
-        if h.dtype != self.dtype:
-            h = h.to(self.dtype)
-        return h if self._already_flat else h.permute(self._order).reshape(1, -1)
+        return h.permute(self._order).reshape(1, -1)
 
     def restore(self, flat: Tensor) -> Tensor:
+        return flat.reshape(self._stored_shape).permute(self._inverse).to(self.dtype)
+
+
+class Layout:
+    """Converts between the user's state and a two-dimensional tensor, as torchsde wants it.
+
+    That tensor is float32 at least, so that small steps are not lost.
+    """
+
+    def __init__(self, h0: object) -> None:
+        self.is_tuple = isinstance(h0, tuple) and len(h0) > 0
+        tensors = [_checked(part) for part in self.parts(h0)]
+        self._parts = [_Part(part) for part in tensors]
+        self.shapes = [part.shape for part in tensors]
+        self.sizes = [part.size for part in self._parts]
+        self.dtypes = [part.dtype for part in tensors]
+        self.dtype = reduce(torch.promote_types, self.dtypes, torch.float32)
+        first = tensors[0]
+        self.device = first.device
+        self._pack = getattr(type(h0), "_make", tuple)
+        self._already_flat = (
+            not self.is_tuple
+            and first.ndim == 2
+            and first.is_contiguous()
+            and first.dtype == self.dtype
+        )
+        self.flat_shape = first.shape if self._already_flat else (1, sum(self.sizes))
+
+    def parts(self, h: Any) -> Sequence[Any]:
+        return h if self.is_tuple else (h,)
+
+    def pack(self, parts: Sequence[Tensor]) -> Any:
+        return self._pack(parts) if self.is_tuple else parts[0]
+
+    def flatten(self, parts: Sequence[Tensor]) -> Tensor:
+        if self._already_flat:
+            flat = parts[0]
+        else:
+            rows = [part.flatten(h) for part, h in zip(self._parts, parts, strict=True)]
+            flat = torch.cat(rows, dim=1) if self.is_tuple else rows[0]
+        return flat if flat.dtype == self.dtype else flat.to(self.dtype)
+
+    def restore(self, flat: Tensor) -> Any:
         if self._already_flat:
             return flat
-        return flat.reshape(self._stored_shape).permute(self._inverse).to(self.user_dtype)
+        rows = flat.split(self.sizes, dim=1) if self.is_tuple else (flat,)
+        return self.pack([part.restore(row) for part, row in zip(self._parts, rows, strict=True)])
 
-    def time(self, clock: float) -> Tensor:
-        return torch.full((), self.start + clock, dtype=self.dtype, device=self.device)
-
-    def drift(self, t: Tensor, h: Tensor) -> Tensor:
-        value = self.f(t, h)
-        if not isinstance(value, Tensor) or value.shape != self.shape:
-            raise ValueError(
-                f"f(t, h) returned {_describe(value)} for a state of shape {tuple(self.shape)}. "
-                "Return a tensor of the state's shape."
-            )
-        return self.flatten(value)
-
-    def diffusion(self, t: Tensor, h: Tensor) -> Tensor:
-        value = self.g(t, h) if callable(self.g) else self.g
-        if isinstance(value, Real):
-            return torch.full((), float(value), dtype=self.dtype, device=self.device)
-        if not isinstance(value, Tensor) or not _broadcasts(value.shape, self.shape):
-            raise ValueError(
-                f"g(t, h) returned {_describe(value)} for a state of shape {tuple(self.shape)}. "
-                "Return a standard deviation for each element: a tensor that broadcasts to the "
-                "state's shape."
-            )
-        return self.flatten(value if value.shape == self.shape else value.expand(self.shape))
+    def stack(self, flats: Sequence[Tensor]) -> Any:
+        """The states along a new first axis."""
+        states = [self.parts(self.restore(flat)) for flat in flats]
+        return self.pack([torch.stack(path) for path in zip(*states, strict=True)])
 
 
-def _describe(value: object) -> str:
-    return f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else type(value).__name__
-
-
-def _broadcasts(shape: torch.Size, target: torch.Size) -> bool:
-    return shape == target or (
-        len(shape) <= len(target)
-        and all(size in (1, full) for size, full in zip(shape[::-1], target[::-1], strict=False))
-    )
-
-
-@contextmanager
-def running_statistics_kept() -> Iterator[None]:
-    """Calls inside the block, which are replays or probes, leave BatchNorm's averages alone.
-
-    The hook is global because `f` may be any function, with modules that we cannot list.
-    """
-    originals: dict[nn.Module, dict[str, Tensor]] = {}
-
-    def lend_copies(module: nn.Module, _: object) -> None:
-        if getattr(module, "track_running_stats", False) and module not in originals:
-            originals[module] = dict(module.named_buffers(recurse=False))
-            for name, buffer in originals[module].items():
-                setattr(module, name, buffer.clone())
-
-    hook = nn.modules.module.register_module_forward_pre_hook(lend_copies)
-    try:
-        yield
-    finally:
-        hook.remove()
-        for module, buffers in originals.items():
-            for name, buffer in buffers.items():
-                setattr(module, name, buffer)
+def _checked(h: object) -> Tensor:
+    if not isinstance(h, Tensor):
+        raise TypeError(
+            f"h0 is, or holds, a {type(h).__name__}. Give a tensor, torch.as_tensor(h0), or a "
+            "tuple of tensors."
+        )
+    if not h.is_floating_point():
+        raise TypeError(f"h0 has dtype {h.dtype}. Give a real floating-point state: h0.float().")
+    return h

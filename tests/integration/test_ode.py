@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
+import torchdiffeq
 from torch import nn
 
 from pde_nn import integrate
@@ -64,6 +65,38 @@ def test_the_adjoint_updates_batch_norm_only_on_the_way_forward():
     h.square().sum().backward()
     assert net[1].num_batches_tracked == 12
     assert net[0].weight.grad.abs().sum() > 0
+
+
+def test_euler_equals_torchdiffeqs():
+    def f(t, h):
+        return torch.sin(h.flip(0) * t)
+
+    h0, times = torch.randn(4, dtype=torch.float64), torch.linspace(2, 1, 8, dtype=torch.float64)
+    path = integrate(f, None, h0, span=(2, 1), steps=7, return_path=True)
+    stock = torchdiffeq.odeint(f, h0, times, method="euler")
+    torch.testing.assert_close(path, stock, rtol=0, atol=1e-13)
+
+
+def test_a_gradient_penalty_is_right_or_with_the_adjoint_refused():
+    def derivative(**options):
+        k, h0 = torch.tensor(0.5, requires_grad=True), torch.ones((), requires_grad=True)
+        h1 = integrate(lambda t, h: k * h, None, h0, method="dopri5", **options)
+        (slope,) = torch.autograd.grad(h1, h0, create_graph=True)
+        return torch.autograd.grad(h1 + slope**2, k)[0].item()
+
+    for checkpoint in (False, True):
+        assert derivative(checkpoint=checkpoint) == pytest.approx(7.085, abs=1e-3)
+    with pytest.raises(RuntimeError, match=r"first derivatives only.*checkpoint=True"):
+        derivative(adjoint=True)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("method", ["dopri5", "dopri8"])
+def test_a_trial_step_that_meets_nan_is_tried_again_shorter(method, dtype):
+    h0 = torch.ones(1, dtype=dtype, requires_grad=True)
+    h = integrate(lambda t, h: -h.sqrt(), None, h0, span=(0, 1.999), method=method)
+    assert h.item() == pytest.approx(0.0005**2, abs=1e-6)
+    assert torch.autograd.grad(h, h0)[0].item() == pytest.approx(0.0005, abs=5e-4)
 
 
 def test_autocast_does_not_slow_an_adaptive_solve():

@@ -6,12 +6,9 @@ import numpy as np
 import pytest
 import torch
 import torchsde
-from hypothesis import given
-from hypothesis import strategies as st
 from torch import nn
 
 from pde_nn import SDELayer, integrate
-from pde_nn.integration.sde import exact_step
 
 METHODS = ["euler", "milstein", "srk"]
 
@@ -45,7 +42,8 @@ def test_euler_equals_a_hand_written_loop():
     for k in range(7):
         t = torch.tensor(2 + 0.5 * k / 7, dtype=torch.float64)
         h = h + f(t, h) * 0.5 / 7 + g(t, h) * math.sqrt(0.5 / 7) * torch.randn_like(h)
-    result = integrate(f, g, h0, steps=7, span=(2, 2.5), seed=3)
+    torch.manual_seed(3)
+    result = integrate(f, g, h0, steps=7, span=(2, 2.5))
     torch.testing.assert_close(result, h, rtol=0, atol=1e-13)
 
 
@@ -78,6 +76,44 @@ def test_the_weak_order_of_euler_is_one():
         h = integrate(lambda t, h: h, lambda t, h: 0.3 * h, ones(300_000), steps=steps, seed=steps)
         errors.append(abs((h**2).mean().item() - math.exp(2.09)))
     assert -np.polyfit(np.log(counts), np.log(errors), 1)[0] == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize(("method", "order"), [("euler", 0.5), ("milstein", 1), ("srk", 1.5)])
+def test_the_strong_orders_hold_on_and_between_steps(method, order):
+    counts, errors = [8, 16, 32, 64, 128], []
+    for steps in counts:
+        times = torch.tensor([0, 1 - 0.4 / steps, 1], dtype=torch.float64)
+        options = {"times": times, "steps": steps, "method": method, "seed": 0}
+        w = integrate(still, 1.0, 0 * ones(2000), **options)
+        h = integrate(lambda t, h: 0.3 * h, lambda t, h: 0.8 * h, ones(2000), **options)
+        errors.append((h - torch.exp((0.3 - 0.32) * times[:, None] + 0.8 * w))[1:].abs().mean(1))
+    slopes = np.polyfit(np.log(counts), np.log(torch.stack(errors).numpy()), 1)[0]
+    assert -slopes == pytest.approx([order, order], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("method", "values", "next_draw"),
+    [
+        ("euler", [1.611008, 1.666158, 1.739547], 533166),
+        ("milstein", [0.905275, 1.974853, 1.413975], 155654),
+        ("srk", [1.701794, 1.692608, 1.813511], 938490),
+    ],
+)
+def test_results_and_the_use_of_torchs_generator_are_those_released(method, values, next_draw):
+    def solve(seed):
+        return integrate(
+            lambda t, h: torch.sin(h.roll(1, 1) + t),
+            lambda t, h: nn.functional.dropout(h.cos(), 0.1),
+            torch.linspace(-1, 1, 48).reshape(2, 3, 2, 4).to(memory_format=torch.channels_last),
+            steps=7,
+            method=method,
+            seed=seed,
+        )[1, :, 0, 2]
+
+    torch.manual_seed(5)
+    for seed in (5, None):
+        assert solve(seed).tolist() == pytest.approx(values, abs=5e-6)
+    assert torch.randint(10**6, ()) == next_draw
 
 
 def test_srk_has_the_variance_that_torchsdes_own_brownian_motion_gives_it():
@@ -163,13 +199,6 @@ def test_every_step_count_is_exact(g):
             lambda t, h, seen=times: seen.append(float(t)) or h, g, torch.ones(1), steps=steps
         )
         assert times == pytest.approx(np.arange(steps) / steps, abs=1e-6)
-
-
-@given(st.floats(1e-6, 1e6), st.integers(1, 3000))
-def test_the_clock_never_rounds(duration, steps):
-    dt = exact_step(duration, steps)
-    assert np.array_equal(np.cumsum(np.full(steps, dt)), np.arange(1, steps + 1) * dt)
-    assert dt * steps == pytest.approx(duration, rel=1e-11)
 
 
 def test_torch_seeds_govern_the_noise_and_numpy_seeds_do_not():

@@ -1,0 +1,185 @@
+"""The user's f and g on a flat state, with a class for each way in which noise can enter."""
+
+import math
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+from pde_nn.integration.state import Field, Layout
+
+
+class Equation:
+    """dh = f dt. Calls the user's functions, and checks what they return."""
+
+    is_noisy = False
+
+    def __init__(self, f: Field, g: Any, layout: Layout, *, falling: bool) -> None:
+        self.f, self.g, self.layout, self.falling = f, g, layout, falling
+        self._zero = self.scalar(0.0)
+
+    @property
+    def batch_shape(self) -> torch.Size:
+        """That of a quantity with one value for each sample."""
+        return self.layout.shapes[0][:1]
+
+    def scalar(self, value: float) -> Tensor:
+        return torch.full((), value, dtype=self.layout.dtype, device=self.layout.device)
+
+    def drift(self, t: Tensor, h: Any) -> Tensor:
+        """The rate of change on the clock, which rises even where time falls."""
+        rate = self.velocity("f", self.f(t, h))
+        return -rate if self.falling else rate
+
+    def velocity(self, name: str, value: object) -> Tensor:
+        parts = self._parts(name, value)
+        if [part.shape if isinstance(part, Tensor) else None for part in parts] != (
+            self.layout.shapes
+        ):
+            self._refuse(name, value, "Return a tensor of the state's shape.")
+        return self.layout.flatten(parts)
+
+    def diffusion(self, t: Tensor, h: Any) -> Tensor:
+        return self._zero
+
+    def normal(self, variance: float) -> Tensor:
+        """Fresh noise for each element of the flat state."""
+        return self._zero
+
+    def terms(self, t: Tensor, h: Any, dt: float) -> tuple[Tensor, Tensor, Tensor]:
+        """f, g and the Brownian increment of a step."""
+        # Noise is drawn before any dropout in f or g: seeded results depend on the order.
+        increment = self.normal(dt)
+        return self.drift(t, h), self.diffusion(t, h), increment
+
+    def add_noise(self, flat: Tensor, g: Tensor, increment: Tensor) -> Tensor:
+        return flat
+
+    def control(self, gap: Tensor, g: Tensor) -> Sequence[Tensor]:
+        """The u that solves g u = gap, in parts. It is infinite where there is none."""
+        raise NotImplementedError
+
+    def _parts(self, name: str, value: Any) -> Sequence[Any]:
+        count = len(self.layout.shapes)
+        if self.layout.is_tuple and not (isinstance(value, tuple | list) and len(value) == count):
+            self._refuse(name, value, f"Return a tuple of {count}, one for each part of the state.")
+        return self.layout.parts(value)
+
+    def _refuse(self, name: str, value: object, remedy: str) -> NoReturn:
+        state = ", ".join(str(tuple(shape)) for shape in self.layout.shapes)
+        raise ValueError(
+            f"{name}(t, h) returned {_describe(value)} for a state of shape {state}. {remedy}"
+        )
+
+
+class DiagonalNoise(Equation):
+    """dh = f dt + g ⊙ dW: each element has a Brownian motion of its own."""
+
+    is_noisy = True
+
+    def diffusion(self, t: Tensor, h: Any) -> Tensor:
+        value = self.g(t, h) if callable(self.g) else self.g
+        if not isinstance(value, Tensor) and isinstance(value, Real):
+            return self.scalar(float(value))
+        parts = []
+        for part, shape in zip(self._parts("g", value), self.layout.shapes, strict=True):
+            if not isinstance(part, Tensor) and isinstance(part, Real):
+                part = self.scalar(float(part))
+            if not isinstance(part, Tensor) or not _broadcasts(part.shape, shape):
+                self._refuse(
+                    "g",
+                    value,
+                    "Return a standard deviation for each element: a tensor that broadcasts to "
+                    "the state's shape. For a matrix, (..., d, m), pass noise='general'.",
+                )
+            parts.append(part if part.shape == shape else part.expand(shape))
+        return self.layout.flatten(parts)
+
+    def normal(self, variance: float) -> Tensor:
+        return _normal(self.layout, self.layout.flat_shape, variance)
+
+    def add_noise(self, flat: Tensor, g: Tensor, increment: Tensor) -> Tensor:
+        return torch.addcmul(flat, g, increment)
+
+    def control(self, gap: Tensor, g: Tensor) -> Sequence[Tensor]:
+        # An element without noise costs nothing as long as the two drifts agree on it.
+        u = gap / torch.where((g == 0) & (gap == 0), 1.0, g)
+        return self.layout.parts(self.layout.restore(u))
+
+
+class GeneralNoise(Equation):
+    """dh = f dt + G dW, for states (..., d) and G of (..., d, m). A tuple's parts share W."""
+
+    is_noisy = True
+
+    @property
+    def batch_shape(self) -> torch.Size:
+        return self.layout.shapes[0][:-1][:1]
+
+    def diffusion(self, t: Tensor, h: Any) -> Tensor:
+        value = self.g(t, h)
+        blocks = self._parts("g", value)
+        batch = self.layout.shapes[0][:-1]
+        for block, shape in zip(blocks, self.layout.shapes, strict=True):
+            if not (
+                isinstance(block, Tensor)
+                and block.ndim >= 2
+                and shape == (*batch, block.shape[-2])
+                and block.shape[-1] == blocks[0].shape[-1]
+                and _broadcasts(block.shape[:-2], batch)
+            ):
+                self._refuse(
+                    "g",
+                    value,
+                    "With noise='general', return (..., d, m) for a state of (..., d) and m "
+                    "Brownian motions. A tuple's parts must share m and their leading axes.",
+                )
+        if self.layout.is_tuple:
+            blocks = [torch.cat([block.expand(*batch, -1, -1) for block in blocks], dim=-2)]
+        return blocks[0].to(self.layout.dtype)
+
+    def terms(self, t: Tensor, h: Any, dt: float) -> tuple[Tensor, Tensor, Tensor]:
+        f, g = self.drift(t, h), self.diffusion(t, h)
+        return f, g, _normal(self.layout, (*self.layout.shapes[0][:-1], g.shape[-1]), dt)
+
+    def add_noise(self, flat: Tensor, g: Tensor, increment: Tensor) -> Tensor:
+        widths = [shape[-1] for shape in self.layout.shapes]
+        return flat + self.layout.flatten(_apply(g, increment).split(widths, dim=-1))
+
+    def control(self, gap: Tensor, g: Tensor) -> Sequence[Tensor]:
+        gap = torch.cat([*self.layout.parts(self.layout.restore(gap))], dim=-1).to(g.dtype)
+        with torch.autocast(g.device.type, enabled=False):
+            u = _apply(torch.linalg.pinv(g), gap)
+            missed = (_apply(g, u) - gap).norm(dim=-1, keepdim=True)
+        rounding = torch.finfo(g.dtype).eps ** (1 / 3) * gap.norm(dim=-1, keepdim=True)
+        return [torch.where(missed > rounding, math.inf, u)]
+
+
+NOISE_TYPES: dict[str, Callable[..., Equation]] = {
+    "diagonal": DiagonalNoise,
+    "general": GeneralNoise,
+}
+
+
+def _normal(layout: Layout, shape: Sequence[int], variance: float) -> Tensor:
+    noise = torch.empty(shape, dtype=layout.dtype, device=layout.device)
+    return noise.normal_(std=math.sqrt(variance))
+
+
+def _apply(matrix: Tensor, vector: Tensor) -> Tensor:
+    return torch.einsum("...ij,...j->...i", matrix, vector)
+
+
+def _describe(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return f"a {type(value).__name__} of [{', '.join(_describe(part) for part in value)}]"
+    return f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else type(value).__name__
+
+
+def _broadcasts(shape: torch.Size, target: torch.Size) -> bool:
+    return shape == target or (
+        len(shape) <= len(target)
+        and all(size in (1, full) for size, full in zip(shape[::-1], target[::-1], strict=False))
+    )

@@ -1,0 +1,70 @@
+"""Which integrator serves a method, and the combinations that none serves."""
+
+from collections.abc import Callable
+from functools import partial
+
+from pde_nn.integration.brownian import Bridge
+from pde_nn.integration.equation import Equation, GeneralNoise
+from pde_nn.integration.euler import Euler
+from pde_nn.integration.ode import ADAPTIVE_METHODS, FIXED_METHODS, ode_states
+from pde_nn.integration.sde import SDE_METHODS, STRATONOVICH_METHODS, TorchsdeScheme
+from pde_nn.integration.state import Field, State
+from pde_nn.integration.stepping import walk
+from pde_nn.integration.timeline import Leg
+from pde_nn.solvers import check_name, check_number
+
+# The states at a leg's stops, from the state at its first node.
+Integrator = Callable[[State, Leg], list[State]]
+
+
+def choose_integrator(
+    equation: Equation,
+    bridge: Bridge | None,
+    method: str,
+    *,
+    adjoint: bool,
+    rtol: float | None,
+    atol: float | None,
+    prior_drift: Field | None,
+) -> Integrator:
+    if equation.g is not None:
+        _check_ito(method, adjoint)
+    else:
+        check_name("method without noise", method, FIXED_METHODS + ADAPTIVE_METHODS)
+    if method not in ADAPTIVE_METHODS and (rtol is not None or atol is not None):
+        raise ValueError(
+            f"method={method!r} takes fixed steps, and would ignore rtol={rtol} and atol={atol}. "
+            "Set steps instead, or without noise use method='dopri5'."
+        )
+    if method == "euler" and not adjoint:
+        return partial(walk, Euler(equation, prior_drift), bridge)
+    if prior_drift is not None or isinstance(equation, GeneralNoise):
+        option = "noise='general'" if prior_drift is None else "prior_drift="
+        raise ValueError(f"method={method!r} cannot be used with {option}. Use method='euler'.")
+    if equation.g is not None:
+        return partial(walk, TorchsdeScheme(equation, method), bridge)
+    coarse = [dtype for dtype in equation.layout.dtypes if dtype.itemsize < 4]
+    if method in ADAPTIVE_METHODS and coarse:
+        raise ValueError(
+            f"method={method!r} cannot tell its error from the rounding of {coarse[0]}. "
+            "Use float32, or method='rk4'."
+        )
+    tolerances = {
+        "rtol": 1e-5 if rtol is None else check_number("rtol", rtol),
+        "atol": 1e-7 if atol is None else check_number("atol", atol, strict=True),
+    }
+    return partial(ode_states, equation, method=method, adjoint=adjoint, tolerances=tolerances)
+
+
+def _check_ito(method: str, adjoint: bool) -> None:
+    if adjoint:
+        raise ValueError(
+            "adjoint=True needs g=None: torchsde's Itô adjoint gives wrong gradients when g mixes "
+            "coordinates. Use checkpoint=True to save memory."
+        )
+    if method in STRATONOVICH_METHODS:
+        raise ValueError(
+            f"method={method!r} solves the Stratonovich equation, whose added drift ½ g ∂g belongs "
+            f"to another PDE. Choose from: {', '.join(SDE_METHODS)}."
+        )
+    check_name("method with noise", method, SDE_METHODS)
