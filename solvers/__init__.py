@@ -10,7 +10,6 @@ from .arguments import check_count, check_name, check_number
 from .arrays import to_numpy
 from .driver import solve
 from .equation.formula import Formula
-from .equation.loading import IMAGE_SUFFIXES, read_field
 from .equation.paths import array_notes, confined, rk4_displacement
 from .equation.presets import PRESETS, Preset
 from .equation.timeline import fewest_time_samples, smooth_pieces
@@ -18,7 +17,6 @@ from .equation.transport import Problem, TransportEquation
 from .files import DRAFTS, new_file
 from .grid.cells import Grid, checked_points
 from .plots import PLOTS
-from .report import report_files, write_report
 from .schemes import DEFAULT_SCHEME, SCHEMES
 from .solution import Solution
 from .sweeps import Sweep, sweep

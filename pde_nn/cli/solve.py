@@ -8,7 +8,7 @@ import numpy as np
 from typer import Option
 
 from pde_nn import solvers
-from pde_nn.solvers import DEFAULT_SCHEME, IMAGE_SUFFIXES, PLOTS, PRESETS, SCHEMES, check_count
+from pde_nn.solvers import DEFAULT_SCHEME, PLOTS, PRESETS, SCHEMES, check_count
 
 _FRAMES = 25
 
@@ -55,8 +55,15 @@ def solve(
     ] = False,
 ) -> None:
     """Solve u_t + F.grad(u) + sigma^2/2 laplace(u) = 0 back from its terminal values."""
+    from pde_nn.data.images import SUFFIXES
+    from pde_nn.plots.sweep_report import report_files, write_report
+
     solvers.check_name("plot", plot, PLOTS)
-    _check_folder(out, overwrite)
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    if not nearest.is_dir():
+        raise ValueError(f"{nearest} is a file. Give a folder for --out.")
+    if (earlier := report_files(out)) and not overwrite:
+        raise FileExistsError(f"{earlier[0]} exists. Choose another --out, or add --overwrite.")
     if terminal is not None and initial is not None:
         raise ValueError("Give --terminal or --initial, not both.")
     if preset is None and terminal is None and initial is None:
@@ -74,7 +81,7 @@ def solve(
         sigmas = {f"σ = {item}": _sigma(item, cells) for item in _items(sigma)}
     cells = cells or _cells_of([start, flow, *sigmas.values()])
     edges = _numbers("--window", window, (2, 4)) if window else [*base.window]
-    if window is None and known is not None and known.lower().endswith(IMAGE_SUFFIXES):
+    if window is None and known is not None and Path(known).suffix.lower() in SUFFIXES:
         edges = [edge * count / max(cells) for count in cells for edge in base.window]
     kinds: Any = [_number_or_text(kind) for kind in (boundary or base.boundary).split(",")]
     kinds = kinds[0] if len(kinds) == 1 else tuple(kinds)
@@ -93,17 +100,9 @@ def solve(
         device=device,
         progress=True,
     )
-    table, written = solvers.write_report(results, out, plot)
+    table, written = write_report(results, out, plot)
     print(table)
     print("Wrote", ", ".join(map(str, written)))
-
-
-def _check_folder(out: Path, overwrite: bool) -> None:
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    if not nearest.is_dir():
-        raise ValueError(f"{nearest} is a file. Give a folder for --out.")
-    if (earlier := solvers.report_files(out)) and not overwrite:
-        raise FileExistsError(f"{earlier[0]} exists. Choose another --out, or add --overwrite.")
 
 
 def _items(text: str) -> list[str]:
@@ -120,14 +119,10 @@ def _items(text: str) -> list[str]:
 
 def _coefficient(text: str, cells: tuple[int, int] | None) -> Any:
     """A formula stays text; a file becomes an array."""
-    if Path(text).suffix.lower() in (".npy", *IMAGE_SUFFIXES) and Path(text).is_file():
-        values = solvers.read_field(Path(text), cells)
-        if values.ndim == 3 and values.shape[2] <= 4 < values.shape[0]:
-            raise ValueError(
-                f"{text} has shape {values.shape}, with its components last. Put them first, as "
-                "numpy.moveaxis(array, -1, 0) does."
-            )
-        return values
+    from pde_nn.data.fields import FIELD_SUFFIXES, read_field
+
+    if Path(text).suffix.lower() in FIELD_SUFFIXES and Path(text).is_file():
+        return read_field(Path(text), cells)
     items = _items(text)
     if not any(re.search(r"[^\d.]\.[A-Za-z]\w*$|\.[A-Za-z]{3,4}$", item) for item in items):
         return text
@@ -135,7 +130,7 @@ def _coefficient(text: str, cells: tuple[int, int] | None) -> Any:
         return [_coefficient(item, cells) for item in items]
     if not Path(text).is_file():
         raise FileNotFoundError(f"There is no file {text!r}. Give a formula, a .npy or an image.")
-    raise ValueError(f"Cannot read {text}. Give one of: .npy, {', '.join(IMAGE_SUFFIXES)}.")
+    raise ValueError(f"Cannot read {text}. Give one of: {', '.join(FIELD_SUFFIXES)}.")
 
 
 def _sigma(text: str, cells: tuple[int, int] | None) -> Any:

@@ -30,8 +30,9 @@ class Sampler:
         self.problem, self.mesh, self.template = problem, mesh, template
         self.notes: dict[str, str] = {}
         self._points = np.meshgrid(mesh.x.centres, mesh.y.centres, indexing="ij", copy=False)
-        per_cell = np.broadcast_arrays(1 / mesh.x.widths[:, None], 1 / mesh.y.widths)
-        self._drift_scale = like(problem.sign * np.array(per_cell), template)
+        scale = np.empty((2, *mesh.shape))
+        scale[0], scale[1] = problem.sign / mesh.x.widths[:, None], problem.sign / mesh.y.widths
+        self._drift_scale = like(scale, template)
         self._noise_scale = like([[[0.5**0.5 / axis.spacing]] for axis in mesh.axes], template)
         self._samples: dict[Coefficient, tuple[Array, list[int]]] = {}
         self._drift: Array = None

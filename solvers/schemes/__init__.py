@@ -1,6 +1,6 @@
 """The schemes for the drift. To add one, write its file and name it in `SCHEMES`."""
 
-from pkgutil import resolve_name
+from importlib import import_module
 
 from ..arguments import check_name
 from ..grid import Grid
@@ -16,4 +16,5 @@ SCHEMES = {
 
 
 def make_scheme(name: str, order: int | None, grid: Grid) -> Scheme:
-    return resolve_name(f"{__name__}.{SCHEMES[check_name('scheme', name, SCHEMES)]}")(order, grid)
+    module, kind = SCHEMES[check_name("scheme", name, SCHEMES)].split(":")
+    return getattr(import_module(f".{module}", __name__), kind)(order, grid)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
+from tabulate import tabulate
 
-from .files import new_file
-from .solution import Solution
-from .sweeps import Sweep
+from pde_nn.data import write_table
+from pde_nn.solvers import Solution, Sweep, new_file
 
 _FILES = re.compile(r"solution\.png|smoothness\.csv|solution-\d+\.(npz|gif)")
 _MEASURES = ("max_gradient", "total_variation", "mean_wavenumber")
@@ -23,10 +24,6 @@ def write_report(results: Sweep, folder: Path, plot: str) -> tuple[str, list[Pat
 
     A solution with snapshots is also animated. The figure is drawn without a window.
     """
-    import matplotlib.pyplot as plt
-    import pandas as pd
-    from tabulate import tabulate
-
     written, rows = [folder / "solution.png", folder / "smoothness.csv"], []
     for number, (name, solution) in enumerate(zip(results.names, results, strict=True), 1):
         written.append(path := folder / f"solution-{number}.npz")
@@ -37,8 +34,7 @@ def write_report(results: Sweep, folder: Path, plot: str) -> tuple[str, list[Pat
         # A spreadsheet would run a cell that starts like a formula; such a name keeps its "σ = ".
         label = re.sub(r"^σ = (?=[\w.(])", "", name).replace("σ", "sigma")
         rows += [{"file": path.name, "sigma": label, **row} for row in _measures(solution)]
-    with new_file(written[1], overwrite=True) as file:
-        pd.DataFrame(rows).to_csv(file, index=False, encoding="utf-8-sig")  # marked, for Excel
+    write_table(written[1], list(rows[0]), [list(row.values()) for row in rows], overwrite=True)
     plt.switch_backend("Agg")
     with new_file(written[0], overwrite=True) as file:
         results.plot(plot).savefig(file, format="png", dpi=130)
