@@ -12,7 +12,6 @@ from ..arrays import Array, is_tensor, to_numpy
 from ..grid.cells import Grid, checked_points
 from ..grid.interpolation import Interpolant
 from ..measures import Smoothness, measure
-from .storage import read_solution, write_solution
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -89,11 +88,15 @@ class Solution:
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a versioned .npz file, which `numpy.load` also opens."""
+        from .storage import write_solution
+
         write_solution(vars(self), path, overwrite)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Solution":
         """Read a file that `save` wrote."""
+        from .storage import read_solution
+
         return cls(**read_solution(path))
 
     def _interpolate(self) -> Interpolant:
