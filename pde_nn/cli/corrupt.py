@@ -36,7 +36,7 @@ def corrupt(
     OUT/CORRUPTION.npy and labels.npy.
     """
     from pde_nn.data import NAMES, load_dataset
-    from pde_nn.data.loading import existing
+    from pde_nn.data.folders import existing
     from pde_nn.vision.corruptions import SEVERITIES, writing
     from pde_nn.vision.corruptions.generator import settle_seed
 

@@ -17,6 +17,9 @@ Steps = Annotated[int | None, Option(help="Euler steps a stage, for a continuous
 Label = Annotated[
     str | None, Option(help="A table's column of classes. [default: 'label', else the last]")
 ]
+Features = Annotated[
+    list[str] | None, Option(help="A table's column to learn from. May be repeated. [default: all]")
+]
 Ignore = Annotated[list[str] | None, Option(help="A table's column to leave out. May be repeated.")]
 Decimal = Annotated[str | None, Option(help="A table's decimal mark, if it is in doubt.")]
 Encoding = Annotated[str | None, Option(help="A table's encoding, if it is unusual.")]

@@ -12,7 +12,7 @@ from pde_nn.cli import options
 def predict(
     run: options.RunPath,
     inputs: Annotated[
-        Path, Argument(metavar="INPUT", help="An image, a folder of images, a CSV, .npy or .npz.")
+        Path, Argument(metavar="INPUT", help="An image, a folder of images, a table, .npy or .npz.")
     ],
     out: Annotated[Path | None, Option(help="A CSV file to write. By default, print.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file at --out.")] = False,
@@ -26,8 +26,8 @@ def predict(
 ) -> None:
     """Classify new samples.
 
-    Each row of the CSV has the input, its class, that class's probability and its spread across
-    paths, then the probability of every class.
+    Each row of the CSV has the input, its class, that class's probability and its standard
+    deviation across paths (spread), then the probability of every class.
     """
     from pde_nn._hardware import choose_device
     from pde_nn.checkpoints import load
@@ -39,9 +39,7 @@ def predict(
     model = load(run, device=choose_device(device))
     schema = model.schema
     assert schema is not None
-    names, samples = read_inputs(
-        inputs, shape=schema.shape, columns=schema.columns, decimal=decimal, encoding=encoding
-    )
+    names, samples = read_inputs(inputs, schema, decimal=decimal, encoding=encoding)
     paths, steps = paths_and_steps(model, samples, paths, steps)
     means, spreads = path_statistics(model, samples, paths, steps, seed, progress)
     header = ["input", "class", "probability", "spread", *(f"p({c})" for c in schema.classes)]

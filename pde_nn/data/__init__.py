@@ -1,6 +1,5 @@
 """Data sets by name, by path, or from Python objects. Importing this does not load torch."""
 
-from pde_nn.data.arrays import as_samples
 from pde_nn.data.dataset import Data, Samples, Schema, Split
 from pde_nn.data.inputs import read_inputs, samples_for
 from pde_nn.data.loading import load_dataset
@@ -14,7 +13,6 @@ __all__ = [
     "Samples",
     "Schema",
     "Split",
-    "as_samples",
     "hold_out",
     "load_dataset",
     "read_inputs",

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from pde_nn.data.dataset import Data, Split
+from pde_nn.data.labels import class_name
+from pde_nn.data.options import Options, damaged
 
 _PIXELS = 3 * 32 * 32
 _BATCHES = tuple(f"data_batch_{number}" for number in range(1, 6))
@@ -26,15 +28,14 @@ class Cifar:
     label_bytes: int
 
     def is_in(self, folder: Path) -> bool:
-        first = self.train[0]
-        return (folder / f"{first}.bin").is_file() or (folder / first).is_file()
+        return any((folder / f"{self.train[0]}{suffix}").is_file() for suffix in (".bin", ""))
 
-    def read(self, folder: Path) -> Data:
+    def read(self, folder: Path, options: Options) -> Data:
         if binary := (folder / f"{self.train[0]}.bin").is_file():
             classes = (folder / self.names_text).read_text("utf-8-sig").split()
         else:
             names = _unpickle(folder / self.names_pickle, f"{self.key_prefix}label_names")[0]
-            classes = [_text(name) for name in names]
+            classes = [class_name(name) for name in names]
 
         def split(*files: str) -> Split:
             paths = [folder / (f"{file}.bin" if binary else file) for file in files]
@@ -65,10 +66,6 @@ CIFAR10 = Cifar("cifar10", _BATCHES, "test_batch", "batches.meta.txt", "batches.
 CIFAR100 = Cifar("cifar100", ("train",), "test", "fine_label_names.txt", "meta", "fine_", 2)
 
 
-def damaged(path: Path, reason: object) -> ValueError:
-    return ValueError(f"{path} is not as published: {reason}. Replace it with a fresh copy.")
-
-
 class _StoredArray:
     """Stands in for NumPy's array and dtype while unpickling, and only keeps the bytes."""
 
@@ -91,17 +88,11 @@ class _Unpickler(pickle.Unpickler):
         raise pickle.UnpicklingError(f"it asks to run {module}.{name}, which was refused")
 
 
-def _text(value: object) -> str:
-    return value.decode("latin-1") if isinstance(value, bytes) else str(value)
-
-
 def _unpickle(path: Path, *keys: str) -> list[Any]:
     with path.open("rb") as stream:
         try:
             stored = _Unpickler(stream, encoding="bytes").load()
-            entries = {_text(key): value for key, value in stored.items()}
+            entries = {class_name(key): value for key, value in stored.items()}
             return [entries[key] for key in keys]
-        except KeyError as error:
-            raise damaged(path, f"it has no entry {error}") from error
         except Exception as error:  # A damaged pickle can raise nearly anything.
-            raise damaged(path, error) from error
+            raise damaged(path, repr(error)) from error

@@ -1,64 +1,88 @@
-"""Finding a table's columns by name."""
+"""Which of a table's columns are the label and the features, and saying so."""
 
-import unicodedata
-from collections.abc import Collection, Sequence
-from difflib import get_close_matches
+import sys
 
-from pde_nn.data.options import Options, some
-
-
-def fold(name: str) -> str:
-    """A name without the differences of case and spacing that retyping brings."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
-
-
-def find_columns(wanted: Sequence[str], header: Sequence[str], source: str) -> list[int]:
-    """Where each wanted name stands in the header; an exact match beats one in another case."""
-    exact: dict[str, list[int]] = {}
-    folded: dict[str, list[int]] = {}
-    for place, name in enumerate(header):
-        exact.setdefault(name, []).append(place)
-        folded.setdefault(fold(name), []).append(place)
-    places = []
-    for name in wanted:
-        found = exact.get(name) or folded.get(fold(name))
-        if not found:
-            nearest = get_close_matches(name, header, n=1)
-            hint = f"Is it {nearest[0]!r}?" if nearest else "Add it, or correct the name."
-            raise ValueError(f"{source} has no column {name!r}, only {some(header)}. {hint}")
-        if len(found) > 1 or found[0] in places:
-            raise ValueError(f"{source} has no single column for {name!r}. Give each its own name.")
-        places.append(found[0])
-    return places
+from pde_nn.data.cells import Column, as_text, read_column, strings_in
+from pde_nn.data.dataset import Schema
+from pde_nn.data.features import source_columns
+from pde_nn.data.names import find_columns, fold
+from pde_nn.data.numerals import decimal_mark
+from pde_nn.data.options import Options, some, warn
+from pde_nn.data.sheets import Table
 
 
-def choose_columns(
-    header: Sequence[str],
-    wanted: Sequence[str] | None,
-    options: Options,
-    source: str,
-    likely: Collection[int] = (),
-) -> tuple[list[int], int]:
-    """The places of the features (`wanted`, or else all that are left) and of the label.
-
-    Unless the options name it, the label is the column called so, or else the last of the
-    `likely` ones, or else the last.
-    """
-    # Where the features are given, no other column is read, and an ignored one may be absent.
-    ignore = [name for name in options.ignore if not wanted or name in header]
-    ignored = find_columns(ignore, header, source)
-    features = find_columns(wanted or (), header, source)
-    free = sorted(set(range(len(header))) - {*ignored, *features})
+def choose_label(table: Table, options: Options) -> str:
+    """The one named so; else the last that holds only the model's classes; else the last."""
     if options.label is not None:
-        (label,) = find_columns([options.label], header, source)
-    elif any(fold(header[place]) == "label" for place in free):
-        (label,) = find_columns(["label"], header, source)
-    else:
-        label = max(free, key=lambda place: (place in likely, place), default=-1)
-    features = features or [place for place in free if place != label]
-    if not features or label < 0 or label in features:
+        return find_columns([options.label], list(table.cells), table.source)[0]
+    like = options.like
+    wanted = source_columns(like) if like and like.columns and table.has_header else {}
+    taken = set(map(fold, [*wanted, *options.features, *options.ignore]))
+    if not (free := [name for name in table.cells if fold(name) not in taken]):
+        raise ValueError(f"There are no labels in {table.source}. Add a column for them.")
+    usual = [
+        name for name in (like and like.label, "label") if name and fold(name) in map(fold, free)
+    ]
+    likely = [
+        name for name in free if wanted and set(as_text(table.cells[name])) <= set(options.classes)
+    ]
+    return find_columns(usual[:1] or (likely or free)[-1:], free, table.source)[0]
+
+
+def read_columns(table: Table, options: Options, label: str | None) -> list[Column]:
+    """Those that may be features; for a model, its own in its order."""
+    names = _choose_features(table, options, label)
+    texts = (cell for name in names for cell in strings_in(table.cells[name]))
+    mark = options.decimal or decimal_mark(texts, table.separator, table.source)
+    kinds: list[str | None] = [None] * len(names)
+    if options.like:
+        kinds = [*source_columns(options.like).values()] or ["number"] * len(names)
+    pairs = zip(names, kinds, strict=True)
+    return [read_column(table.cells[name], kind, mark, table.source) for name, kind in pairs]
+
+
+def _choose_features(table: Table, options: Options, label: str | None) -> list[str]:
+    header, like, source = list(table.cells), options.like, table.source
+    # A model reads no other column than its own, so an ignored one may be absent.
+    ignore = [name for name in options.ignore if not like or fold(name) in map(fold, header)]
+    unwanted = {label, *find_columns(ignore, header, source)}
+    if like and like.columns and table.has_header:
+        return find_columns(source_columns(like), [n for n in header if n != label], source)
+    rest = [name for name in header if name not in unwanted and name != table.index_column]
+    names = find_columns(options.features or rest, header, source)
+    names = [name for name in names if name not in unwanted]
+    return _by_place(names, like, label, source) if like else names
+
+
+def _by_place(names: list[str], like: Schema, label: str | None, source: str) -> list[str]:
+    wanted = list(source_columns(like))
+    count = len(wanted) or like.shape[0]
+    if label is None and "label" in map(fold, names):
+        names = [name for name in names if fold(name) != "label"]
+    elif label is None and len(names) == count + 1:
+        warn(f"Column {names.pop()!r} of {source} was taken for the label, and left out.")
+    elif label and label == like.label and len(names) > count and set(wanted) <= set(names):
+        # The table is laid out as in training, which left some columns out.
+        names = wanted
+    if len(like.shape) > 1 or len(names) != count:
         raise ValueError(
-            f"{source} has the columns {some(header)}. It needs at least one feature, and a "
-            "column of labels besides."
+            f"There are {len(names)} features in {source}, but the model takes "
+            f"{some(wanted) or like.shape}. Give it data of the kind that it was trained on."
         )
-    return features, label
+    return names
+
+
+def report(table: Table, label: str | None, columns: list[Column]) -> None:
+    """On stderr, since stdout may be a command's result."""
+    used = {label, *(column.name for column in columns)}
+    roles = {
+        "label": [label] if label else [],
+        "features": [column.name for column in columns],
+        "as categories": [column.name for column in columns if column.kind == "text"],
+        "as days": [column.name for column in columns if column.kind == "date"],
+        "with empty cells": [column.name for column in columns if column.empty.any()],
+    }
+    lines = [f"{role}: {some(names, 30)}" for role, names in roles.items() if names]
+    ignored = some([name for name in table.cells if name not in used], 30) or "none"
+    title = f"Read {len(table.cells):,} rows of {table.source}."
+    print(title, *lines, f"ignored: {ignored}", sep="\n  ", file=sys.stderr)

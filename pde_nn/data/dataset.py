@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from torch import Tensor
+Shape = tuple[int, ...]
 
 
 class Samples(Protocol):
@@ -17,10 +16,8 @@ class Samples(Protocol):
     """
 
     @property
-    def shape(self) -> tuple[int, ...]: ...
-
+    def shape(self) -> Shape: ...
     def __len__(self) -> int: ...
-
     def __getitem__(self, index: Any, /) -> np.ndarray: ...
 
 
@@ -30,18 +27,39 @@ class Split:
 
     x: Samples
     y: np.ndarray
+    imputed: np.ndarray | None = field(default=None, repr=False)
+    """Which values of `x` stand for a table's empty cells."""
+
+    def __post_init__(self) -> None:
+        # dataclasses.replace would carry the mask over to other samples.
+        if self.imputed is not None and self.imputed.shape != self.x.shape:
+            object.__setattr__(self, "imputed", None)
 
     def __len__(self) -> int:
         return len(self.y)
 
 
 @dataclass(frozen=True)
+class Feature:
+    """How one of a model's inputs is made from a table's column."""
+
+    column: str
+    kind: str = "number"
+    fill: float | None = None
+    """What an empty cell of a number or a date stands for."""
+    category: str | None = None
+    """For the kind "text": the input is 1 where the cell holds this, and otherwise 0."""
+
+
+@dataclass(frozen=True)
 class Schema:
     """What a model was trained on: one sample's shape, the classes, and a table's columns."""
 
-    shape: tuple[int, ...]
+    shape: Shape
     classes: tuple[str, ...]
     columns: tuple[str, ...] | None = None
+    features: tuple[Feature, ...] = ()
+    label: str | None = None
 
     def describe(self) -> dict[str, Any]:
         """What `from_description` needs, fit for JSON."""
@@ -49,7 +67,10 @@ class Schema:
 
     @classmethod
     def from_description(cls, description: dict[str, Any]) -> "Schema":
-        return cls(**{key: value and tuple(value) for key, value in description.items()})
+        shape, classes, columns = (description[key] for key in ("shape", "classes", "columns"))
+        features = tuple(Feature(**each) for each in description.get("features", ()))
+        label = description.get("label")
+        return cls(tuple(shape), tuple(classes), columns and tuple(columns), features, label)
 
 
 @dataclass(frozen=True)
@@ -62,13 +83,17 @@ class Data:
     test: Split | None = field(default=None, repr=False)
     validation: Split | None = field(default=None, repr=False)
     columns: tuple[str, ...] | None = None
-    """The names of a table's features."""
+    """The names of a table's features; a text column gives one for each category."""
     mirror: bool = True
     """Whether a mirrored image keeps its class; a digit does not."""
-    prior: "Callable[[Tensor], Tensor] | None" = field(default=None, repr=False)
-    """A random change to a batch that is known to keep its classes."""
+    prior: Callable[[Any], Any] | None = field(default=None, repr=False)
+    """A random change to a batch, a tensor, that is known to keep its classes."""
     origin: dict[str, Any] | None = field(default=None, repr=False, compare=False)
     """Arguments, fit for JSON, with which `load_dataset` reads it again; None for objects."""
+    features: tuple[Feature, ...] = field(default=(), repr=False)
+    """How each feature is made from a table's cells."""
+    label: str | None = None
+    """The table's column of classes."""
 
     @property
     def is_images(self) -> bool:
@@ -76,7 +101,8 @@ class Data:
 
     @property
     def schema(self) -> Schema:
-        return Schema(tuple(self.train.x.shape[1:]), self.classes, self.columns)
+        shape = tuple(self.train.x.shape[1:])
+        return Schema(shape, self.classes, self.columns, self.features, self.label)
 
     @property
     def splits(self) -> dict[str, Split]:

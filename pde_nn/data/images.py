@@ -3,15 +3,16 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 from tqdm import tqdm
 
-from pde_nn.data.dataset import Samples
-from pde_nn.data.lazy import MEMORY_BYTES, LazySamples
+from pde_nn.data.dataset import Samples, Shape
+from pde_nn.data.lazy import MEMORY_BYTES, LazySamples, one_sample
 from pde_nn.data.options import Options, warn
 
 DEFAULT_SIDE = 32
@@ -21,12 +22,12 @@ SUFFIXES = frozenset(
 # Pillow goes by content, and would hand a PostScript file named .png to Ghostscript.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 
-Shape = tuple[int, ...]
-
 
 def natural_shape(image: Image.Image) -> Shape:
     grey = image.mode != "P" and Image.getmodebase(image.mode) == "L"
-    return (image.height, image.width, 1 if grey else 3)
+    # Asking a PNG for its EXIF data decodes it, unless the header held some.
+    turned = "exif" in image.info and image.getexif().get(0x0112, 1) in (5, 6, 7, 8)
+    return (*(image.size if turned else image.size[::-1]), 1 if grey else 3)
 
 
 def common_shape(shapes: Iterable[Shape], options: Options, largest: float = math.inf) -> Shape:
@@ -34,18 +35,12 @@ def common_shape(shapes: Iterable[Shape], options: Options, largest: float = mat
     if options.shape:
         return options.shape
     distinct = set(shapes)
-    channels = max(shape[2] for shape in distinct)
-    sizes = {shape[:2] for shape in distinct}
-    if options.size:
-        return (*options.size, channels)
+    channels, sizes = max(shape[2] for shape in distinct), {shape[:2] for shape in distinct}
     height, width = max(sizes)
-    if len(sizes) == 1 and max(height, width) <= largest:
-        return (height, width, channels)
+    if options.size or (len(sizes) == 1 and max(height, width) <= largest):
+        return (*(options.size or (height, width)), channels)
     found = f"come in {len(sizes)} sizes" if len(sizes) > 1 else f"are {height}×{width}"
-    warn(
-        f"The images {found}, and are resized to {DEFAULT_SIDE}×{DEFAULT_SIDE}. "
-        "Set size to choose for yourself."
-    )
+    warn(f"The images {found}, and are resized to {DEFAULT_SIDE}×{DEFAULT_SIDE}. Or set size.")
     return (DEFAULT_SIDE, DEFAULT_SIDE, channels)
 
 
@@ -60,10 +55,7 @@ def as_seen(image: Image.Image) -> Image.Image:
 def from_pillow(image: Image.Image, shape: Shape) -> np.ndarray:
     """The image as it is seen, stretched to `shape`."""
     if len(shape) != 3 or shape[2] not in (1, 3):
-        raise ValueError(
-            f"The model takes samples of shape {shape}, which a grey or colour picture cannot "
-            "give. Give it data of the kind that it was trained on."
-        )
+        raise ValueError(f"The model takes samples of shape {shape}, not pictures. Give arrays.")
     image = as_seen(image)
     if image.mode[0] in "IF":
         image = _to_eight_bits(image)
@@ -74,9 +66,14 @@ def from_pillow(image: Image.Image, shape: Shape) -> np.ndarray:
 def _to_eight_bits(image: Image.Image) -> Image.Image:
     """Pillow's own conversion clips at 255, which turns a 16-bit scan white."""
     values, white = np.asarray(image), 1 if image.mode == "F" else 65535
-    if not 0 <= values.min() <= values.max() <= white:
-        raise ValueError(
-            f"Pixels run from {values.min()} to {values.max()}. Scale them to lie in [0, {white}]."
+    low, high = values.min(), values.max()
+    if not 0 <= low <= high <= white:
+        raise ValueError(f"Pixels run from {low} to {high}. Scale them to lie in [0, {white}].")
+    # Stretching each image by itself would erase the differences in brightness between them.
+    if 0 < high < 2**12 < white:
+        warn(
+            "Some 16-bit images use at most 12 bits, and so are nearly black. Multiply 12-bit data "
+            "by 16 and 10-bit data by 64, for training and for prediction alike."
         )
     return Image.fromarray(np.rint(values * (255 / white)).astype(np.uint8))
 
@@ -93,18 +90,21 @@ def fit_pixels(pixels: np.ndarray, shape: Shape) -> np.ndarray:
     return np.dstack([fit_pixels(pixels[..., [c]], (*shape[:2], 1)) for c in range(channels)])
 
 
+def _fitted(x: Samples, shape: Shape, row: int) -> np.ndarray:
+    return fit_pixels(one_sample(x, row), shape)
+
+
 def fit_images(x: Samples, shape: Shape) -> Samples:
     """Every image brought to `shape`: at once if they are in memory and fit there."""
     if tuple(x.shape[1:]) == shape:
         return x
-    lazy = LazySamples(
-        lambda row: fit_pixels(x[np.array([row])][0], shape), np.arange(len(x)), shape
-    )
-    return lazy[:] if isinstance(x, np.ndarray) and _fits_memory(lazy) else lazy
+    lazy = LazySamples(partial(_fitted, x, shape), np.arange(len(x)), shape)
+    return lazy[:] if isinstance(x, np.ndarray) and math.prod(lazy.shape) <= MEMORY_BYTES else lazy
 
 
 @contextmanager
 def open_image(path: Path) -> Iterator[Image.Image]:
+    """Any fault in decoding, within the block too, is a ValueError that names the file."""
     Image.init()
     try:
         with Image.open(path, formats=[name for name in _FORMATS if name in Image.OPEN]) as image:
@@ -121,57 +121,41 @@ def read_image(path: Path, shape: Shape) -> np.ndarray:
         return from_pillow(image, shape)
 
 
-@dataclass(frozen=True, eq=False)
-class _FileReader:
-    paths: Sequence[Path]
-    shape: Shape
-
-    def __call__(self, row: int) -> np.ndarray:
-        return read_image(self.paths[row], self.shape)
+def _read_file(paths: Sequence[Path], shape: Shape, row: int) -> np.ndarray:
+    return read_image(paths[row], shape)
 
 
 def image_files(paths: Sequence[Path], shape: Shape) -> LazySamples:
-    return LazySamples(_FileReader(paths, shape), np.arange(len(paths)), shape)
+    return LazySamples(partial(_read_file, paths, shape), np.arange(len(paths)), shape)
 
 
-def file_shapes(paths: Sequence[Path]) -> set[Shape]:
-    """The shapes that the files' headers give."""
-    shapes: set[Shape] = set()
+def file_shapes(paths: Sequence[Path]) -> list[Shape]:
+    """The shape that each file's header gives."""
 
-    def look(row: int) -> None:
-        with open_image(paths[row]) as image:
-            height, width, channels = natural_shape(image)
-            # Asking a PNG for its EXIF data decodes it, unless the header held some.
-            turned = "exif" in image.info and image.getexif().get(0x0112, 1) in (5, 6, 7, 8)
-            shapes.add((width, height, channels) if turned else (height, width, channels))
+    def look(path: Path) -> Shape:
+        with open_image(path) as image:
+            return natural_shape(image)
 
-    _for_every_file(look, len(paths), "Checking images")
-    return shapes
+    return list(_every_file(look, paths, "Checking images"))
 
 
-def decode_if_small(x: Samples) -> Samples:
+def decode_if_small(x: Any) -> Samples:
     """Image files as an array, if they fit in memory. Other samples stay as they are."""
-    if not (isinstance(x, LazySamples) and isinstance(x.read, _FileReader) and _fits_memory(x)):
+    files = isinstance(x, LazySamples) and getattr(x.read, "func", None) is _read_file
+    if not files or math.prod(x.shape) > MEMORY_BYTES:
         return x
     pixels = np.empty(x.shape, np.uint8)
-
-    def decode(row: int) -> None:
-        pixels[row] = x[row]
-
-    _for_every_file(decode, len(x), "Reading images")
+    for place, image in enumerate(_every_file(x.read, x.rows, "Reading images")):
+        pixels[place] = image
     return pixels
 
 
-def _fits_memory(x: LazySamples) -> bool:
-    return math.prod(x.shape) <= MEMORY_BYTES
-
-
-def _for_every_file(visit: Callable[[int], None], count: int, doing: str) -> None:
+def _every_file(read: Callable[[Any], Any], files: Any, doing: str) -> Iterator[Any]:
     """Goes on past a bad file, so that one error names them all."""
     faults = []
-    for row in tqdm(range(count), doing, delay=2, leave=False, disable=None):
+    for file in tqdm(files, doing, delay=2, leave=False, disable=None):
         try:
-            visit(row)
+            yield read(file)
         except ValueError as error:
             faults.append(str(error))
     if faults:

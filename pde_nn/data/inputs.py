@@ -1,23 +1,18 @@
-"""Unlabelled input for a trained model."""
+"""Input for a trained model: from Python, or from a file or folder."""
 
-import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pde_nn.data import images, sheets
+from pde_nn.data import images
 from pde_nn.data.arrays import as_samples, to_array
 from pde_nn.data.dataset import Samples, Schema
-from pde_nn.data.folders import find_images
+from pde_nn.data.folders import existing, images_at
 from pde_nn.data.lazy import LazySamples
-from pde_nn.data.loading import existing, load_dataset
-from pde_nn.data.numerals import MARKS
-from pde_nn.data.objects import coerce_samples, find_array, read_arrays
+from pde_nn.data.loading import load_dataset
+from pde_nn.data.objects import as_pair, coerce_samples, find_array, is_frame, read_arrays
 from pde_nn.data.options import Options, some
-from pde_nn.data.tables import read_features
-from pde_nn.solvers import check_name
 
 
 def samples_for(x: Any, schema: Schema | None) -> Samples:
@@ -25,63 +20,58 @@ def samples_for(x: Any, schema: Schema | None) -> Samples:
     from torch.utils.data import Dataset
 
     if isinstance(x, Dataset):
-        return load_dataset(x, like=schema).train.x
+        return unrounded(x, load_dataset(x, like=schema).train.x)
     if isinstance(x, LazySamples) and (schema is None or x.shape[1:] == schema.shape):
         return x
-    samples = as_samples(x, schema.shape, schema.columns) if schema else as_samples(x)
-    if samples.ndim == 4 and getattr(x, "shape", None) == np.moveaxis(samples, 3, 1).shape:
-        # Floats have passed the checks, and go on unrounded: a small change may be the point.
-        given = to_array(x)
-        if given.dtype.kind == "f" and np.allclose(given.max(), samples.max() / 255, atol=0.01):
-            return given
+    if schema and is_frame(x):
+        from pde_nn.data import sheets, tables
+
+        options = Options(like=schema)
+        return tables.read_samples(sheets.from_frame(x, options), options, quiet=True)
+    return unrounded((x, None), as_samples(x, schema.shape if schema else None))
+
+
+def unrounded(source: Any, samples: Samples) -> Samples:
+    """The float images that the source holds, in place of the `samples` that they were rounded to.
+
+    A small change to an image may be the very thing that a model is tried on.
+    """
+    given = (as_pair(source) or [None])[0]
+    if isinstance(samples, np.ndarray) and samples.ndim == 4 and hasattr(given, "shape"):
+        floats = to_array(given)
+        planes = floats.dtype.kind == "f" and floats.shape == np.moveaxis(samples, 3, 1).shape
+        if planes and np.allclose(floats.max(), samples.max() / 255, atol=0.01):
+            return floats
     return samples
 
 
 def read_inputs(
-    path: str | os.PathLike[str],
-    *,
-    shape: Sequence[int],
-    columns: Sequence[str] | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
+    path: Path, schema: Schema, *, decimal: str | None = None, encoding: str | None = None
 ) -> tuple[list[str], Samples]:
-    """The names and samples in an image, a folder of images, a .npy, a .npz or a CSV file.
+    """The names and samples in an image, a folder of images, a .npy, a .npz or a table.
 
-    `shape` and `columns` are the model's. A name is a path within the folder, or a row's number
-    counted from 1. The samples are an array, unless a folder is too large for memory.
+    A name is a path within the folder, or a row's number, counted from 1 below any header. An
+    empty row gives no sample, but is counted.
     """
-    path, shape = existing(Path(path).expanduser()), tuple(shape)
-    suffix = path.suffix.lower()
-    if path.is_dir() or suffix in images.SUFFIXES:
-        return _read_images(path, shape)
-    options = Options(
-        decimal=decimal and check_name("decimal mark", decimal, MARKS),
-        encoding=encoding,
-        like=Schema(shape, (), tuple(columns) if columns else None),
-    )
-    if suffix in (".npy", ".npz"):
-        samples = _read_stored(path, shape, options)
-    elif suffix in sheets.SUFFIXES or not suffix:
-        samples = read_features(path, options)
-    else:
-        raise ValueError(f"Cannot read {path}. Give an image, a folder, .npy, .npz or .csv.")
-    return [str(row + 1) for row in range(len(samples))], samples
+    path, shape = existing(path.expanduser()), tuple(schema.shape)
+    options = Options(decimal=decimal, encoding=encoding, like=schema)
+    if path.is_dir() or path.suffix.lower() in images.SUFFIXES:
+        if len(shape) != 3:
+            raise ValueError(f"The model takes {shape[0]} features, not {path}. Give a table.")
+        files, names = images_at(path)
+        samples = images.decode_if_small(images.image_files(files, shape))
+        return [name.as_posix() for name in names], samples
+    if path.suffix.lower() in (".npy", ".npz"):
+        arrays = read_arrays(path)
+        key = find_array(arrays, None) or find_array(arrays, "test")
+        if key is None and len(arrays) != 1:
+            raise ValueError(f"{path} holds {some(arrays) or 'nothing'}. Save the samples as 'x'.")
+        samples = images.fit_images(
+            coerce_samples(arrays[key or next(iter(arrays))], options), shape
+        )
+        return [str(row + 1) for row in range(len(samples))], samples
+    from pde_nn.data import sheets, tables
 
-
-def _read_images(path: Path, shape: images.Shape) -> tuple[list[str], Samples]:
-    if len(shape) != 3:
-        raise ValueError(f"The model takes {shape[0]} features, not {path}. Give a .csv or .npy.")
-    root, files = (path, find_images(path)[0]) if path.is_dir() else (path.parent, [path])
-    if not files:
-        raise ValueError(f"{path} holds no images. Give a folder with files such as .png or .jpg.")
-    names = [file.relative_to(root).as_posix() for file in files]
-    return names, images.decode_if_small(images.image_files(files, shape))
-
-
-def _read_stored(path: Path, shape: images.Shape, options: Options) -> Samples:
-    arrays = read_arrays(path)
-    key = find_array(arrays, None) or find_array(arrays, "test")
-    if key is None and len(arrays) != 1:
-        raise ValueError(f"{path} holds {some(arrays) or 'nothing'}. Save the samples as 'x'.")
-    samples = coerce_samples(arrays[key or next(iter(arrays))], options)
-    return images.fit_images(samples, shape)
+    table = sheets.from_file(path, options)
+    rows = [str(row - table.header_row) for row in table.cells.index]
+    return rows, tables.read_samples(table, options, quiet=False)

@@ -1,12 +1,13 @@
-"""Samples that are read when they are asked for."""
+"""Samples that are read when they are asked for. They pickle, for workers that are spawned."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pde_nn.data.dataset import Samples, Split
+from pde_nn.data.dataset import Samples, Shape, Split
 
 MEMORY_BYTES = 2**31
 """A split of image files that would decode to more than this stays on disk."""
@@ -18,10 +19,10 @@ class LazySamples:
 
     read: Callable[[int], np.ndarray]
     rows: np.ndarray
-    sample_shape: tuple[int, ...]
+    sample_shape: Shape
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> Shape:
         return (len(self), *self.sample_shape)
 
     @property
@@ -42,6 +43,28 @@ class LazySamples:
         return np.asarray(self[:], dtype)
 
 
+class SharedMap(np.memmap):
+    """A memory map that pickles as its place in its file, where NumPy's would copy itself whole."""
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if self.filename is None or self.mode == "c":
+            return np.asarray(self).__reduce_ex__(protocol)
+        # A view keeps the offset of the whole map, so its own start comes from its address.
+        whole: Any = self
+        while isinstance(whole.base, np.ndarray):
+            whole = whole.base
+        start = whole.offset + self.ctypes.data - whole.ctypes.data
+        return _map_again, (self.filename, start, self.shape, self.dtype, self.strides)
+
+
+def _map_again(path: str, start: int, shape: Shape, dtype: np.dtype, strides: Shape) -> np.ndarray:
+    return np.ndarray(shape, dtype, np.memmap(path, mode="r"), start, strides)
+
+
+def one_sample(x: Samples, row: int) -> np.ndarray:
+    return x[np.array([row])][0]
+
+
 def take(split: Split, rows: np.ndarray) -> Split:
     """Those rows of a split; samples that are not in memory stay unread."""
     x: Samples = split.x
@@ -50,6 +73,5 @@ def take(split: Split, rows: np.ndarray) -> Split:
     elif isinstance(x, np.ndarray) and not isinstance(x, np.memmap):
         x = x[rows]
     else:
-        source = x
-        x = LazySamples(lambda row: source[np.array([row])][0], rows, tuple(x.shape[1:]))
-    return Split(x, split.y[rows])
+        x = LazySamples(partial(one_sample, x), rows, tuple(x.shape[1:]))
+    return Split(x, split.y[rows], None if split.imputed is None else split.imputed[rows])

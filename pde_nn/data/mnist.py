@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pde_nn.data.cifar import damaged
 from pde_nn.data.dataset import Data, Split
+from pde_nn.data.options import Options, damaged
 
 DIGITS = tuple("0123456789")
 CLOTHES = (
@@ -31,20 +31,24 @@ def read_digits() -> Data:
     x = np.rint(digits.images * (255 / 16)).astype(np.uint8)[..., None]
     y = digits.target.astype(np.int64)
     test = np.concatenate([np.flatnonzero(y == digit)[4::5] for digit in range(10)])
-    held = np.isin(np.arange(len(y)), test)
-    return Data("digits", DIGITS, Split(x[~held], y[~held]), Split(x[held], y[held]), mirror=False)
+    is_test = np.isin(np.arange(len(y)), test)
+    return Data(
+        "digits",
+        DIGITS,
+        Split(x[~is_test], y[~is_test]),
+        Split(x[is_test], y[is_test]),
+        mirror=False,
+    )
 
 
 def idx_files(folder: Path) -> list[Path]:
     """The four files, compressed or not; none if any is missing."""
-    found = [
-        next((path for path in (folder / name, folder / f"{name}.gz") if path.is_file()), None)
-        for name in FILES
-    ]
-    return [path for path in found if path] if all(found) else []
+    forms = [(folder / name, folder / f"{name}.gz") for name in FILES]
+    found = [plain if plain.is_file() else zipped for plain, zipped in forms]
+    return found if all(path.is_file() for path in found) else []
 
 
-def read_mnist(folder: Path, fashion: bool) -> Data:
+def read_mnist(folder: Path, options: Options) -> Data:
     paths = idx_files(folder)
     splits = []
     for images, labels in (paths[:2], paths[2:]):
@@ -52,8 +56,11 @@ def read_mnist(folder: Path, fashion: bool) -> Data:
         if len(x) != len(y) or y.max() > 9:
             raise damaged(labels, f"it has {len(y):,} labels up to {y.max()} for {len(x):,} images")
         splits.append(Split(x[..., None], y.astype(np.int64)))
-    name, classes = ("fashion-mnist", CLOTHES) if fashion else ("mnist", DIGITS)
-    return Data(name, classes, splits[0], splits[1], mirror=fashion)
+    # These sets share their file names, so only the folder's name tells them apart.
+    parent, title = (part.lower() for part in ("", *folder.absolute().parts)[-2:])
+    if title != "mnist" and "fashion" in parent + title:
+        return Data("fashion-mnist", CLOTHES, splits[0], splits[1])
+    return Data(parent if title == "raw" else title, DIGITS, splits[0], splits[1], mirror=False)
 
 
 def _read_idx(path: Path, axes: int) -> np.ndarray:

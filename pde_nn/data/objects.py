@@ -8,15 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pde_nn.data.arrays import (
-    as_samples,
-    channels_last,
-    check_precision,
-    frame_columns,
-    is_pictures,
-    to_array,
-)
-from pde_nn.data.columns import choose_columns
+from pde_nn.data.arrays import as_samples, channels_last, check_precision, is_pictures, to_array
 from pde_nn.data.dataset import Data, Samples, Split
 from pde_nn.data.folders import SPLIT_NAMES
 from pde_nn.data.images import common_shape, natural_shape
@@ -28,23 +20,34 @@ _SAMPLE_KEYS = ("x", "data", "images", "features", "inputs", "arr0")
 _LABEL_KEYS = ("y", "label", "labels", "target", "targets", "arr1")
 
 
-def read_object(source: Any, options: Options) -> Data:
-    from torch import Tensor
-    from torch.utils.data import IterableDataset, TensorDataset
+def is_frame(x: Any) -> bool:
+    return hasattr(x, "columns") and hasattr(x, "__array__")
 
-    from pde_nn.data.torch_datasets import drain, read_dataset
+
+def as_pair(source: Any) -> Sequence[Any] | None:
+    """The source's samples and labels, if it holds them side by side."""
+    from torch.utils.data import TensorDataset
 
     if isinstance(source, Split):
-        source = (source.x, source.y)
-    elif isinstance(source, TensorDataset):
-        source = source.tensors
-    elif header := frame_columns(source):
-        features, label = choose_columns(header, options.columns, options, "The data frame")
-        source = (source[[header[place] for place in features]], source[header[label]])
-    if isinstance(source, IterableDataset):
-        source = drain(source)
-    if isinstance(source, tuple | list) and len(source) == 2:
-        return from_arrays("arrays", {"train": (source[0], source[1])}, options)
+        return source.x, source.y
+    parts = source.tensors if isinstance(source, TensorDataset) else source
+    return parts if isinstance(parts, tuple | list) and len(parts) == 2 else None
+
+
+def read_object(source: Any, options: Options) -> Data:
+    from torch import Tensor
+
+    from pde_nn.data.torch_datasets import IterableDataset, drain, read_dataset
+
+    pair = drain(source) if isinstance(source, IterableDataset) else as_pair(source)
+    x, y = pair or (source, None)
+    if is_frame(x):
+        from pde_nn.data import sheets, tables
+
+        data = tables.read_table("arrays", sheets.from_frame(x, options), options, y)
+        return name_numbers(data, options)
+    if pair:
+        return _from_arrays("arrays", {"train": (x, y)}, options)
     # Like torch's DataLoader, take anything with a length and numbered items for a Dataset.
     numbered = isinstance(source, Sized) and hasattr(source, "__getitem__")
     if numbered and not isinstance(source, np.ndarray | Tensor | tuple | Mapping):
@@ -55,15 +58,16 @@ def read_object(source: Any, options: Options) -> Data:
     )
 
 
-def from_arrays(name: str, pairs: Mapping[str, tuple[Any, Any]], options: Options) -> Data:
-    parts = {split: (coerce_samples(x, options), label_names(y)) for split, (x, y) in pairs.items()}
-    first = pairs["train"][0]
-    columns = options.columns or frame_columns(first)
+def _from_arrays(name: str, pairs: Mapping[str, tuple[Any, Any]], options: Options) -> Data:
+    parts = {
+        split: (coerce_samples(x, options), label_names(y, options.classes))
+        for split, (x, y) in pairs.items()
+    }
     if options.like is None:
         check_discrete([label for _, labels in parts.values() for label in labels])
-        if len(parts["train"][0].shape) == 2 and not isinstance(first, LazySamples):
-            check_precision(to_array(first), columns)
-    return name_numbers(assemble(name, parts, columns=columns), options)
+        if isinstance(x := parts["train"][0], np.ndarray) and x.ndim == 2:
+            check_precision(to_array(pairs["train"][0]))
+    return name_numbers(assemble(name, parts), options)
 
 
 def coerce_samples(x: Any, options: Options) -> Samples:
@@ -72,12 +76,10 @@ def coerce_samples(x: Any, options: Options) -> Samples:
         return x
     if is_pictures(x):
         return as_samples(x, common_shape(map(natural_shape, x), options))
-    shape = options.shape
-    if shape and len(shape) == 3:
-        x = to_array(x)
-        if x.ndim > 2 and x.shape != shape and channels_last(x).shape[1:] != shape:
-            shape = None
-    return as_samples(x, shape, options.columns)
+    x, shape = to_array(x), options.shape
+    images = shape and len(shape) == 3 and x.ndim > 2
+    resized = images and shape not in (x.shape, channels_last(x).shape[1:])
+    return as_samples(x, None if resized else shape)
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
@@ -89,13 +91,12 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(
             f"Cannot read {path}: it is damaged, too large, or holds Python objects, which could "
-            "run code. Save arrays of numbers or strings with numpy.savez; y.astype(str) turns "
-            "objects into strings."
+            "run code. Save numbers or strings with numpy.savez; y.astype(str) gives strings."
         ) from error
 
 
 def find_array(
-    arrays: Mapping[str, np.ndarray], split: str | None, kinds: Sequence[str] = _SAMPLE_KEYS
+    arrays: Mapping[str, Any], split: str | None, kinds: Sequence[str] = _SAMPLE_KEYS
 ) -> str | None:
     """The key such as x, X_train or test_images that holds one split's samples or labels."""
     words = [word for word, meant in SPLIT_NAMES.items() if meant == split] or [""]
@@ -105,20 +106,16 @@ def find_array(
 
 
 def read_npz(path: Path, options: Options) -> Data:
-    arrays = read_arrays(path)
-    pairs, unused = {}, set(arrays)
+    arrays, pairs = read_arrays(path), {}
+    keys = some(arrays) or "nothing"
     for split in ("train", "validation", "test", None):
         x, y = find_array(arrays, split), find_array(arrays, split, _LABEL_KEYS)
         if x and y and (split or "train") not in pairs:
-            pairs[split or "train"] = (arrays[x], arrays[y])
-            unused -= {x, y}
+            pairs[split or "train"] = (arrays.pop(x), arrays.pop(y))
     if options.like and list(pairs) == ["test"]:
         pairs = {"train": pairs["test"]}
     if "train" not in pairs:
-        raise ValueError(
-            f"{path} holds {some(arrays) or 'nothing'}. Save samples and labels with "
-            "numpy.savez(path, x=x, y=y), or as x_train, y_train, x_test and y_test."
-        )
-    if unused:
-        warn(f"The arrays {some(sorted(unused))} in {path} are not used.")
-    return from_arrays(path.stem, pairs, options)
+        raise ValueError(f"{path} holds {keys}. Save x and y, or x_train, y_train, x_test, y_test.")
+    if arrays:
+        warn(f"The arrays {some(sorted(arrays))} in {path} are not used.")
+    return _from_arrays(path.stem, pairs, options)

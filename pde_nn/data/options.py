@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from pde_nn.data.dataset import Schema
+from pde_nn.data.dataset import Schema, Shape
+from pde_nn.solvers import check_name
 
 
 @dataclass(frozen=True)
@@ -13,19 +14,23 @@ class Options:
     """The arguments of `load_dataset` that readers need. `size` is (height, width)."""
 
     label: str | None = None
+    features: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     decimal: str | None = None
     encoding: str | None = None
-    size: tuple[int, int] | None = None
+    size: Shape | None = None
     like: Schema | None = None
 
+    def __post_init__(self) -> None:
+        check_name("decimal mark", self.decimal or ".", (".", ","))
+
     @property
-    def shape(self) -> tuple[int, ...] | None:
+    def shape(self) -> Shape | None:
         return tuple(self.like.shape) if self.like else None
 
     @property
-    def columns(self) -> tuple[str, ...] | None:
-        return tuple(self.like.columns) if self.like and self.like.columns else None
+    def classes(self) -> tuple[str, ...]:
+        return tuple(self.like.classes) if self.like else ()
 
 
 def some(names: Iterable[object], most: int = 8) -> str:
@@ -37,3 +42,7 @@ def some(names: Iterable[object], most: int = 8) -> str:
 
 def warn(message: str) -> None:
     warnings.warn(message, stacklevel=2)
+
+
+def damaged(path: Path, reason: object) -> ValueError:
+    return ValueError(f"{path} is not as published: {reason}. Replace it with a fresh copy.")

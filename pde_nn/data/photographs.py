@@ -1,14 +1,11 @@
 """Tiny-ImageNet and PACS, which are published as image files."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from pde_nn.data.cifar import damaged
-from pde_nn.data.dataset import Data
+from pde_nn.data.dataset import Data, Shape
 from pde_nn.data.folders import Labelled, entries, from_files, labelled_images, subfolders
-from pde_nn.data.images import DEFAULT_SIDE, SUFFIXES, Shape, common_shape, read_image
-from pde_nn.data.options import Options, warn
-from pde_nn.data.sheets import read_text
+from pde_nn.data.images import DEFAULT_SIDE, SUFFIXES, common_shape, read_image
+from pde_nn.data.options import Options, damaged, warn
 
 PACS_DOMAINS = ("art_painting", "cartoon", "photo", "sketch")
 _PACS_FAULTY = ("sketch", "dog", "n02103406_4068-1.png")
@@ -19,11 +16,11 @@ def _shape(options: Options) -> Shape:
 
 
 def _lines(path: Path) -> list[tuple[int, str]]:
-    lines = enumerate(map(str.strip, read_text(path).splitlines()), start=1)
+    lines = enumerate(map(str.strip, path.read_text("utf-8-sig", "replace").splitlines()), start=1)
     return [(number, line) for number, line in lines if line]
 
 
-def is_tiny_imagenet(folder: Path) -> bool:
+def is_tiny(folder: Path) -> bool:
     marks = (folder / "wnids.txt", folder / "val" / "val_annotations.txt")
     return (folder / "train").is_dir() and any(mark.is_file() for mark in marks)
 
@@ -38,7 +35,7 @@ def _tiny_classes(folder: Path) -> Labelled:
     ]
 
 
-def read_tiny_imagenet(folder: Path, options: Options) -> Data:
+def read_tiny(folder: Path, options: Options) -> Data:
     """The published `test` images have no labels, so `val` is the test split."""
     train, test = _tiny_classes(folder / "train"), _tiny_classes(folder / "val")
     if not train:
@@ -83,8 +80,7 @@ def read_pacs(folder: Path, options: Options, source: str | None = None) -> Data
         for split, files in zip(("train", "validation"), parts, strict=False):
             usable = [(path, name) for path, name in files if _is_usable(path, shape)]
             splits.setdefault(split if source in (None, domain) else "test", []).extend(usable)
-    data = from_files("pacs", splits, shape)
-    return replace(data, name=f"pacs/{source}") if source else data
+    return from_files(f"pacs/{source}" if source else "pacs", splits, shape)
 
 
 def _pacs_list(path: Path, home: Path) -> Labelled:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pde_nn.data.dataset import Data
+from pde_nn.data.features import learn_features
 from pde_nn.data.lazy import take
 from pde_nn.solvers import check_number
 
@@ -15,7 +16,7 @@ def hold_out(data: Data, fraction: float, seed: int) -> Data:
     """Moves `fraction` of each class from `train` to `validation`, reading no lazy sample.
 
     Every class keeps a training sample. Data that has a validation split already, or nothing to
-    spare, comes back as it is.
+    spare, comes back as it is. These draws are what released seeds and stored runs rely on.
     """
     if check_number("fraction", fraction, 0, 1) == 1:
         raise ValueError("fraction=1 would leave nothing to train on. Give less, such as 0.1.")
@@ -28,11 +29,13 @@ def hold_out(data: Data, fraction: float, seed: int) -> Data:
     # Classes take turns in proportion to their sizes, so that no rounding error builds up.
     turn = (rank + 0.5) / counts
     order = spare[np.lexsort((rng.random(len(spare)), turn[spare]))]
-    held = np.sort(order[: max(1, round(fraction * len(y)))])
-    if not len(held):
+    chosen = np.sort(order[: max(1, round(fraction * len(y)))])
+    if not len(chosen):
         return data
-    kept = np.delete(np.arange(len(y)), held)
-    return replace(data, train=take(data.train, kept), validation=take(data.train, held))
+    kept = np.delete(np.arange(len(y)), chosen)
+    return learn_features(
+        replace(data, train=take(data.train, kept), validation=take(data.train, chosen))
+    )
 
 
 def keep_first(data: Data, limit: int) -> Data:
@@ -51,7 +54,7 @@ def keep_first(data: Data, limit: int) -> Data:
     enough = len(last) >= min(limit / 10, SPARE_VALIDATION) and np.isin(y[kept], y[last]).all()
     if data.validation is None and enough:
         data = replace(data, validation=take(data.train, last))
-    return replace(data, train=take(data.train, kept))
+    return learn_features(replace(data, train=take(data.train, kept)))
 
 
 def _rank_in_class(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,140 +1,159 @@
-"""The features and labels of a CSV file."""
+"""A table's samples and labels."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from pde_nn.data.arrays import as_samples, as_vectors, check_precision
-from pde_nn.data.columns import choose_columns, find_columns, fold
-from pde_nn.data.dataset import Data
-from pde_nn.data.labels import assemble, check_discrete, class_name
-from pde_nn.data.numerals import decimal_mark, is_numeral, parse_number
+from pde_nn.data.arrays import as_vectors, check_precision
+from pde_nn.data.cells import FEW_CATEGORIES, Column, as_text
+from pde_nn.data.columns import choose_label, read_columns, report
+from pde_nn.data.dataset import Data, Feature, Schema
+from pde_nn.data.features import features_of, filled, learn_features
+from pde_nn.data.labels import MISSING, assemble, check_discrete, class_name, label_names
+from pde_nn.data.names import fold, respelt, warn_if_alike
+from pde_nn.data.numerals import is_numeral
 from pde_nn.data.options import Options, some, warn
-from pde_nn.data.sheets import Sheet, read_sheet
+from pde_nn.data.sheets import Table
 
-_MISSING_LABELS = ("", "NaN", "nan", "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?")
-
-
-def read_table(path: Path, options: Options) -> Data:
-    sheet = read_sheet(path, options)
-    wanted = options.columns if sheet.has_header else None
-    classes = set(options.like.classes if options.like else ())
-    likely = [at for at, cells in enumerate(sheet.columns) if classes.issuperset(cells)]
-    features, label = choose_columns(
-        sheet.names, wanted, options, sheet.source, likely if wanted else ()
-    )
-    names = [sheet.names[at] for at in features]
-    values = _numbers(sheet, features, options.decimal)
-    labels = _labels(sheet, label)
-    if options.like is None:
-        find_columns(names, names, sheet.source)
-        check_discrete(labels, f"The labels in column {sheet.names[label]!r} of {path}")
-        check_precision(values, names)
-        _warn_of_slips(sheet, names, values, labels)
-    x = as_samples(as_vectors(values, names), options.shape)
-    columns = tuple(names) if sheet.has_header else None
-    return assemble(path.stem, {"train": (x, labels)}, columns=columns)
+USUAL_CATEGORIES, MOST_VALUES = 100, 2**28
+# Without a leading zero or a group of thousands, which its value would not show.
+_PLAIN_NUMBER = re.compile(r"[-+−]?(0|[1-9]\d*)(?!,\d{3}$)([.,]\d+(e[-+]\d+)?)?")
 
 
-def read_features(path: Path, options: Options) -> np.ndarray:
-    """The columns that the model `options.like` takes: by name if possible, else in order."""
-    sheet = read_sheet(path, options)
-    features = list(range(len(sheet.names)))
-    if sheet.has_header and options.columns:
-        features = find_columns(options.columns, sheet.names, sheet.source)
-    elif "label" in map(fold, sheet.names):
-        features = [at for at in features if fold(sheet.names[at]) != "label"]
-    elif options.shape == (len(features) - 1,):
-        last = sheet.names[features.pop()]
-        warn(f"Column {last!r} of {path} was taken for the label, and left out.")
-    if options.shape != (len(features),):
-        raise ValueError(
-            f"{path} has {len(features)} features, but the model takes samples of shape "
-            f"{options.shape}. Give it data of the kind that it was trained on."
+def read_table(name: str, table: Table, options: Options, y: Any = None) -> Data:
+    """The table's samples, with the labels `y`, or else with those of one of its columns."""
+    if y is None:
+        label = choose_label(table, options)
+        table, labels = _read_labels(table, label, options)
+    else:
+        label, labels = None, label_names(y, options.classes)
+    columns = read_columns(table, options, label)
+    if like := options.like:
+        x, features, names = _encode_for(like, table, columns), like.features, like.columns
+    else:
+        check_discrete(labels, f"The labels in column {label!r}" if label else "The labels")
+        _warn_of_slips(table, columns, labels, options)
+        features = tuple(f for c in columns for f in _features(c, chosen=bool(options.features)))
+        used = {feature.column for feature in features}
+        columns = [column for column in columns if column.name in used]
+        x = _encode(table, {column.name: column.values for column in columns}, features, True)
+        names = tuple(f.column for f in features) if table.has_header else None
+    report(table, label, columns)
+    data = assemble(name, {"train": (x, labels)}, columns=names, features=features, label=label)
+    data = replace(data, train=replace(data.train, imputed=np.isnan(x)))
+    return data if like else learn_features(data)
+
+
+def read_samples(table: Table, options: Options, *, quiet: bool) -> np.ndarray:
+    """The samples for the model `options.like`, one for each row."""
+    assert options.like is not None
+    columns = read_columns(table, options, None)
+    x = _encode_for(options.like, table, columns)
+    if not quiet:
+        report(table, None, columns)
+    return filled(x, np.isnan(x), options.like.features) if options.like.features else x
+
+
+def _read_labels(table: Table, label: str, options: Options) -> tuple[Table, list[str]]:
+    """The rows that have a label, and their classes."""
+    text = as_text(table.cells[label])
+    if (missing := text.isin(set(MISSING) - set(options.classes))).any():
+        count = (
+            f"In {table.source}, {missing.sum():,} of {len(text):,} rows have no label in column "
+            f"{label!r} ({some(text[missing].unique())}, first in row {missing.idxmax()})"
         )
-    return as_vectors(
-        _numbers(sheet, features, options.decimal), [sheet.names[f] for f in features]
-    )
+        if missing.mean() > 0.5:
+            raise ValueError(f"{count}. Fill them in, or set label to another column.")
+        warn(f"{count}, and are left out. If that is a class, give it another name.")
+        table, text = replace(table, cells=table.cells[~missing]), text[~missing]
+    names = {cell: cell for cell in text.unique()}
+    # 1.0 and 1,0 are the class 1, unless they stand among codes such as 007 or V45.
+    if all(map(_PLAIN_NUMBER.fullmatch, names)):
+        for cell in names.keys() - options.classes:
+            plain = cell.replace(",", ".").replace("−", "-")
+            whole = "." in plain and float(plain).is_integer()
+            names[cell] = class_name(float(plain)) if whole else plain
+    counts = Counter(names.values())
+    if merged := [cell for cell in names if counts[names[cell]] > 1]:
+        warn(f"The labels {some(merged)} are read as numbers, and equal numbers are one class.")
+    return table, text.map(names).tolist()
 
 
-def _numbers(sheet: Sheet, places: Sequence[int], mark: str | None) -> np.ndarray:
-    marked = (at for at in places if re.search("[.,]", "".join(sheet.columns[at])))
-    cells = (pair for at in marked for pair in zip(sheet.lines, sheet.columns[at], strict=True))
-    mark = mark or decimal_mark(cells, sheet.separator, sheet.source)
-    return np.column_stack([_column(sheet, at, mark) for at in places])
+def _features(column: Column, chosen: bool) -> list[Feature]:
+    """None for an empty column, or, unless the user chose it, for identifiers and free text."""
+    if column.kind != "text":
+        return [] if column.empty.all() else [Feature(column.name, column.kind)]
+    categories = sorted(set(column.values))
+    most = min(USUAL_CATEGORIES, max(FEW_CATEGORIES, np.sum(~column.empty) / 2))
+    if not chosen and (len(categories) > most or len(categories) == len(column.values) > 2):
+        return []
+    warn_if_alike(categories, f"In column {column.name!r}, the categories")
+    return [Feature(column.name, "text", category=category) for category in categories]
 
 
-def _column(sheet: Sheet, place: int, mark: str) -> np.ndarray:
-    cells = sheet.columns[place]
-    # Plain numbers are read many times faster by NumPy, which would also take 1_0 for 10.
-    joined = "\n".join(cells)
-    if "_" not in joined and (mark == "." or "." not in joined):
-        with suppress(ValueError):
-            values = np.array(cells if mark == "." else joined.replace(",", ".").split("\n"), float)
-            if len(values) == len(cells) and np.isfinite(values).all():
-                return values
-    parsed = {cell: parse_number(cell, mark) for cell in set(cells)}
-    for line, cell in zip(sheet.lines, cells, strict=True):
-        if parsed[cell] is not None:
-            continue
-        name = sheet.names[place]
-        if is_numeral(cell):
-            cause = f"but the decimal mark is {mark!r}. Use one mark throughout"
-        elif all(value is None for value in parsed.values()):
-            cause = (
-                "and the column has no numbers. Encode it as numbers, or name it in ignore to "
-                "leave it out, or in label if it holds the classes"
-            )
-        elif not cell:
-            cause = "but every sample needs a number there. Fill it in, or remove the line"
-        else:
-            cause = "which is not a finite number. Write one such as -1.5, or remove the line"
-        found = f"holds {cell[:60]!r}" if cell else "is empty"
-        raise ValueError(f"{sheet.source}, line {line}, column {name!r} {found}, {cause}.")
-    return np.array([parsed[cell] for cell in cells])
-
-
-def _labels(sheet: Sheet, place: int) -> list[str]:
-    cells = sheet.columns[place]
-    for line, cell in zip(sheet.lines, cells, strict=True):
-        if cell in _MISSING_LABELS:
+def _encode_for(like: Schema, table: Table, columns: list[Column]) -> np.ndarray:
+    features = features_of(like) or tuple(Feature(column.name) for column in columns)
+    values = {}
+    for name, column in zip(dict.fromkeys(f.column for f in features), columns, strict=True):
+        values[name] = column.values
+        if column.kind == "text":
+            known = {f.category for f in features if f.column == name and f.category is not None}
+            values[name] = np.array(respelt(column.values, known), object)
+            if unseen := sorted(set(values[name]) - known - {""}):
+                warn(
+                    f"Column {name!r} holds {some(unseen)}, unseen in training: no category is set."
+                )
+        elif not like.features and column.empty.any():
             raise ValueError(
-                f"{sheet.source}, line {line} has no label in column {sheet.names[place]!r}: "
-                f"{cell!r}. Fill it in, remove the line, or set label to another column."
+                f"In {table.source}, row {table.cells.index[column.empty.argmax()]}, column "
+                f"{column.name!r} is empty, and this model stores no value for that. Fill it in."
             )
-    names = {cell: _label_name(cell) for cell in set(cells)}
-    return [names[cell] for cell in cells]
+    return _encode(table, values, features, False)
 
 
-def _label_name(cell: str) -> str:
-    """1.0 and 1,0 are the class 1, but codes such as 007, 1.10 and 1E3 keep their spelling."""
-    plain = cell.replace(",", ".").replace("−", "-")
-    with suppress(ValueError):
-        value = float(plain)
-        return class_name(value) if "." in plain and value.is_integer() else plain
-    return cell
+def _encode(
+    table: Table, values: dict[str, np.ndarray], features: Sequence[Feature], training: bool
+) -> np.ndarray:
+    """float32 vectors, with NaN where a number is still to be filled in."""
+    if not 0 < len(table.cells) * len(features) <= MOST_VALUES:
+        raise ValueError(
+            f"There are {len(table.cells):,} rows of {len(features):,} features in {table.source}. "
+            f"Give at least one feature, and at most {MOST_VALUES:,} values."
+        )
+    exact = np.array(
+        [
+            values[f.column] == f.category if f.kind == "text" else values[f.column]
+            for f in features
+        ],
+        float,
+    ).T
+    names = [feature.column for feature in features]
+    x = as_vectors(exact, names, allow_nan=True)
+    if training:
+        check_precision(exact, names)
+    return x
 
 
 def _warn_of_slips(
-    sheet: Sheet, names: Sequence[str], values: np.ndarray, labels: Sequence[str]
+    table: Table, columns: list[Column], labels: list[str], options: Options
 ) -> None:
-    """What is valid, but more often a mistake: row numbers, a row of totals, a retyped class."""
-    if len(values) >= 20:
-        for at in np.flatnonzero((np.diff(values, axis=0) == 1).all(axis=0)).tolist():
-            warn(f"Column {names[at]!r} only counts the rows. Name it in ignore to leave it out.")
+    """What is valid, but more often a mistake: an id, the wrong label, totals, a retyped class."""
+    for name, kind, values in () if options.features else columns:
+        rising = kind == "number" and (np.diff(values) >= 1).all() and not (values % 1).any()
+        if len(values) >= 20 and (rising or (kind == "number" and fold(name) == "id")):
+            warn(f"Column {name!r} seems to number the rows. Name it in ignore to leave it out.")
+        if fold(name) in ("target", "class") and options.label is None:
+            warn(f"Column {name!r} is a feature. If it holds the classes, name it in label.")
     counts = Counter(labels)
     words = [name for name in counts if not is_numeral(name)]
-    for row in (0, -1) if len(labels) > 2 else ():
+    for row in (0, -1) if len(labels) > 2 and table.separator else ():
         if counts[labels[row]] == 1 and (len(labels) >= 3 * len(counts) or words == [labels[row]]):
             warn(
-                f"{sheet.source}, line {sheet.lines[row]} is the only sample of class "
+                f"In {table.source}, row {table.cells.index[row]} is the only sample of class "
                 f"{labels[row]!r}. If it holds totals, remove it; if it is the header, set label."
             )
-    plain = {name: fold(name).rstrip(".") for name in counts if len(name) > 1}
-    spellings = Counter(plain.values())
-    if alike := sorted(name for name in plain if spellings[plain[name]] > 1):
-        warn(f"The labels {some(alike)} are separate classes. Spell them alike if they are not.")
+    warn_if_alike(counts, "The labels")

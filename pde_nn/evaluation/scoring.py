@@ -7,6 +7,7 @@ import numpy as np
 from torch import nn
 
 from pde_nn.data import Split, load_dataset
+from pde_nn.data.inputs import unrounded
 from pde_nn.evaluation.prediction import path_statistics, paths_and_steps
 from pde_nn.models import as_network
 from pde_nn.tasks import task_of
@@ -33,6 +34,7 @@ def evaluate(
     if not isinstance(data, Split):
         loaded = load_dataset(data, like=network.schema)
         split, task = loaded.test or loaded.train, task_of(loaded.schema)
+        split = Split(unrounded(data, split.x), split.y)
         if not loaded.test and network.training_checksum == checksum(
             loaded.train, loaded.validation
         ):

@@ -1,5 +1,6 @@
 import hashlib
 import shutil
+import tarfile
 import threading
 import zipfile
 from functools import partial
@@ -11,8 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from pde_nn.data import load_dataset, named
-from pde_nn.data.archives import unpack
-from pde_nn.data.downloads import Remote, data_home
+from pde_nn.data.downloads import Remote, data_home, unpack
 from tests.data.files import IMAGES, save_cifar, save_classes, save_idx, save_tar
 
 
@@ -41,7 +41,7 @@ def served(site, tmp_path, monkeypatch):
     """The archive that the name cifar10 now downloads."""
     save_cifar(tmp_path / "source", "cifar10", binary=True)
     path = Path(shutil.make_archive(site.folder / "cifar-10-binary", "gztar", tmp_path / "source"))
-    monkeypatch.setitem(named.ARCHIVES, "cifar10", (site.remote(path),))
+    monkeypatch.setitem(named.REMOTES, "cifar10", (site.remote(path),))
     return path
 
 
@@ -53,7 +53,7 @@ def test_an_archive_is_downloaded_once(home, site, served):
 
 def test_mnist_downloads_its_four_files(home, site, monkeypatch):
     files = sorted(save_idx(site.folder).iterdir())
-    monkeypatch.setitem(named.IDX_FILES, "mnist", tuple(map(site.remote, files)))
+    monkeypatch.setitem(named.REMOTES, "mnist", tuple(map(site.remote, files)))
     assert load_dataset("mnist").train.x.shape == (10, 28, 28, 1)
     assert len(list((home / "mnist").iterdir())) == 4
 
@@ -85,7 +85,7 @@ def test_an_interrupted_unpacking_leaves_no_half_folder(home, served, monkeypatc
 
     with monkeypatch.context() as patch:
         shutil.copy(served, home)
-        patch.setattr(shutil, "copyfileobj", interrupt)
+        patch.setattr(tarfile, "copyfileobj", interrupt)
         with pytest.raises(KeyboardInterrupt):
             load_dataset("cifar10")
     assert [path.name for path in home.iterdir()] == [served.name]
@@ -121,11 +121,18 @@ def test_an_archive_cannot_write_outside_its_folder(tmp_path, name):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.tar", "a.zip"]
 
 
-def test_a_link_in_an_archive_is_refused(tmp_path):
+def test_a_link_out_of_an_archive_is_refused(tmp_path):
     archive = save_tar(tmp_path / "a.tar", {"door": str(tmp_path), "door/out": b"x"})
-    with pytest.raises(ValueError, match="'door', which is a link"):
+    with pytest.raises(ValueError, match="'door' is a link"):
         unpack(archive, tmp_path / "folder")
     assert list(tmp_path.iterdir()) == [archive]
+
+
+def test_a_zip_with_backslashes_in_its_paths_gives_folders(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as zipped:
+        zipped.writestr("cat\\", "")
+        zipped.writestr("cat\\1.png", "x")
+    assert (unpack(tmp_path / "a.zip", tmp_path / "folder") / "cat" / "1.png").read_text() == "x"
 
 
 @pytest.mark.parametrize("keep", [0, 700, 1024])
@@ -139,5 +146,5 @@ def test_an_archive_cut_short_is_refused_even_between_two_files(tmp_path, keep):
 
 def test_an_archive_that_would_fill_the_disk_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=100))
-    with pytest.raises(OSError, match="does not fit"):
+    with pytest.raises(ValueError, match="does not fit"):
         unpack(save_tar(tmp_path / "a.tar", {"a": bytes(101)}), tmp_path / "folder")

@@ -56,6 +56,14 @@ def test_sixteen_bit_grey_is_scaled_and_stays_one_channel(tmp_path):
     assert load_dataset(tmp_path).train.x.tolist() == [[[[0], [100], [255]]]]
 
 
+@pytest.mark.parametrize("bits", [10, 12])
+def test_few_bits_in_a_sixteen_bit_image_are_not_black_in_silence(tmp_path, bits):
+    (tmp_path / "scan").mkdir()
+    Image.fromarray(np.array([[0, 2**bits - 1]], np.uint16)).save(tmp_path / "scan" / "a.tif")
+    with pytest.warns(UserWarning, match="nearly black. Multiply"):
+        load_dataset(tmp_path)
+
+
 def test_a_drawing_on_transparent_black_shows_on_white(tmp_path):
     (tmp_path / "ink").mkdir()
     pixels = np.array([[[0, 0, 0, 0], [0, 0, 0, 255]]], np.uint8)

@@ -66,8 +66,16 @@ def test_a_misspelt_path_gets_the_nearest_file(tmp_path):
     (tmp_path / "iris.xlsx").touch()
     with pytest.raises(FileNotFoundError, match=r"Did you mean .*iris\.xlsx"):
         load_dataset(str(tmp_path / "iris.xls"))
-    with pytest.raises(ValueError, match=r"saved as \.csv"):
-        load_dataset(tmp_path / "iris.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("a.ods", r"saved as \.csv"), ("a.xlsx", "not a zip file"), ("a.parquet", "Parquet")],
+)
+def test_a_file_of_an_unknown_kind_or_a_damaged_one_is_named(tmp_path, name, message):
+    (tmp_path / name).write_text("x,y\n1,a\n2,b\n")
+    with pytest.raises(ValueError, match=f"Cannot read .*{name}.*{message}"):
+        load_dataset(tmp_path / name)
 
 
 def test_a_name_that_hides_a_users_folder_says_how_to_reach_it(tmp_path, monkeypatch):
@@ -104,6 +112,10 @@ def test_holding_out_loses_no_sample_and_no_class(y, fraction, seed):
     assert set(data.train.y) == set(whole.train.y)
     for split in data.splits.values():
         assert_array_equal(split.y, whole.train.y[rows(split)])
+
+
+def test_a_seed_holds_out_the_rows_that_it_did_in_the_first_release():
+    assert rows(hold_out(numbered(np.arange(30) % 3), 0.2, 7).validation) == [4, 6, 10, 20, 23, 24]
 
 
 def test_holding_out_is_stratified_seeded_and_done_once():

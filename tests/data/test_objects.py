@@ -6,7 +6,8 @@ from PIL import Image
 from scipy import sparse
 from torch.utils.data import DataLoader, Dataset, IterableDataset, Subset, TensorDataset
 
-from pde_nn.data import Schema, as_samples, hold_out, load_dataset
+from pde_nn.data import Schema, hold_out, load_dataset, samples_for
+from pde_nn.data.arrays import as_samples
 from tests.data.files import IMAGES, LABELS, Touch
 
 X = np.arange(8.0).reshape(4, 2)
@@ -15,13 +16,13 @@ PLANES = torch.from_numpy(IMAGES).permute(0, 3, 1, 2)
 
 
 class Frame:
-    """The part of a pandas or Polars data frame that the loader uses."""
+    """The part of a Polars data frame that the loader uses."""
 
     def __init__(self, **cells):
         self.cells, self.columns = cells, list(cells)
 
     def __getitem__(self, key):
-        return self.cells[key] if isinstance(key, str) else Frame(**{k: self[k] for k in key})
+        return self.cells[key]
 
     def __array__(self, dtype=None, copy=None):
         return np.array(list(self.cells.values()), object).T
@@ -132,7 +133,9 @@ def test_labels_0_to_11_keep_their_values():
         (np.where(X == 5, np.nan, X), Y, "Row 2, column 1 holds nan"),
         (np.ma.masked_equal(X, 5), Y, "Row 2, column 1 holds nan"),
         (np.where(X == 2, 1e39, X), Y, r"Row 1, column 0 holds 1e\+39"),
-        (Frame(a=[1, 2], b=[3, "x"]), [0, 1], "Row 1, column 'b' holds 'x'"),
+        (Frame(a=[1, 2], b=[3, "x"]), [0, 1], "row 1, column 'b' holds 'x'"),
+        ([[1, "red"], [2, "blue"]], [0, 1], "'red'.*Give text in a data frame"),
+        (X, ["a", "NA", "?", "b"], r"row 1 is missing: 'NA' \(2 in all"),
         (X + np.array([0, 1.7e9]), Y, "Column 1 runs from 1700000001 to 1700000007"),
         (X * 1j, Y, "complex"),
         ([[1, 2], [3]], [0, 1], r"Row 1 has shape \(1,\)"),
@@ -161,8 +164,8 @@ def test_a_data_frames_columns_are_kept_and_matched_by_name():
     frame = Frame(a=[1, 2], Label=["u", "v"], b=[3, 4])
     data = load_dataset(frame)
     assert (data.columns, data.classes) == (("a", "b"), ("u", "v"))
-    assert as_samples(frame, (2,), ("b", "a")).tolist() == [[3, 1], [4, 2]]
     model = Schema((2,), ("u", "v"), ("b", "a"))
+    assert samples_for(frame, model).tolist() == [[3, 1], [4, 2]]
     for source in (frame, data):
         assert load_dataset(source, like=model).train.x.tolist() == [[3, 1], [4, 2]]
 

@@ -3,10 +3,13 @@ import io
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_array_equal
 from PIL import Image
+from torch.utils.data import TensorDataset
 
-from pde_nn.data import load_dataset, read_inputs, write_table
+import pde_nn
+from pde_nn.data import Schema, load_dataset, read_inputs, write_table
 from tests.data.files import IMAGES, save_classes
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -16,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 def read(tmp_path):
     def save_and_read(text, columns=("a", "b")):
         (tmp_path / "new.csv").write_text(text)
-        names, x = read_inputs(tmp_path / "new.csv", shape=(2,), columns=columns)
+        names, x = read_inputs(tmp_path / "new.csv", Schema((2,), (), columns))
         return names, x.tolist()
 
     return save_and_read
@@ -27,10 +30,10 @@ def test_images_are_prepared_exactly_as_for_training(tmp_path):
     Image.fromarray(IMAGES[0]).resize((300, 200)).save(tmp_path / "cat" / "a.JPG")
     Image.fromarray(IMAGES[1]).convert("P").save(tmp_path / "cat" / "old" / "b.png")
     trained = load_dataset(tmp_path, size=8).train.x
-    names, x = read_inputs(tmp_path, shape=(8, 8, 3), columns=None)
+    names, x = read_inputs(tmp_path, Schema((8, 8, 3), ()))
     assert names == ["cat/a.JPG", "cat/old/b.png"]
     assert_array_equal(x, trained, strict=True)
-    names, x = read_inputs(tmp_path / "cat" / "a.JPG", shape=(8, 8, 1), columns=None)
+    names, x = read_inputs(tmp_path / "cat" / "a.JPG", Schema((8, 8, 1), ()))
     assert (names, x.shape) == (["a.JPG"], (1, 8, 8, 1))
 
 
@@ -47,6 +50,16 @@ def test_features_are_matched_by_name_or_else_by_place(read, text):
     assert read(text) == (["1", "2"], [[1.5, 2], [3, 4]])
 
 
+@pytest.mark.parametrize("text", ["400,410\n1,2\n3,4\n", "Spectra\n410;7;400\n2;0;1\n4;0;3\n"])
+def test_a_header_of_numbers_is_no_sample(read, text):
+    assert read(text, ("400", "410")) == (["1", "2"], [[1, 2], [3, 4]])
+
+
+@pytest.mark.parametrize("header", ["", "a,b\n", "Title\n\na,b\n"])
+def test_an_empty_row_keeps_its_number_so_that_later_rows_do_not_shift(read, header):
+    assert read(header + "1,2\n\n3,4\n,\n5,6\n\n") == (["1", "3", "5"], [[1, 2], [3, 4], [5, 6]])
+
+
 def test_a_missing_column_is_named(read):
     with pytest.raises(ValueError, match="no column 'b'"):
         read("a,c\n1,2\n")
@@ -56,12 +69,12 @@ def test_a_label_is_never_taken_for_a_feature(read):
     assert read("label,u,v\n0,1,2\n", columns=None)[1] == [[1, 2]]
     with pytest.warns(UserWarning, match="taken for the label"):
         assert read("1,2,cat\n")[1] == [[1, 2]]
-    with pytest.raises(ValueError, match=r"has 1 features.*\(2,\)"):
+    with pytest.raises(ValueError, match=r"are 1 features.*\(2,\)"):
         read("u,label\n1,0\n", columns=None)
 
 
-def test_a_row_with_no_features_is_not_dropped_in_silence(read):
-    with pytest.raises(ValueError, match="line 2, column 'a' is empty"):
+def test_a_run_of_format_1_has_no_value_for_an_empty_cell(read):
+    with pytest.raises(ValueError, match="row 2, column 'a' is empty"):
         read("id,a,b\nu,,\nv,1,2\n")
 
 
@@ -70,17 +83,17 @@ def test_numpy_files_are_read(tmp_path):
     np.savez(tmp_path / "a.npz", x=IMAGES[:2], y=[0, 1])
     np.savez(tmp_path / "b.npz", anything=IMAGES[:2])
     for name in ("a.npy", "a.npz", "b.npz"):
-        names, x = read_inputs(tmp_path / name, shape=(32, 32, 3))
+        names, x = read_inputs(tmp_path / name, Schema((32, 32, 3), ()))
         assert names == ["1", "2"]
         assert_array_equal(x, IMAGES[:2])
-    assert read_inputs(tmp_path / "a.npy", shape=(8, 8, 1))[1].shape == (2, 8, 8, 1)
+    assert read_inputs(tmp_path / "a.npy", Schema((8, 8, 1), ()))[1].shape == (2, 8, 8, 1)
 
 
 def test_input_of_the_wrong_kind_is_refused(tmp_path):
     with pytest.raises(ValueError, match="holds no images"):
-        read_inputs(tmp_path, shape=(8, 8, 3))
+        read_inputs(tmp_path, Schema((8, 8, 3), ()))
     with pytest.raises(ValueError, match="takes 2 features"):
-        read_inputs(save_classes(tmp_path), shape=(2,))
+        read_inputs(save_classes(tmp_path), Schema((2,), ()))
 
 
 def test_text_stays_text_and_numbers_stay_numbers(tmp_path):
@@ -112,3 +125,14 @@ def test_an_existing_file_is_replaced_only_when_asked_and_only_whole(tmp_path):
     assert (path.read_text(), list(tmp_path.iterdir())) == ("mine", [path])
     write_table(path, ["a"], [[1]], overwrite=True)
     assert path.read_text("utf-8-sig") == "a\n1\n"
+
+
+def test_evaluate_and_predict_see_the_same_unrounded_float_images():
+    x, y, seen = torch.rand(4, 3, 8, 8), torch.arange(4) % 2, []
+    model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(192, 2))
+    model.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    for source in ((x, y), (x.numpy(), y), TensorDataset(x, y)):
+        pde_nn.evaluate(model, source)
+    for source in (x, TensorDataset(x, y)):
+        pde_nn.predict(model, source)
+    assert [torch.equal(each, x) for each in seen] == [True] * 5

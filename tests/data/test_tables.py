@@ -105,14 +105,38 @@ def test_label_and_ignore_pick_columns_in_any_case(load):
 
 
 def test_numeric_labels_sort_as_numbers_and_codes_keep_their_spelling(load):
-    assert load("x;y\n1;10\n2;2,0\n3;2\n4;-1\n").classes == ("-1", "2", "10")
-    assert load("x,y\n1,007\n2,NA\n3,None\n").classes == ("007", "NA", "None")
+    assert load("x;y\n1;10\n2;2,0\n3;2,0\n4;-1\n").classes == ("-1", "2", "10")
+    assert load("x,y\n1,007\n2,Na\n3,None\n").classes == ("007", "Na", "None")
+
+
+@pytest.mark.parametrize(
+    "labels", [["1", "1,000"], ["038.0", "38.0"], ["250", "250.00", "V45"], ["1,5", "1.5", "a"]]
+)
+def test_labels_that_differ_stay_apart_and_as_they_were_typed(load, labels):
+    data = load("x;y\n" + "".join(f"1;{label}\n" for label in labels * 2))
+    assert [data.classes[y] for y in data.train.y] == labels * 2
+
+
+def test_two_spellings_of_one_number_are_merged_aloud(load):
+    with pytest.warns(UserWarning, match=r"'2\.0', '2' are read as numbers"):
+        assert load("x,y\n1,2.0\n2,2\n3,1\n").classes == ("1", "2")
+
+
+@pytest.mark.parametrize("word", ["", "NA", "N/A", "NULL", "?", "nan", "#N/A"])
+def test_rows_without_a_label_are_counted_and_left_out(load, word):
+    with pytest.warns(UserWarning, match="2 of 5 rows have no label.*first in row 5"):
+        assert_clean(load(CLEAN + f"1,1,{word}\nnote,,{word}\n"))
+
+
+def test_a_class_that_the_model_knows_is_never_missing_or_respelt(load):
+    assert load("x,y\n1,NA\n", like=Schema((1,), ("EU", "NA"))).train.y.tolist() == [1]
+    assert load("x,y\n1,2.0\n", like=Schema((1,), ("2", "2.0", "V"))).train.y.tolist() == [1]
 
 
 @pytest.mark.parametrize(("mark", "value"), [(",", 1.125), (".", 1125)])
 def test_only_an_ambiguous_number_needs_the_decimal_mark(load, mark, value):
     text = "x;y\n1,125;a\n15;b\n"
-    with pytest.raises(ValueError, match=r"line 2: '1,125' could be 1125 or 1\.125.*Set decimal"):
+    with pytest.raises(ValueError, match=r"'1,125' could be 1125 or 1\.125.*Set decimal"):
         load(text)
     assert load(text, decimal=mark).train.x[0, 0] == value
 
@@ -120,19 +144,19 @@ def test_only_an_ambiguous_number_needs_the_decimal_mark(load, mark, value):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("5.1", "NaN"), "line 2, column 'length' holds 'NaN'"),
-        (CLEAN.replace("0.125", "inf"), "line 3, column 'width' holds 'inf'"),
-        (CLEAN.replace("0.125", "1_0"), "line 3, column 'width' holds '1_0'"),
-        (CLEAN.replace("5.1,-3.25", "n/a,n/a"), "line 2, column 'length' holds 'n/a'"),
-        (CLEAN.replace("5.1", ""), "line 2, column 'length' is empty"),
-        (BODY.replace("5.1", "?"), r"line 1, column '1' holds '\?'"),
-        (CLEAN.replace("café", ""), "line 3 has no label in column 'kind'"),
-        (CLEAN.replace(".", ","), "line 2 has 5 cells"),
-        (GERMAN.replace("0,125", "0.125"), "line 3.*decimal mark is ','"),
-        (CLEAN.replace("café", '"café'), "line 3 is not valid CSV"),
+        (CLEAN.replace("5.1", "5.l"), "row 2, column 'length' holds '5.l'"),
+        (CLEAN.replace("0.125", "inf"), "row 3, column 'width' holds 'inf'"),
+        (CLEAN.replace("0.125", "1_0"), "row 3, column 'width' holds '1_0'"),
+        (BODY.replace("5.1", "five"), "row 1, column '1' holds 'five'"),
+        ("x,y\n1,a\n2,b\n1,a\ntwo,b\n2,a\n", "row 5, column 'x' holds 'two'"),
+        ("d,y\n01/02/2024,a\n03/02/2024,b\n", "'01/02/2024', which is not a date such as 2024-"),
+        (CLEAN.replace("thé", ""), "2 of 3 rows have no label in column 'kind'"),
+        (CLEAN.replace("thé", '"thé'), "line 2 has a stray quote"),
+        (CLEAN.replace(".", ","), "row 2 has more cells than the header's 3"),
+        (GERMAN.replace("0,125", "0.125"), "row 3.*'0.125'.*number such as -1,5"),
+        (CLEAN.replace("café", '"café'), "line 3 has a stray quote"),
         (CLEAN.replace("width", "length"), "no single column for 'length'"),
-        (CLEAN.replace("kind\n", "kind\ncm,cm,-\n"), "line 2, column 'length' holds 'cm'"),
-        ("name,x,y\nAnn,1,a\nBob,2,b\n", "column 'name'.*name it in ignore"),
+        (CLEAN.replace("kind\n", "kind\ncm,cm,-\n"), "row 2, column 'length' holds 'cm'"),
         ("t,y\n1700000001,a\n1700000002,b\n", "Column 't'.*Subtract 1700000001"),
         ("x,y\n" + "".join(f"1,{k}.5\n" for k in range(9)), "column 'y'.*look continuous"),
         ("kind\na\nb\n", "at least one feature"),
@@ -148,10 +172,15 @@ def test_a_fault_is_named_with_its_place(load, text, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("id,y\n" + "".join(f"{k},{k % 2}\n" for k in range(20)), "'id' only counts the rows"),
-        ("x,y\n" + "1,a\n2,b\n" * 5 + "15,Total\n", "line 12 is the only sample of class 'Total'"),
-        ("400,410,leaf\n5,5,0\n2,3,1\n", "line 1 is the only sample of class 'leaf'"),
-        ("x,y\n1,cat\n2,Cat\n", "'Cat', 'cat' are separate classes"),
+        ("id,y\n" + "".join(f"{k},{k % 2}\n" for k in range(20)), "'id' seems to number"),
+        ("no,y\n" + "".join(f"{k * k},{k % 2}\n" for k in range(20)), "'no' seems to number"),
+        ("ID,y\n" + "".join(f"{7 * k % 23},{k % 2}\n" for k in range(20)), "'ID' seems to number"),
+        ("Target,y\n1,a\n0,b\n", "'Target' is a feature.*name it in label"),
+        ("rooms,y\n" + "1,a\n2,b\n3+,b\n" * 2, r"'3\+' among numbers, and is read as categories"),
+        ("sex,y\n" + "male,a\nMale,b\n" * 2, "'Male', 'male' are kept apart"),
+        ("x,y\n" + "1,a\n2,b\n" * 5 + "15,Total\n", "row 12 is the only sample of class 'Total'"),
+        ("400,410,leaf\n5,5,0\n2,3,1\n", "row 1 is the only sample of class 'leaf'"),
+        ("x,y\n1,cat\n2,Cat\n", "'Cat', 'cat' are kept apart"),
     ],
 )
 def test_a_likely_slip_gets_a_warning(load, text, message):

@@ -2,23 +2,19 @@
 
 import json
 import os
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pde_nn.data.archives import unpack
-from pde_nn.data.cifar import damaged
-from pde_nn.data.columns import fold
 from pde_nn.data.dataset import Data, Schema, Split
-from pde_nn.data.downloads import Remote, data_home, fetch
-from pde_nn.data.folders import from_files, labelled_images, subfolders
+from pde_nn.data.downloads import Remote, data_home, obtain
+from pde_nn.data.folders import existing, from_files, labelled_images, subfolders
 from pde_nn.data.images import fit_images
-from pde_nn.data.labels import renumber, respell
-from pde_nn.data.loading import existing
-from pde_nn.data.options import some, warn
+from pde_nn.data.labels import renumber
+from pde_nn.data.names import fold
+from pde_nn.data.options import damaged, some, warn
 from pde_nn.solvers import check_count, check_name
 from pde_nn.vision.corruptions.catalogue import NAMES, SEVERITIES
 
@@ -51,8 +47,8 @@ _AMPLE = 20
 
 
 @dataclass(frozen=True, eq=False)
-class CorruptedSet(ABC):
-    """The corruptions in a folder, as test splits for a model with this `schema`."""
+class CorruptedSet:
+    """Images in `<corruption>/<severity>/<class>/`, as test splits for a model with `schema`."""
 
     name: str
     folder: Path
@@ -63,19 +59,18 @@ class CorruptedSet(ABC):
     def split(self, name: str, severity: int) -> Split:
         """The images of one corruption at one severity. They stay on disk until they are used."""
         name = check_name(f"corruption of {self.name}", name, self.corruptions)
-        severity = check_count("severity", severity, most=len(SEVERITIES))
-        if severity not in self.severities:
+        if check_count("severity", severity, most=len(SEVERITIES)) not in self.severities:
             raise ValueError(
                 f"{self.folder} was written without severity {severity}. "
                 f"Choose from {some(self.severities)}, or generate it again with that severity."
             )
-        return self._read(name, severity)
+        return renumber(self._read(name, severity), self.schema.classes).train
 
-    @abstractmethod
-    def _read(self, name: str, severity: int) -> Split: ...
-
-    def _numbered(self, data: Data) -> Split:
-        return renumber(respell(data, self.schema.classes), self.schema.classes).train
+    def _read(self, name: str, severity: int) -> Data:
+        home = self.folder / name / str(severity)
+        if not (files := labelled_images(home) if home.is_dir() else []):
+            raise ValueError(f"{home} has no class folders with images. Give a whole copy.")
+        return from_files(self.name, {"train": files}, tuple(self.schema.shape))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,37 +80,20 @@ class _Arrays(CorruptedSet):
     labels: np.ndarray
     classes: tuple[str, ...]
 
-    def _read(self, name: str, severity: int) -> Split:
-        path = self.folder / f"{name}.npy"
-        images = _mapped(path)
+    def _read(self, name: str, severity: int) -> Data:
+        images = _mapped(path := self.folder / f"{name}.npy")
         if images.dtype != np.uint8 or images.ndim != 4 or images.shape[3] not in (1, 3):
             raise damaged(path, f"it holds {images.dtype} {images.shape}, not uint8 images")
         count, left = divmod(len(images), len(self.severities))
         # Some copies keep one round of labels, since every severity has the same.
         if left or len(self.labels) not in (len(images), count):
-            raise damaged(
-                path,
-                f"its {len(images):,} images are not {len(self.severities)} severities that match "
-                f"the {len(self.labels):,} labels",
-            )
+            found = f"{len(self.labels):,} labels at {len(self.severities)} severities"
+            raise damaged(path, f"its {len(images):,} images do not match {found}")
         start = count * self.severities.index(severity)
         rows = slice(start, start + count)
         labels = self.labels if len(self.labels) == count else self.labels[rows]
-        split = Split(fit_images(images[rows], tuple(self.schema.shape)), labels)
-        return self._numbered(Data(self.name, self.classes, split))
-
-
-class _Files(CorruptedSet):
-    """Images lie in `<corruption>/<severity>/<class>/`."""
-
-    def _read(self, name: str, severity: int) -> Split:
-        home = self.folder / name / str(severity)
-        if not (files := labelled_images(home) if home.is_dir() else []):
-            raise ValueError(
-                f"{home} has no class folders with images. Give a whole copy of the set, with "
-                f"files such as {home / 'cat' / '1.png'}."
-            )
-        return self._numbered(from_files(self.name, {"train": files}, tuple(self.schema.shape)))
+        x = fit_images(images[rows], tuple(self.schema.shape))
+        return Data(self.name, self.classes, Split(x, labels))
 
 
 def open_corrupted(source: str | os.PathLike[str], schema: Schema) -> CorruptedSet:
@@ -140,15 +118,14 @@ def open_corrupted(source: str | os.PathLike[str], schema: Schema) -> CorruptedS
     else:
         name, severities = f"generated from {record['source']}", tuple(record["severities"])
     if (folder / corruptions[0]).is_dir():
-        return _Files(name, folder, schema, corruptions, severities)
+        return CorruptedSet(name, folder, schema, corruptions, severities)
     labels = _mapped(folder / LABELS)
     if labels.ndim != 1 or not labels.size or labels.dtype.kind not in "iu" or labels.min() < 0:
         raise damaged(folder / LABELS, f"it holds {labels.dtype} {labels.shape}, not class numbers")
     classes = tuple(record["classes"]) if record else _classes_by_place(name, labels, schema)
     if labels.max() >= len(classes):
         raise damaged(folder / LABELS, f"its labels are not all from 0 to {len(classes) - 1}")
-    labels = np.array(labels, np.int64)
-    return _Arrays(name, folder, schema, corruptions, severities, labels, classes)
+    return _Arrays(name, folder, schema, corruptions, severities, np.array(labels), classes)
 
 
 def read_mark(folder: Path) -> dict[str, Any] | None:
@@ -196,18 +173,9 @@ def _locate(source: str | os.PathLike[str]) -> Path:
 
 def _obtain(source: str) -> Path:
     home, title = data_home(), PUBLISHED[source]
-    places = (home / title, home / source / title)
-    if not any(map(_corruptions_in, places)) and source in ARCHIVES:
-        if (home / source).exists():
-            raise FileNotFoundError(
-                f"{home / source} does not hold {title}. Move it away to download {title} afresh, "
-                "or give its path to read it as it is."
-            )
-        unpack(fetch(ARCHIVES[source], home), home / source)
-    if found := next(filter(_corruptions_in, places), None):
+    remotes = [ARCHIVES[source]] if source in ARCHIVES else []
+    if found := obtain(source, [title], _corruptions_in, remotes):
         return found
-    if source in ARCHIVES:
-        raise damaged(home / ARCHIVES[source].name, f"it holds no folder {title}")
     raise FileNotFoundError(
         f"{title} has no confirmed checksum, so it is not downloaded. Get it from "
         f"https://zenodo.org/record/2536630 and unpack it to give {home / title / 'fog' / '1'} "

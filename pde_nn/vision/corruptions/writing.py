@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from pde_nn import __version__
 from pde_nn.data import Data
-from pde_nn.data.folders import entries, find_images
+from pde_nn.data.folders import entries, images_at
 from pde_nn.data.images import file_shapes, read_image
 from pde_nn.data.options import some
 from pde_nn.vision.corruptions.generator import check_shape, corrupted_pieces
@@ -99,14 +99,11 @@ def write_files(
     source: Path, plan: Plan, out: Path, *, limit: int | None, overwrite: bool, progress: bool
 ) -> int:
     """Writes `<corruption>/<severity>/<path>.png`, and returns how many images were read."""
-    root, files = (source, find_images(source)[0]) if source.is_dir() else (source.parent, [source])
-    if not (files := files[:limit]):
-        raise ValueError(f"{source} holds no images. Give a folder with files such as .png.")
-    file_shapes(files)  # One error names every unreadable file.
-    shapes = [file_shapes([file]).pop() for file in files]
+    files, names = (found[:limit] for found in images_at(source))
+    shapes = file_shapes(files)
     for file, shape in zip(files, shapes, strict=True):
         check_shape(shape, str(file))
-    targets = _png_names([file.relative_to(root) for file in files])
+    targets = _png_names(names)
     jobs = list(product(range(len(files)), plan.sets))
     with _drafted(out, plan, source.resolve().name, (), overwrite) as draft:
         for number, (name, severity) in _shown(jobs, progress):
