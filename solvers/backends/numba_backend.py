@@ -46,7 +46,7 @@ class NumbaBackend(Backend):
         self._fill(0)
 
     def stage(self, slots: Slots, weight: float, stencil: Stencil, terms: Terms) -> None:
-        out, base, u = (self.slots[k] for k in slots)
+        out, base, u = self.slots[slots.out], self.slots[slots.base], self.slots[slots.source]
         rest, flat = (out, base, u, weight, self.layout), _flat(terms)
         self._share(
             lambda first, last: stencil.apply_to_rows((first, last, *rest), flat, self.scales),
@@ -82,8 +82,9 @@ class NumbaBackend(Backend):
     def relax(
         self, slots: Slots, share: float, diffusivity: np.ndarray, dt: float, bands: list[Array]
     ) -> None:
-        step = (*(self.slots[k] for k in slots), share, diffusivity.ravel(), dt, self.layout)
-        self._share(compiled(kernels.relax_pass), self.layout[1], *step, *bands)
+        out, base, u = self.slots[slots.out], self.slots[slots.base], self.slots[slots.source]
+        step = (out, base, u, share, diffusivity.ravel(), dt, self.layout, *bands)
+        self._share(compiled(kernels.relax_pass), self.layout[1], *step)
         self._fill(slots.out)
 
     def _share(self, task: Callable[..., None], count: int, *rest: object) -> None:

@@ -58,10 +58,10 @@ class Sampler:
                 self._stop_at_walls(drift)
                 self._speed = largest(abs(drift[0]) + abs(drift[1]))
             if self._diffusivity is None or sigma.depends_on_time:
-                noise = self._at(sigma, s)
-                noise *= self._noise_scale
-                self._diffusivity = noise * noise
-                self._stiffness = largest(self._diffusivity[0] + self._diffusivity[1])
+                values = self._at(sigma, s)
+                values *= self._noise_scale
+                self._diffusivity = values = values * values
+                self._stiffness = largest(values[0] + values[1])
         return Rates(self._drift, self._diffusivity, self._speed, self._stiffness)
 
     def in_user_units(self, rates: Rates) -> tuple[np.ndarray, np.ndarray]:
