@@ -8,7 +8,7 @@ from pde_nn.data.features import source_columns
 from pde_nn.data.names import find_columns, fold
 from pde_nn.data.numerals import decimal_mark
 from pde_nn.data.options import Options, some, warn
-from pde_nn.data.sheets import Table
+from pde_nn.data.sheets import ROW_NUMBERS, Table
 
 
 def choose_label(table: Table, options: Options) -> str:
@@ -48,7 +48,8 @@ def _choose_features(table: Table, options: Options, label: str | None) -> list[
     unwanted = {label, *find_columns(ignore, header, source)}
     if like and like.columns and table.has_header:
         return find_columns(source_columns(like), [n for n in header if n != label], source)
-    rest = [name for name in header if name not in unwanted and name != table.index_column]
+    unasked = unwanted | {ROW_NUMBERS} if table.header_row else unwanted
+    rest = [name for name in header if name not in unasked]
     names = find_columns(options.features or rest, header, source)
     names = [name for name in names if name not in unwanted]
     return _by_place(names, like, label, source) if like else names

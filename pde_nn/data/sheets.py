@@ -6,6 +6,7 @@ import json
 import re
 import unicodedata
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from statistics import median_high
 from typing import Any
@@ -18,6 +19,8 @@ from pde_nn.data.numerals import is_numeral
 from pde_nn.data.options import Options, warn
 
 LARGEST_BYTES = 2**28
+ROW_NUMBERS = "Unnamed: 0"
+"""What pandas calls a first column without a name, in which it and R write their index."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,6 @@ class Table:
     has_header: bool
     header_row: int = 0
     separator: str = ""
-    index_column: str | None = None
-    """A first column without a name, in which pandas and R write their row numbers."""
 
 
 def from_frame(frame: Any, options: Options) -> Table:
@@ -116,9 +117,12 @@ def _find_separator(lines: list[str]) -> str:
     for separator in "\t;|, ":
         rows = list(_split(lines, separator)) or [[]]
         late = rows[len(rows) // 2 :]
-        if (width := median_high(map(len, late))) > 1 and not (separator == " " and scores):
-            numbers = sum(is_numeral(cell) for row in late for cell in row)
-            scores[separator] = (numbers, sum(len(row) == width for row in rows))
+        width, numbers = median_high(map(len, late)), sum(map(is_numeral, chain(*late)))
+        even = sum(len(row) == width for row in rows)
+        # Spaces also stand within cells, so they count only where no other separator does well.
+        rivals = separator == " " and any(n or rival > even for n, rival in scores.values())
+        if width > 1 and not rivals:
+            scores[separator] = (numbers, even)
     return max(scores, key=scores.__getitem__, default=",")
 
 
@@ -161,8 +165,8 @@ def _below_header(grid: pd.DataFrame, source: str, options: Options) -> Table:
         )
     titles = dict(enumerate(header))
     kept = [place for place, some in enumerate(used.any(axis=0)) if some or titles.get(place)]
-    cells = body[kept].set_axis([titles.get(place) or str(place + 1) for place in kept], axis=1)
-    if not header:
-        return Table(source, cells, has_header=False)
-    index_column = cells.columns[0] if header[kept[0]] in ("", "Unnamed: 0") else None
-    return Table(source, cells, True, grid.index[start - 1], index_column=index_column)
+    names = [titles.get(place) or str(place + 1) for place in kept]
+    if header and not header[kept[0]]:
+        names[0] = ROW_NUMBERS
+    header_row = grid.index[start - 1] if header else 0
+    return Table(source, body[kept].set_axis(names, axis=1), bool(header), header_row)

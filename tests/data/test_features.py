@@ -92,8 +92,8 @@ def test_features_brings_back_what_would_be_ignored(tmp_path, capsys):
     assert data.columns == ("name=Ann", "name=Bob", "name=Cy", "name=Di", "age")
     (path := tmp_path / "a.csv").write_text(",x,y\n0.5,1,a\n0.25,2,b\n")
     assert load_dataset(path).columns == ("x",)
-    assert capsys.readouterr().err.endswith("ignored: '1'\n")
-    data = load_dataset(path, features=["1", "x"])
+    assert capsys.readouterr().err.endswith("ignored: 'Unnamed: 0'\n")
+    data = load_dataset(path, features=["Unnamed: 0", "x"])
     assert data.train.x.tolist() == [[0.5, 1], [0.25, 2]]
     assert_array_equal(load_dataset(**data.origin, like=data.schema).train.x, data.train.x)
 

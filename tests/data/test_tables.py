@@ -38,6 +38,7 @@ FORMS = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", " | "),
     "spaces": CLEAN.replace(",", "   "),
+    "spaces and thousands commas": "length width kind\n5.1 -3.25 thé\n1,200.5 0.125 café\n7 3 thé",
     "decimal commas": GERMAN,
     "quoted decimal commas": '"' + GERMAN.replace(";", '","').replace("\n", '"\n"')[:-1],
     "thousands commas": CLEAN.replace("1200.5", '"1,200.50"'),
@@ -186,6 +187,10 @@ def test_a_fault_is_named_with_its_place(load, text, message):
 def test_a_likely_slip_gets_a_warning(load, text, message):
     with pytest.warns(UserWarning, match=message):
         load(text)
+
+
+def test_row_numbers_are_not_confused_with_a_column_named_by_a_number(load):
+    assert load(",0,1,label\n0,5,6,a\n1,7,8,b\n").train.x.tolist() == [[5, 6], [7, 8]]
 
 
 def test_a_file_past_the_limit_is_refused(load, monkeypatch):
