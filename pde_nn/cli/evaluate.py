@@ -34,8 +34,6 @@ def evaluate(
     from pde_nn.checkpoints import RunFolder
 
     model = pde_nn.load(run, device=choose_device(device))
-    if RunFolder(run).settings.exists() and (problem := RunFolder(run).unfinished()):
-        warnings.warn(problem, stacklevel=1)
     origin: dict[str, Any] | None = {"source": data}
     if data is None:
         origin = RunFolder(run).read_settings().get("data_origin")
@@ -51,7 +49,8 @@ def evaluate(
             "trained on. Name other data with --data.",
             stacklevel=1,
         )
-    metrics = pde_nn.evaluate(model, loaded, paths=paths, steps=steps, seed=seed, progress=progress)
+    scored = loaded.train if seen else loaded
+    metrics = pde_nn.evaluate(model, scored, paths=paths, steps=steps, seed=seed, progress=progress)
     if as_json:
         print(json.dumps(asdict(metrics), indent=2))
         return

@@ -139,6 +139,7 @@ def _report(run: "Run", data: "Data", out: Path, progress: bool) -> None:
 
     from pde_nn.checkpoints import RunFolder
     from pde_nn.cli.evaluate import summary
+    from pde_nn.data import load_dataset
     from pde_nn.evaluation.scoring import evaluate
     from pde_nn.models.plane import is_plane_flow
     from pde_nn.plots.flow import plot_model
@@ -153,7 +154,10 @@ def _report(run: "Run", data: "Data", out: Path, progress: bool) -> None:
             f"Kept epoch {run.epoch} of {len(run.history)}, with validation accuracy "
             f"{record['validation_accuracy']:.2f}%."
         )
-    metrics = evaluate(run.model, data, seed=run.settings["seed"], progress=progress)
+    data = load_dataset(data, like=run.model.schema)
+    metrics = evaluate(
+        run.model, data.test or data.train, seed=run.settings["seed"], progress=progress
+    )
     print(summary("Test" if data.test else "Training", metrics))
     print(f"Wrote the run to {folder.path}, and its learning curves to {folder.curves}.")
     if is_plane_flow(run.model):

@@ -65,18 +65,19 @@ def read_column(column: pd.Series, kind: str | None, mark: str, source: str) -> 
 
 def _plain_numbers(column: pd.Series, mark: str) -> np.ndarray | None:
     """The usual case, many times faster. None if some cell needs a closer look."""
-    values = np.full(len(column), np.nan)
     with suppress(TypeError, ValueError):
         if column.dtype.kind in "biuf":
             values = column.to_numpy(float, na_value=np.nan)
             return None if np.isinf(values).any() else values
-        present = ~column.isin(MISSING).to_numpy()
-        cells = column.to_numpy(object)[present]
-        joined = "\n".join(cells)
+        codes, cells = pd.factorize(column.to_numpy(object))
+        present = ~pd.Index(cells, object).isin(MISSING)
+        values = np.full(len(cells) + 1, np.nan)  # The code -1 is for None and NaN.
+        joined = "\t".join(cells[present])
         # Python would take 1_0 for 10.
         if "_" not in joined and (mark == "." or "." not in joined):
-            values[present] = cells if mark == "." else joined.replace(",", ".").split("\n")
-            return values if np.isfinite(values[present]).all() else None
+            numbers = np.array(joined.replace(mark, ".").split("\t"), float)
+            values[:-1][present] = numbers.reshape(present.sum())
+            return values[codes] if np.isfinite(numbers).all() else None
     return None
 
 

@@ -4,9 +4,10 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 _TRUTH = {"true": 1.0, "false": 0.0}
-SWAP_MARKS = str.maketrans(".,", ",.")
+_SWAP_MARKS = str.maketrans(".,", ",.")
 # Indian thousands come in pairs before the last three digits.
 _WHOLE = r"\d*|[1-9]\d{0,2}(?:[, '’]\d{2,3})*[, '’]\d{3}"
 _NUMERAL = re.compile(rf"([-+]?)[$€£¥₹]? ?({_WHOLE})(?:\.(\d*))?(e[-+]?\d+)? ?(?:(%)|[$€£¥₹])?")
@@ -15,7 +16,7 @@ _NUMERAL = re.compile(rf"([-+]?)[$€£¥₹]? ?({_WHOLE})(?:\.(\d*))?(e[-+]?\d+
 def parse_number(cell: str, mark: str) -> float | None:
     """The cell's value with that decimal mark, or None if it is no finite number."""
     text = unicodedata.normalize("NFKC", cell).replace("−", "-").lower().strip()
-    match = _NUMERAL.fullmatch(text if mark == "." else text.translate(SWAP_MARKS))
+    match = _NUMERAL.fullmatch(text if mark == "." else text.translate(_SWAP_MARKS))
     if match is None or not (match[2] or match[3]):
         return _TRUTH.get(text)
     sign, whole, fraction, exponent, percent = match.groups("")
@@ -23,6 +24,7 @@ def parse_number(cell: str, mark: str) -> float | None:
     return (value / 100 if percent else value) if math.isfinite(value) else None
 
 
+@lru_cache(maxsize=4096)
 def is_numeral(cell: str) -> bool:
     return parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
 

@@ -8,7 +8,7 @@ import unicodedata
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from statistics import median_high
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -117,7 +117,7 @@ def _find_separator(lines: list[str]) -> str:
     for separator in "\t;|, ":
         rows = list(_split(lines, separator)) or [[]]
         late = rows[len(rows) // 2 :]
-        width, numbers = median_high(map(len, late)), sum(map(is_numeral, chain(*late)))
+        width, numbers = median_low(map(len, late)), sum(map(is_numeral, chain(*late)))
         even = sum(len(row) == width for row in rows)
         # Spaces also stand within cells, so they count only where no other separator does well.
         rivals = separator == " " and any(n or rival > even for n, rival in scores.values())

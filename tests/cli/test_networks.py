@@ -6,6 +6,7 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -54,6 +55,27 @@ def test_a_table_goes_from_training_to_predictions_with_its_text_kept(cli, tmp_p
     status, _, errors = cli(*command)
     assert status == 1
     assert "--overwrite" in errors
+
+
+def test_a_messy_workbook_trains_and_its_report_stays_out_of_the_results(cli, tmp_path):
+    rows = np.arange(40)
+    city = np.array(["Oslo", "Rome"])[rows % 2]
+    kept = {"id": [f"c{row}" for row in rows], "plan": np.where(city == "Oslo", "007", "B")}
+    frame = pd.DataFrame(kept | {"city": city, "age": np.where(rows % 7, rows % 5, np.nan), "k": 1})
+    frame.to_excel(tmp_path / "people.xlsx", index=False)
+    frame.to_parquet(tmp_path / "test.parquet")
+    (tmp_path / "new.csv").write_text("AGE;City\n;Rome\n\n2,5;oslo\n")
+    run, columns = tmp_path / "run", ["--label", "plan", "--features", "city", "--features", "age"]
+    data = ["--data", tmp_path / "people.xlsx", "--test", tmp_path / "test.parquet"]
+    status, _, errors = cli("train", *data, *columns, "--epochs", 20, "--seed", 0, "--out", run)
+    assert (status, errors.count("ignored: 'id', 'k'")) == (0, 2)
+    _, out, errors = cli("evaluate", run, "--data", tmp_path / "test.parquet", "--json", QUIET)
+    assert json.loads(out)["class_accuracy"] == {"007": 100, "B": 100}
+    assert "label: 'plan'" in errors
+    _, out, errors = cli("predict", run, tmp_path / "new.csv", QUIET)
+    answers = [(row["input"], row["class"]) for row in csv.DictReader(io.StringIO(out))]
+    assert answers == [("1", "B"), ("3", "007")]
+    assert "with empty cells: 'AGE'" in errors
 
 
 def test_the_shape_is_stored_and_only_two_features_are_drawn(cli, tmp_path):
