@@ -7,6 +7,8 @@ on first use, so that a grid solve never loads torch.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pde_nn._version import __version__ as __version__
+
 if TYPE_CHECKING:
     from pde_nn import analyses as analyses
     from pde_nn import augment as augment
@@ -30,8 +32,6 @@ if TYPE_CHECKING:
     from pde_nn.solvers import sweep as sweep
     from pde_nn.training import train as train
     from pde_nn.vision.corruptions import corrupt as corrupt
-
-__version__ = "0.1.0"
 
 _HOMES = {
     "Grid": "solvers",

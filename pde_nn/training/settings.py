@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-import pde_nn
+from pde_nn._version import __version__
 from pde_nn.checkpoints import Checkpoint, RunFolder
 from pde_nn.data import Data
 from pde_nn.methods import Method
@@ -35,7 +35,7 @@ def describe_run(
         },
         "training_checksum": model.training_checksum,
         **circumstances,
-        "versions": {"pde-nn": pde_nn.__version__, "torch": str(torch.__version__)},
+        "versions": {"pde-nn": __version__, "torch": str(torch.__version__)},
     }
     return json.loads(json.dumps(settings))
 

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from pde_nn import __version__
+from pde_nn._version import __version__
 from pde_nn.data import Data
 from pde_nn.data.folders import entries, images_at
 from pde_nn.data.images import file_shapes, read_image
