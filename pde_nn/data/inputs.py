@@ -46,14 +46,14 @@ def unrounded(source: Any, samples: Samples) -> Samples:
 
 
 def read_inputs(
-    path: Path, schema: Schema, *, decimal: str | None = None, encoding: str | None = None
+    path: str | Path, schema: Schema, *, decimal: str | None = None, encoding: str | None = None
 ) -> tuple[list[str], Samples]:
     """The names and samples in an image, a folder of images, a .npy, a .npz or a table.
 
     A name is a path within the folder, or a row's number, counted from 1 below any header. An
     empty row gives no sample, but is counted.
     """
-    path, shape = existing(path.expanduser()), tuple(schema.shape)
+    path, shape = existing(Path(path).expanduser()), tuple(schema.shape)
     options = Options(decimal=decimal, encoding=encoding, like=schema)
     if path.is_dir() or path.suffix.lower() in images.SUFFIXES:
         if len(shape) != 3:
