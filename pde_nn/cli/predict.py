@@ -41,12 +41,12 @@ def predict(
     assert schema is not None
     names, samples = read_inputs(inputs, schema, decimal=decimal, encoding=encoding)
     paths, steps = paths_and_steps(model, samples, paths, steps)
-    means, spreads = path_statistics(model, samples, paths, steps, seed, progress)
+    means, deviations = path_statistics(model, samples, paths, steps, seed, progress)
     header = ["input", "class", "probability", "spread", *(f"p({c})" for c in schema.classes)]
     rows = (
-        [name, schema.classes[best], mean[best], spread[best] if paths > 1 else "", *mean]
-        for name, best, mean, spread in zip(
-            names, means.argmax(axis=1), means.round(6), spreads.round(6), strict=True
+        [name, schema.classes[best], mean[best], deviation[best] if paths > 1 else "", *mean]
+        for name, best, mean, deviation in zip(
+            names, means.argmax(axis=1), means.round(6), deviations.round(6), strict=True
         )
     )
     write_table(out or sys.stdout, header, rows, overwrite=overwrite)

@@ -53,6 +53,9 @@ def read_column(column: pd.Series, kind: str | None, mark: str, source: str) -> 
         values = ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)
     else:
         values = text.map({cell: parse_number(cell, mark) for cell in counts.index}).to_numpy(float)
+        # A true number among text, as a workbook may hold, knows nothing of the decimal mark.
+        exact = np.array([cell if isinstance(cell, float) else np.nan for cell in column])
+        values = np.where(np.isfinite(exact), exact, values)
     if len(strays := text[(text != "") & np.isnan(values)]):
         example = "2024-01-31" if kind == "date" else f"-1{mark}5"
         raise ValueError(

@@ -85,5 +85,5 @@ def report(table: Table, label: str | None, columns: list[Column]) -> None:
     }
     lines = [f"{role}: {some(names, 30)}" for role, names in roles.items() if names]
     ignored = some([name for name in table.cells if name not in used], 30) or "none"
-    title = f"Read {len(table.cells):,} rows of {table.source}."
+    title = f"Read {len(table.cells):,} rows of {table.source}, from row {table.cells.index[0]}."
     print(title, *lines, f"ignored: {ignored}", sep="\n  ", file=sys.stderr)

@@ -12,6 +12,7 @@ from pde_nn.data.numerals import is_numeral
 from pde_nn.data.options import Options, warn
 
 TOP_ROWS = 60
+_USUAL_LABELS = ("label", "class", "target")
 
 
 def names_every_column(cells: Collection[str], options: Options) -> bool:
@@ -31,21 +32,19 @@ def find_header(top: pd.DataFrame, source: str, options: Options) -> tuple[list[
     fullness = filled.sum(axis=1)
     wide = fullness > filled[late].any(axis=0).sum() / 2
     first = int(((numbers & numeric).sum(axis=1) if numeric.any() else fullness).argmax())
-    known = set(
-        map(fold, ["label", "class", "target", options.label or "label", *options.features])
-    )
+    known = set(map(fold, [*_USUAL_LABELS, options.label or "label", *options.features]))
 
     def is_header(row: int) -> bool:
         words = filled[row] & ~numbers[row] & (cells[row + 1 :] != cells[row]).all(axis=0)
-        if known & set(map(fold, cells[row, words])) or names_every_column(cells[row], options):
+        if names_every_column(cells[row], options):
             return True
-        if (numbers[row] & numeric).any():
-            return False
+        if not wide[row] or (numbers[row] & numeric).any():
+            return bool(wide[row] and known & set(map(fold, cells[row, words])))
         # Above text, only the fact that they never recur shows that words are names.
         above_text = not numeric[1:].any() and words.sum() > fullness[row] / 2
         return bool((filled[row] & numeric).any() or above_text)
 
-    if named := [row for row in range(first + 1) if wide[row] and is_header(row)]:
+    if named := [row for row in range(first + 1) if is_header(row)]:
         named = [row for row in named if fullness[row] == fullness[named].max()]
         # Of two headers that touch, the second stays among the samples, where it raises an error.
         start = max(row for row in named if top.index[row] - 1 not in top.index[named])

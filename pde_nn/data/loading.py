@@ -206,8 +206,10 @@ def _fit_shape(data: Data, shape: Shape) -> Data:
 
 def _finish(data: Data, options: Options) -> Data:
     """Decodes what fits in memory, and warns of classes that cannot be learnt."""
-    if data.is_images and (options.label or options.features or options.ignore):
-        raise ValueError(f"{data.name} holds images. Leave out label, features and ignore.")
+    if data.is_images and (options.label or options.ignore):
+        raise ValueError(f"{data.name} holds images, not columns. Leave out label and ignore.")
+    if options.features and not (data.features or options.like):
+        raise ValueError(f"features names a table's columns, but {data.name} is none. Omit it.")
     if options.like and data.test is not None:
         # Only the test split is about to be scored.
         return replace(data, test=replace(data.test, x=decode_if_small(data.test.x)))

@@ -122,7 +122,7 @@ def _encode(
     if not 0 < len(table.cells) * len(features) <= MOST_VALUES:
         raise ValueError(
             f"There are {len(table.cells):,} rows of {len(features):,} features in {table.source}. "
-            f"Give at least one feature, and at most {MOST_VALUES:,} values."
+            f"Give at least one of each, and at most {MOST_VALUES:,} values."
         )
     exact = np.array(
         [

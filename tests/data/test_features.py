@@ -77,7 +77,7 @@ def test_each_load_says_what_it_took_for_what(capsys):
     load_dataset(PEOPLE)
     assert capsys.readouterr() == (
         "",
-        "Read 4 rows of the data frame.\n"
+        "Read 4 rows of the data frame, from row 0.\n"
         "  label: 'plan'\n"
         "  features: 'age', 'city', 'member', 'since'\n"
         "  as categories: 'city'\n"
@@ -109,6 +109,11 @@ def test_a_table_that_would_encode_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(tables, "MOST_VALUES", 23)
     with pytest.raises(ValueError, match=r"4 rows of 6 features.*at most 23"):
         load_dataset(PEOPLE)
+
+
+def test_a_true_number_among_decimal_commas_keeps_its_value():
+    frame = pd.DataFrame({"x": [1.125, "2,5", 3], "y": ["a", "b", "a"]})
+    assert load_dataset(frame).train.x.tolist() == [[1.125], [2.5], [3]]
 
 
 def test_a_schema_survives_json():

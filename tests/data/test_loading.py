@@ -51,6 +51,7 @@ def test_loaded_data_is_returned_as_it_is():
         ("pacs/foto", {}, "Did you mean 'pacs/photo'"),
         ("", {}, "Unknown data set"),
         ("moons", {"limit": 0}, "limit=0"),
+        ("moons", {"features": "x"}, "names a table's columns"),
         ("moons", {"size": 8}, "holds vectors"),
         ("moons", {"size": 10**6}, "size=1000000"),
         ("moons", {"decimal": ";"}, "decimal mark ';'"),

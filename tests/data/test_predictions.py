@@ -60,6 +60,12 @@ def test_an_empty_row_keeps_its_number_so_that_later_rows_do_not_shift(read, hea
     assert read(header + "1,2\n\n3,4\n,\n5,6\n\n") == (["1", "3", "5"], [[1, 2], [3, 4], [5, 6]])
 
 
+def test_decimal_commas_in_a_lone_column_are_not_cut_off(tmp_path):
+    (tmp_path / "new.csv").write_text("x\n1,5\n2,5\n")
+    with pytest.raises(ValueError, match="row 2 has more cells than the header's 1"):
+        read_inputs(tmp_path / "new.csv", Schema((1,), (), ("x",)))
+
+
 def test_a_missing_column_is_named(read):
     with pytest.raises(ValueError, match="no column 'b'"):
         read("a,c\n1,2\n")

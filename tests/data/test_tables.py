@@ -160,7 +160,7 @@ def test_only_an_ambiguous_number_needs_the_decimal_mark(load, mark, value):
         (CLEAN.replace("kind\n", "kind\ncm,cm,-\n"), "row 2, column 'length' holds 'cm'"),
         ("t,y\n1700000001,a\n1700000002,b\n", "Column 't'.*Subtract 1700000001"),
         ("x,y\n" + "".join(f"1,{k}.5\n" for k in range(9)), "column 'y'.*look continuous"),
-        ("kind\na\nb\n", "at least one feature"),
+        ("kind\na\nb\n", "2 rows of 0 features.*at least one"),
         ("x,y\n", "no rows of data"),
         ("", "no rows of data"),
     ],
