@@ -25,9 +25,11 @@ class Remote(NamedTuple):
 
 
 def data_home() -> Path:
+    if chosen := os.environ.get("PDE_NN_DATA"):
+        return Path(chosen).expanduser()
     import pooch
 
-    return Path(os.environ.get("PDE_NN_DATA") or pooch.os_cache("pde-nn")).expanduser()
+    return Path(pooch.os_cache("pde-nn"))
 
 
 def obtain(
