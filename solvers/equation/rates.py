@@ -30,8 +30,9 @@ class Sampler:
         self.problem, self.mesh, self.template = problem, mesh, template
         self.notes: dict[str, str] = {}
         self._points = np.meshgrid(mesh.x.centres, mesh.y.centres, indexing="ij", copy=False)
-        per_cell = np.broadcast_arrays(1 / mesh.x.widths[:, None], 1 / mesh.y.widths)
-        self._drift_scale = like(problem.sign * np.array(per_cell), template)
+        scale = np.empty((2, *mesh.shape))
+        scale[0], scale[1] = problem.sign / mesh.x.widths[:, None], problem.sign / mesh.y.widths
+        self._drift_scale = like(scale, template)
         self._noise_scale = like([[[0.5**0.5 / axis.spacing]] for axis in mesh.axes], template)
         self._samples: dict[Coefficient, tuple[Array, list[int]]] = {}
         self._drift: Array = None
@@ -57,10 +58,10 @@ class Sampler:
                 self._stop_at_walls(drift)
                 self._speed = largest(abs(drift[0]) + abs(drift[1]))
             if self._diffusivity is None or sigma.depends_on_time:
-                noise = self._at(sigma, s)
-                noise *= self._noise_scale
-                self._diffusivity = noise * noise
-                self._stiffness = largest(self._diffusivity[0] + self._diffusivity[1])
+                values = self._at(sigma, s)
+                values *= self._noise_scale
+                self._diffusivity = values = values * values
+                self._stiffness = largest(values[0] + values[1])
         return Rates(self._drift, self._diffusivity, self._speed, self._stiffness)
 
     def in_user_units(self, rates: Rates) -> tuple[np.ndarray, np.ndarray]:
