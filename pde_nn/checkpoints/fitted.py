@@ -26,7 +26,7 @@ def check_vacant(folder: Path, overwrite: bool) -> None:
 
 def write_fit(layer: FittedSDE, folder: Path, overwrite: bool) -> None:
     check_vacant(folder, overwrite)
-    record = {"columns": layer.columns, "rate": layer.rate}
+    record = {"columns": layer.columns, "rate": layer.rate, "squared": layer.g.squared}
     files.write_tensors(folder / FILE_NAME, layer.state_dict(), record, files.SDE_VERSION)
 
 
@@ -43,7 +43,8 @@ def read_fit(file: Path) -> FittedSDE:
         return ChebyshevBasis(*basis), tensors[f"{field}.weights"], tensors[f"{field}.bounds"]
 
     try:
-        f, g = Drift(*parts("f"), tensors["f.pull"]), Noise(*parts("g"))
+        f, g = Drift(*parts("f"), tensors["f.pull"]), Noise(*parts("g"), record["squared"])
+        g.gains = tensors["g.gains"]
         return FittedSDE(f, g, record["columns"] and tuple(record["columns"]), record["rate"])
     except KeyError as missing:
         raise ValueError(f"{file} holds no fitted SDE: it lacks {missing}. Fit again.") from None

@@ -49,6 +49,11 @@ class ChebyshevBasis(nn.Module):
     def subset(self, terms: Tensor) -> "ChebyshevBasis":
         return ChebyshevBasis(self.box, self.quantiles, self.degrees[terms])
 
+    def up_to(self, degree: int) -> "ChebyshevBasis":
+        """The plain polynomials of at most that degree."""
+        plain, warped = self.degrees.chunk(2, dim=1)
+        return self.subset((plain.sum(dim=1) <= degree) & ~warped.any(dim=1))
+
     def forward(self, h: Tensor) -> Tensor:
         """(terms, n), for states (n, d)."""
         h = torch.cat([self.box, h.clamp(*self.box)]).T

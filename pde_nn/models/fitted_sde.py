@@ -8,7 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from pde_nn.integration import SDELayer
+from pde_nn.integration.paths import DEFAULT_STEPS
 from pde_nn.models.chebyshev import ChebyshevBasis
+
+STEP = 0.05  # of the dynamics' own time
 
 
 class Expansion(nn.Module):
@@ -57,10 +60,20 @@ class Drift(Expansion):
 
 
 class Noise(Expansion):
-    """The sum is log G."""
+    """The sum is G² if `squared`, and otherwise log G. `gains` then make G² into a G² + b."""
+
+    gains: Tensor
+
+    def __init__(
+        self, basis: ChebyshevBasis, weights: Tensor, bounds: Tensor, squared: bool
+    ) -> None:
+        super().__init__(basis, weights, bounds)
+        self.squared = squared
+        self.register_buffer("gains", torch.stack([torch.ones_like(bounds[0]), 0 * bounds[0]]))
 
     def finish(self, total: Tensor, states: Tensor) -> Tensor:
-        return total.exp()
+        square = total if self.squared else (2 * total).exp()
+        return (self.gains[0] * square + self.gains[1]).sqrt()
 
 
 class FittedSDE(SDELayer):
@@ -77,3 +90,25 @@ class FittedSDE(SDELayer):
     def __init__(self, f: Drift, g: Noise, columns: tuple[str, ...] | None, rate: float) -> None:
         super().__init__(f, g)
         self.columns, self.rate = columns, rate
+        low, high = f.basis.box
+        self._reach = float((high.abs() / (high - low)).max())  # from zero, in widths of the box
+
+    def forward(self, h: Any, *, diffusion: bool = True, **options: Any) -> Any:
+        h, options = torch.as_tensor(h), self.options | options
+        times = options.get("span", options.get("times"))
+        duration = 1.0 if times is None else abs(float(times[-1]) - float(times[0]))
+        steps = math.ceil(duration * self.rate / STEP)
+        options.setdefault(
+            "steps", max(steps, DEFAULT_STEPS, 0 if times is None else len(times) - 1)
+        )
+        low, high = self.f.basis.box
+        if h.is_floating_point() and self._reach * torch.finfo(h.dtype).eps > 1e-4:
+            warnings.warn(
+                f"{h.dtype} blurs the steps of states between {low.tolist()} and {high.tolist()}. "
+                "Give the state in float64.",
+                stacklevel=4,
+            )
+        return super().forward(h, diffusion=diffusion, **options)
+
+    def coefficients(self, t: Any, h: Tensor) -> tuple[Tensor, Tensor]:
+        return self.f(t, h), self.g(t, h)

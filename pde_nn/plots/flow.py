@@ -4,21 +4,22 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgb
+from matplotlib.colors import LogNorm, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import LogLocator, NullFormatter
 from torch import nn
 
 from pde_nn.data import Split, load_dataset
+from pde_nn.models.fitted_sde import FittedSDE
 from pde_nn.models.plane import PlaneView
+from pde_nn.plots.fitted import plot_fit
+from pde_nn.plots.style import NOISE, SPEED, blank_figure
 from pde_nn.solvers import Grid, check_number
 from pde_nn.training.curves import BLUE, GREEN, ORANGE
 
 COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#5D3A9B", "#555555", "#8C510A")
 MARKERS = "o^sDvPX"
-NOISE = LinearSegmentedColormap.from_list("noise", ["#ffffff", "#bfe3d5", "#5bb89b", "#1b6b57"])
-SPEED = LinearSegmentedColormap.from_list("speed", ["#ffffff", "#c9bde3"])
 MOST_POINTS, MOST_NAMED_CLASSES, PATHS_DRAWN = 2000, 20, 24
 PIXELS = 128
 SLOW = 0.5  # standard deviations in all of t
@@ -29,13 +30,18 @@ def plot_model(
 ) -> Figure:
     """Draw a continuous model of two features: its decisions, some paths, F and G.
 
+    Of a layer from `fit_sde`, draw F and G where the series lies.
+
     Args:
         model: A trained model, such as `run.model`.
         data: Anything that `load_dataset` takes, whose training samples are drawn; or one split,
             such as `data.test`. At most 2,000 are drawn, and far outliers lie outside the picture.
+            For a fitted layer, series as `fit_sde` takes them.
         t: The time, from 0 to 1, at which to show F and G.
         figure: An empty figure to draw in. By default a new one of pyplot's.
     """
+    if isinstance(model, FittedSDE):
+        return plot_fit(model, data, figure)
     view = PlaneView(model, "plot_model")
     t = check_number("t", t, most=1)
     split = data if isinstance(data, Split) else load_dataset(data, like=view.schema).train
@@ -49,11 +55,7 @@ def plot_model(
     grid = Grid(across, up, PIXELS)
     x, y = np.meshgrid(grid.x, grid.y, indexing="ij")
     scale = view.scale[:, None, None]
-    if figure is None:
-        import matplotlib.pyplot as plt
-
-        figure = plt.figure()
-    figure.set(size_inches=(11.5, 8.6), layout_engine="constrained")
+    figure = blank_figure(figure, 11.5, 8.6)
     (decisions, paths), (drift, noise) = figure.subplots(2, 2, sharex=True, sharey=True)
 
     draw_decisions(decisions, view.sketch(x, y), grid)

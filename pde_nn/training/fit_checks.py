@@ -4,16 +4,16 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 
 from pde_nn.data.series import Transitions
-from pde_nn.tasks.trajectories import surprises
+from pde_nn.tasks.trajectories import JUMP, jump_shares
 from pde_nn.training.fisher_scoring import Fit
 
 FEWEST_TRANSITIONS = 20  # for each coordinate
-COARSE = 1.0  # dt, in units of the dynamics' own time
+COARSE = 0.75  # dt, in units of the dynamics' own time
+UNSETTLED = 0.03
 MOST_MEMORY, MOST_CORRELATION = 0.1, 0.3
-JUMP, MOST_FROM_JUMPS = 5.0, 0.2
+MOST_FROM_JUMPS = 0.2
 
 
 def check_fittable(data: Transitions) -> None:
@@ -45,12 +45,17 @@ def warn_of_doubts(fit: Fit, data: Transitions) -> None:
 
 def _doubts(fit: Fit, data: Transitions) -> Iterator[str]:
     dt = float(np.median(data.duration))
-    if fit.layer.rate * dt > COARSE or not fit.settled:
+    if fit.layer.rate * dt > COARSE:
         yield (
             f"Rows {dt:g} apart are too coarse for these dynamics, whose own time is about "
             f"{1 / fit.layer.rate:.2g} or less. F and G may be far off. Sample more often."
         )
-    residuals = surprises(fit.moments, torch.tensor(data.end))[0].numpy()
+    elif not fit.last_change < UNSETTLED:
+        yield (
+            f"The fit did not settle: its last round still moved it by {fit.last_change:.2g} "
+            "standard deviations. F and G may be far off. Sample more often, or for longer."
+        )
+    residuals = fit.residuals.numpy()
     known = np.isfinite(residuals).all(axis=1)
     data, residuals = data[known], residuals[known]
     chance = 4 / np.sqrt(len(data))
@@ -79,11 +84,10 @@ def _doubts(fit: Fit, data: Transitions) -> Iterator[str]:
             f"of {correlations[first, second]:.2f}. G has each one's size, but simulates them as "
             "independent. Rotate the coordinates to the principal axes of their increments."
         )
-    squares = residuals**2
-    shares = (squares * (squares > JUMP**2)).sum(axis=0) / squares.sum(axis=0)
+    shares = jump_shares(fit.residuals).numpy()
     if shares.max() > MOST_FROM_JUMPS:
         axis = shares.argmax()
-        row = squares[:, axis].argmax()
+        row = np.abs(residuals[:, axis]).argmax()
         yield (
             f"Jumps make up {shares[axis]:.0%} of the noise of {data.names[axis]!r}, the largest "
             f"from {data.start[row, axis]:g} to {data.end[row, axis]:g}, and G takes them for "

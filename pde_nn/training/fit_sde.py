@@ -9,8 +9,8 @@ from pde_nn.checkpoints.fitted import check_vacant, write_fit
 from pde_nn.data.series import as_transitions
 from pde_nn.integration import SDELayer
 from pde_nn.solvers import check_count, check_name
-from pde_nn.training.fit_checks import check_fittable, warn_of_doubts
 from pde_nn.training.fisher_scoring import fit_transitions
+from pde_nn.training.fit_checks import check_fittable, warn_of_doubts
 
 
 def fit_sde(

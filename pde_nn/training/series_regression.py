@@ -1,4 +1,4 @@
-"""Weighted ridge regression on a Chebyshev basis, with its terms chosen by contiguous validation."""
+"""Weighted ridge regression on a Chebyshev basis, whose terms contiguous validation chooses."""
 
 from typing import NamedTuple
 
@@ -7,11 +7,14 @@ from torch import Tensor
 
 from pde_nn.models.chebyshev import ChebyshevBasis
 
-FOLDS, CHUNK = 8, 4096
+FOLDS, CHUNK = 8, 1024
 DEGREES = (0, 1, 2, 3, 4, 5, 7, 9, 12)
 AMPLITUDES = 10.0 ** torch.tensor([2, 3, 4, 5, 6, 7, 9, 12], dtype=torch.float64)
-"""Prior variances of the coefficients, in units of the variance of the targets' mean."""
-PRICE, KEPT, DECAY = 0.5, 6, 4
+"""Prior variances of a linear term's coefficient, in units of the variance of the targets' mean."""
+PRICE = 1.0
+"""Nats for each free parameter. Without it, one of so many candidates would win by chance."""
+AVERAGED, WITHIN = 6, 3.0
+"""So many of the best candidates are averaged, if within so many nats of the first."""
 
 
 class Candidate(NamedTuple):
@@ -22,39 +25,57 @@ class Candidate(NamedTuple):
 
 
 class Regression:
-    """A function for each coordinate, with its current `values` at the `states` of a series."""
+    """A function for each coordinate, which starts at zero.
 
-    def __init__(self, every_term: ChebyshevBasis, states: Tensor, values: Tensor) -> None:
-        self.every_term, self.states, self.values = every_term, states, values
-        self.basis = every_term
+    A target is the function's mean over a cloud of points. Clouds are (n, points, d), in the order
+    of the series.
+    """
 
-    def step(self, change: Tensor, weights: Tensor, choose: bool) -> Tensor:
-        """Fit `values + change`, and return how far the values moved.
+    def __init__(self, every_term: ChebyshevBasis) -> None:
+        self.every_term, self.basis = every_term, every_term.up_to(0)
+        self.coefficients = torch.zeros_like(every_term.box[:1].T)
+        self.chosen: list[list[Candidate]] = []
+        self.validation_loss = torch.inf
 
-        `weights` are inverse variances. Unless `choose`, the terms are those of the last step.
-        """
+    def __call__(self, clouds: Tensor) -> Tensor:
+        parts = (self.coefficients @ _mean_terms(self.basis, part) for part in clouds.split(CHUNK))
+        return torch.cat([part.T for part in parts])
+
+    def fit(self, clouds: Tensor, targets: Tensor, weights: Tensor, choose: bool) -> None:
+        """`weights` are inverse variances. Unless `choose`, the terms are those of the last fit."""
         basis = self.every_term if choose else self.basis
-        products = _block_products(basis, self.states, self.values + change, weights)
+        products = _block_products(basis, clouds, targets, weights)
         if choose:
-            dispersion = (weights * change).square().sum(dim=0) / weights.sum(dim=0)
-            chosen = [
-                _choose(each, basis.degrees, axis, dispersion[axis])
-                for axis, each in enumerate(products)
-            ]
+            choices = (_choose(each, basis.degrees, axis) for axis, each in enumerate(products))
+            chosen, losses = zip(*choices, strict=True)
             used = torch.cat([one.terms for few in chosen for one in few]).unique()
             self.basis, products = basis.subset(used), _with_target(products, used)
             self.chosen = [
                 [one._replace(terms=torch.searchsorted(used, one.terms)) for one in few]
                 for few in chosen
             ]
+            self.validation_loss = sum(losses)
         fits = zip(products.sum(dim=1), self.chosen, strict=True)
         self.coefficients = torch.stack([_average(*fit, self.basis.degrees) for fit in fits])
-        before, chunks = self.values, self.states.split(CHUNK)
-        self.values = torch.cat([(self.coefficients @ self.basis(chunk)).T for chunk in chunks])
-        return self.values - before
 
-    def expansion(self) -> tuple[ChebyshevBasis, Tensor, Tensor]:
-        return self.basis, self.coefficients, torch.stack(self.values.aminmax(dim=0))
+
+def _mean_terms(basis: ChebyshevBasis, clouds: Tensor) -> Tensor:
+    return basis(clouds.transpose(0, 1).flatten(0, 1)).unflatten(1, (-1, len(clouds))).mean(dim=1)
+
+
+def _block_products(
+    basis: ChebyshevBasis, clouds: Tensor, targets: Tensor, weights: Tensor
+) -> Tensor:
+    """The weighted inner products of the terms and, last, the target: (d, FOLDS, m + 1, m + 1)."""
+    size = len(basis.degrees) + 1
+    products = targets.new_zeros(targets.shape[1], FOLDS, size, size)
+    for fold, block in enumerate(torch.arange(len(clouds)).tensor_split(FOLDS)):
+        for rows in block.split(CHUNK):
+            terms = _mean_terms(basis, clouds[rows])
+            for axis, total in enumerate(products[:, fold]):
+                design = torch.cat([terms, targets[None, rows, axis]]) * weights[rows, axis].sqrt()
+                total += design @ design.T
+    return products
 
 
 def _with_target(products: Tensor, terms: Tensor) -> Tensor:
@@ -62,50 +83,36 @@ def _with_target(products: Tensor, terms: Tensor) -> Tensor:
     return products[..., rows[:, None], rows]
 
 
-def _block_products(
-    basis: ChebyshevBasis, states: Tensor, targets: Tensor, weights: Tensor
-) -> Tensor:
-    """The weighted inner products of the terms and, last, the target: (d, FOLDS, m + 1, m + 1)."""
-    size = len(basis.degrees) + 1
-    products = states.new_zeros(states.shape[1], FOLDS, size, size)
-    for fold, block in enumerate(torch.arange(len(states)).tensor_split(FOLDS)):
-        for rows in block.split(CHUNK):
-            terms = basis(states[rows])
-            for axis, total in enumerate(products[:, fold]):
-                design = torch.cat([terms, targets[None, rows, axis]]) * weights[rows, axis].sqrt()
-                total += design @ design.T
-    return products
-
-
-def _choose(products: Tensor, degrees: Tensor, axis: int, dispersion: Tensor) -> list[Candidate]:
-    """The few that best predict each block from the others, at a price for each free parameter."""
-    whole = products.sum(dim=0)
-    families, losses = _families(degrees, axis), []
-    for terms in families:
-        blocks = _with_target(products, terms)
-        penalty = _penalty(whole, degrees[terms], AMPLITUDES[:, None])
-        others = blocks.sum(dim=0) - blocks
-        fits = _solve(others[:, :-1, :-1] + penalty[:, None], others[:, :-1, -1:])
-        errors = torch.cat([fits, -torch.ones_like(fits[..., :1, :])], dim=-2)
-        held_out = (errors.mT @ blocks @ errors).sum(dim=(1, 2, 3)) / (2 * dispersion)
-        gram = whole[terms[:, None], terms]
-        freedom = _solve(gram + penalty, gram).diagonal(dim1=1, dim2=2).sum(dim=1)
-        losses.append(held_out + PRICE * freedom)
-    best = torch.cat(losses).nan_to_num(torch.inf).topk(KEPT, largest=False)
-    shares = (-best.values).softmax(dim=0)
-    shares = shares * (shares > 0.03)
+def _choose(products: Tensor, degrees: Tensor, axis: int) -> tuple[list[Candidate], float]:
+    """The few that best predict each block from the others, and the loss of the first."""
+    families = _families(degrees, axis)
+    losses = [_losses(_with_target(products, terms), degrees[terms]) for terms in families]
+    least, places = torch.cat(losses).topk(AVERAGED, largest=False)
+    near = least <= least[0] + WITHIN
     return [
-        Candidate(families[index // len(AMPLITUDES)], AMPLITUDES[index % len(AMPLITUDES)], share)
-        for index, share in zip(best.indices.tolist(), shares / shares.sum(), strict=True)
-        if share
-    ]
+        Candidate(families[place // len(AMPLITUDES)], AMPLITUDES[place % len(AMPLITUDES)], share)
+        for place, share in zip(places[near].tolist(), (-least[near]).softmax(dim=0), strict=True)
+    ], float(least[0])
 
 
-def _average(whole: Tensor, candidates: list[Candidate], degrees: Tensor) -> Tensor:
-    average = whole.new_zeros(len(degrees))
+def _losses(blocks: Tensor, degrees: Tensor) -> Tensor:
+    """For each amplitude, the held-out loss plus the price of the free parameters."""
+    whole = blocks.sum(dim=0)
+    gram, others = whole[:-1, :-1], whole - blocks
+    penalty = _penalty(gram, degrees, AMPLITUDES[:, None])
+    fits = _solve(others[:, :-1, :-1] + penalty[:, None], others[:, :-1, -1:])
+    errors = torch.cat([fits, -torch.ones_like(fits[..., :1, :])], dim=-2)
+    held_out = (errors.mT @ blocks @ errors).sum(dim=(1, 2, 3)) / 2
+    freedom = _solve(gram + penalty, gram).diagonal(dim1=1, dim2=2).sum(dim=1)
+    return (held_out + PRICE * freedom).nan_to_num(torch.inf)
+
+
+def _average(products: Tensor, candidates: list[Candidate], degrees: Tensor) -> Tensor:
+    average = products.new_zeros(len(degrees))
     for terms, amplitude, share in candidates:
-        gram = whole[terms[:, None], terms] + _penalty(whole, degrees[terms], amplitude)
-        average[terms] += share * _solve(gram, whole[terms, -1:])[:, 0]
+        gram = products[terms[:, None], terms]
+        penalty = _penalty(gram, degrees[terms], amplitude)
+        average[terms] += share * _solve(gram + penalty, products[terms, -1:])[:, 0]
     return average
 
 
@@ -125,9 +132,9 @@ def _families(degrees: Tensor, axis: int) -> list[Tensor]:
     return [mask.nonzero()[:, 0] for mask in torch.stack(masks).unique(dim=0)]
 
 
-def _penalty(whole: Tensor, degrees: Tensor, amplitude: Tensor) -> Tensor:
+def _penalty(gram: Tensor, degrees: Tensor, amplitude: Tensor) -> Tensor:
     """It grows with a term's degree. The first term is the constant, which is free."""
-    return torch.diag_embed(whole[0, 0] * degrees.sum(dim=1) ** DECAY / amplitude)
+    return torch.diag_embed(gram[0, 0] * degrees.sum(dim=1) ** 4 / amplitude)
 
 
 def _solve(matrix: Tensor, right: Tensor) -> Tensor:

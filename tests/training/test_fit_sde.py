@@ -1,0 +1,195 @@
+"""`fit_sde` recovers known processes, in any units, and says when it cannot."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import pde_nn
+from pde_nn.checkpoints import files
+from pde_nn.data import series as series_module
+from pde_nn.evaluation.transitions import score_transitions
+from pde_nn.training.fit_sde import fit_sde
+from tests.series import euler_paths, relaxing
+
+pytestmark = pytest.mark.filterwarnings("error")
+STORED = Path(__file__).parent / "sde-format-1"
+
+
+def errors(layer, series, f, g):
+    h = series.reshape(-1, series.shape[-1])
+    found = (value.numpy() for value in (layer.f(0, h), layer.g(0, h)))
+    truths = f(h), g(h) + 0 * h
+    return [np.linalg.norm(a - b) / np.linalg.norm(b) for a, b in zip(found, truths, strict=True)]
+
+
+@pytest.fixture(scope="module")
+def series():
+    return relaxing(np.full(1500, 0.1))
+
+
+@pytest.fixture(scope="module")
+def layer(series):
+    return fit_sde(series, dt=0.1)
+
+
+@pytest.mark.parametrize(
+    ("f", "g", "d"),
+    [
+        (lambda h: h - h**3, lambda h: 0.7, 1),
+        (lambda h: 1 - h, lambda h: 0.5 * h, 1),
+        (lambda h: h @ [[-1, 2], [-2, -1]], lambda h: np.sqrt(0.3 + 0.3 * h[:, ::-1] ** 2), 2),
+    ],
+    ids=["double well", "multiplicative", "spiral"],
+)
+def test_f_and_g_are_recovered(f, g, d):
+    paths = euler_paths(f, g, np.ones((40, d)), dt=0.1, rows=200)
+    drift, noise = errors(fit_sde(paths, dt=0.1), paths, f, g)
+    assert drift < 0.2
+    assert noise < 0.05
+
+
+@pytest.mark.parametrize("uneven", [False, True])
+def test_coarse_sampling_leaves_no_bias(uneven):
+    # One Euler step would make F 25% and G 24% too small.
+    gaps = np.random.default_rng(1).exponential(0.6, 6000) if uneven else np.full(6000, 0.6)
+    series = relaxing(gaps)
+    drift, noise = errors(fit_sde(series, times=gaps.cumsum()), series, np.negative, np.ones_like)
+    assert drift < 0.08
+    assert noise < 0.04
+
+
+def test_constant_noise_does_not_depend_on_the_state():
+    paths = euler_paths(lambda h: 1 - h, lambda h: 0.5 * h, np.ones((20, 1)), dt=0.05, rows=100)
+    assert fit_sde(paths, dt=0.05, sigma="constant").g(0, paths).unique().numel() == 1
+
+
+@pytest.mark.parametrize(("scale", "offset", "unit"), [(1e-9, 0, 1e6), (50, 1e9, 1e-7)])
+def test_units_change_nothing(series, layer, scale, offset, unit):
+    moved = series * scale + offset
+    other = fit_sde(moved, dt=0.1 * unit)
+    np.testing.assert_allclose(other.f(0, moved) * unit / scale, layer.f(0, series), atol=1e-5)
+    np.testing.assert_allclose(other.g(0, moved) * unit**0.5 / scale, layer.g(0, series), atol=1e-5)
+    score, same = (
+        score_transitions(layer, series, dt=0.1),
+        score_transitions(other, moved, dt=0.1 * unit),
+    )
+    assert same.nll == pytest.approx(score.nll + np.log(scale), abs=1e-5)
+
+
+def test_every_form_of_a_series_gives_one_layer(series):
+    series = series[:300]
+    first, second, gap = series[:150], series[150:], [[np.nan]]
+    joined = np.concatenate([first, gap, second])
+    dates = pd.date_range("2020-01-01", periods=301, freq="100ms", tz="UTC")
+    expected = fit_sde([first, second], 0.1).f(0, series)
+    for form, when in [
+        (joined[:, 0].tolist(), {"dt": 0.1}),
+        (torch.tensor(np.stack([first, second])), {"times": 0.1 * np.arange(150)}),
+        ([first[:, 0], second], {"times": [0.1 * np.arange(150), 7 + 0.1 * np.arange(150)]}),
+        (pd.DataFrame({"when": dates, "x": joined[:, 0]}), {"times": "when"}),
+    ]:
+        np.testing.assert_allclose(fit_sde(form, **when).f(0, series), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_states_keep_their_shape_and_dtype(layer, dtype):
+    h = torch.randn(3, 4, 1, dtype=dtype)
+    for value in (layer.f(0, h), layer.g(0, h), layer(h)):
+        assert (value.shape, value.dtype, value.requires_grad) == (h.shape, dtype, False)
+    with pytest.raises(ValueError, match=r"\(\.\.\., 1\)"):
+        layer.f(0, torch.zeros(5))
+
+
+def test_paths_from_beyond_the_data_settle_to_its_law(series, layer):
+    ends = layer(torch.linspace(-30, 30, 2000)[:, None], span=(0, 20), seed=0)
+    assert ends.std().item() == pytest.approx(series.std(), rel=0.1)
+
+
+def test_a_state_too_coarse_for_the_offset_is_warned_of(series):
+    with pytest.warns(UserWarning, match="float64"):
+        fit_sde(series[:200] + 1e6, 0.1)(torch.full((1, 1), 1e6))
+
+
+def test_a_layer_is_stored_and_pickled(series, tmp_path):
+    frame = pd.DataFrame(series[:300], columns=["height"])
+    layer = fit_sde(frame, 0.1, out=tmp_path)
+    for copy in (pde_nn.load(tmp_path), pickle.loads(pickle.dumps(layer))):
+        assert copy.columns == ("height",)
+        assert copy(torch.ones(4, 1), seed=0).equal(layer(torch.ones(4, 1), seed=0))
+    with pytest.raises(FileExistsError, match="overwrite"):
+        fit_sde(frame, 0.1, out=tmp_path)
+    fit_sde(series[:100], 0.1, out=tmp_path, overwrite=True)
+    assert pde_nn.load(tmp_path).columns is None
+
+
+def test_format_1_still_loads():
+    # Fitted to dh = (1 − h) dt + h/2 dW.
+    layer, h = pde_nn.load(STORED), torch.tensor([[0.6], [1.5]])
+    np.testing.assert_allclose(layer.f(0, h), 1 - h, atol=0.05)
+    np.testing.assert_allclose(layer.g(0, h), h / 2, rtol=0.03)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    files.write_tensors(tmp_path / "sde.safetensors", {}, {}, files.SDE_VERSION + 1)
+    with pytest.raises(ValueError, match="Upgrade"):
+        pde_nn.load(tmp_path)
+
+
+def with_glitch(x):
+    return np.where(np.arange(len(x))[:, None] == 700, 15, x)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda x: x[::12], "too coarse"),
+        (lambda x: x + np.random.default_rng(3).normal(0, 0.25, x.shape), "measurement"),
+        (lambda x: x[2:] + x[1:-1] + x[:-2], "smoothing"),
+        (lambda x: np.hstack([x, x + relaxing(np.full(len(x), 0.1), seed=2)]), "noises of"),
+        (with_glitch, "Jumps"),
+    ],
+)
+def test_data_that_break_the_model_are_warned_of(series, spoil, message):
+    with pytest.warns(UserWarning) as warned:  # noqa: PT030
+        fit_sde(spoil(series), 0.1)
+    assert any(message in str(warning.message) for warning in warned)
+
+
+X, T = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60.0)
+
+
+@pytest.mark.parametrize(
+    ("series", "options", "message"),
+    [
+        (X[:30], {"dt": 1}, "29 transitions.* 40"),
+        (X[:1], {"dt": 1}, "too short"),
+        ([], {"dt": 1}, "too short"),
+        (X, {"dt": 0}, "dt=0.*above 0"),
+        (X, {}, "Neither"),
+        (X, {"dt": 1, "times": T}, "Both"),
+        (X, {"times": T[::-1]}, "58 in row 1 follows 59"),
+        (X, {"times": T[1:]}, r"\(59,\), for 60 rows"),
+        ([X, X], {"times": [T] * 3}, "2 series and 3 arrays"),
+        (X * [1, 0], {"dt": 1}, "'h2' is constant"),
+        (np.c_[T, X[:, 0]], {"dt": 1}, "'h1' moves like a clock"),
+        (X.T, {"dt": 1}, r"\(2, 60\).*time down the rows"),
+        (list(X), {"dt": 1}, "numpy.stack"),
+        ([X, X[:, 0]], {"dt": 1}, "same d"),
+        (np.r_[X, [[0, np.inf]]], {"dt": 1}, "Row 60.*infinite"),
+        (pd.DataFrame({"x": T, "id": "a"}), {"dt": 1}, "'id'.*not numbers"),
+        (X, {"dt": 1, "sigma": "learnt"}, "Did you mean 'learned'"),
+    ],
+)
+def test_bad_input_is_refused(series, options, message):
+    with pytest.raises(ValueError, match=message):
+        fit_sde(series, **options)
+
+
+def test_the_limit_of_size_is_named(monkeypatch):
+    monkeypatch.setattr(series_module, "MOST_VALUES", 100)
+    with pytest.raises(ValueError, match="118 values; the limit is 100"):
+        fit_sde(X, 1)
