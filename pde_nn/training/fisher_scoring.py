@@ -21,6 +21,7 @@ from pde_nn.training.series_regression import Regression
 EULER_ROUNDS, MOST_ROUNDS, CHOOSING_ROUNDS = 3, 24, (0, 1, 2, 4, 7, 10)
 MOST_STEPS = 32
 SETTLED = 0.005
+HEAVY_KURTOSIS = 6.0  # twice a normal law's
 LOG_NORMAL_MEAN, LOG_NORMAL_VARIANCE = -0.635, 1.234  # of log |z|, for a standard normal z
 
 
@@ -36,12 +37,13 @@ class _NoiseRegression:
     """log G, as a sum of terms or from a polynomial G², whichever validates better.
 
     The first suits any shape. The second is exact for most models in use, in far fewer terms.
+    But it can dip towards zero, where one jump would be ruinous, so heavy tails rule it out.
     """
 
     def __init__(self, basis: ChebyshevBasis, square: Tensor) -> None:
         self.logarithm, self.square = Regression(basis), Regression(basis.up_to(4))
         self.logarithm.coefficients[:, 0] = square.log() / 2
-        self.squared, self.floor = False, square
+        self.squared, self.heavy_tailed, self.floor = False, False, square
 
     def __call__(self, clouds: Tensor) -> Tensor:
         if self.squared:
@@ -58,7 +60,8 @@ class _NoiseRegression:
             self.square.fit(clouds, *linearised, choose)
         if choose:
             self.floor = (2 * self.logarithm(clouds).amin(dim=0)).exp() / 4
-            self.squared = self.square.validation_loss < self.logarithm.validation_loss
+            better = self.square.validation_loss < self.logarithm.validation_loss
+            self.squared = better and not self.heavy_tailed
 
     def field(self, states: Tensor) -> Noise:
         chosen = self.square if self.squared else self.logarithm
@@ -87,6 +90,7 @@ def fit_transitions(data: Transitions, constant: bool) -> Fit:
 
         moved = response * step(drift, (end - mean) / response, known * response**2 / variance)
         ratio = (end - mean - moved) ** 2 / variance
+        noise.heavy_tailed = bool((ratio.square().mean(dim=0) > HEAVY_KURTOSIS).any())
         if index:
             ratio = ratio.clamp(max=JUMP**2)
             # Half-way between Newton's step and Fisher's, so that an outlier causes no overshoot.

@@ -13,8 +13,8 @@ AMPLITUDES = 10.0 ** torch.tensor([2, 3, 4, 5, 6, 7, 9, 12], dtype=torch.float64
 """Prior variances of a linear term's coefficient, in units of the variance of the targets' mean."""
 PRICE = 1.0
 """Nats for each free parameter. Without it, one of so many candidates would win by chance."""
-AVERAGED, WITHIN = 6, 3.0
-"""So many of the best candidates are averaged, if within so many nats of the first."""
+WITHIN = 3.0
+"""Candidates within so many nats of the best are averaged."""
 
 
 class Candidate(NamedTuple):
@@ -87,12 +87,10 @@ def _choose(products: Tensor, degrees: Tensor, axis: int) -> tuple[list[Candidat
     """The few that best predict each block from the others, and the loss of the first."""
     families = _families(degrees, axis)
     losses = [_losses(_with_target(products, terms), degrees[terms]) for terms in families]
-    least, places = torch.cat(losses).topk(AVERAGED, largest=False)
-    near = least <= least[0] + WITHIN
-    return [
-        Candidate(families[place // len(AMPLITUDES)], AMPLITUDES[place % len(AMPLITUDES)], share)
-        for place, share in zip(places[near].tolist(), (-least[near]).softmax(dim=0), strict=True)
-    ], float(least[0])
+    least, amplitudes = torch.stack(losses).min(dim=1)
+    shares = (-least).softmax(dim=0) * (least <= least.min() + WITHIN)
+    candidates = map(Candidate, families, AMPLITUDES[amplitudes], shares / shares.sum())
+    return [one for one in candidates if one.share], float(least.min())
 
 
 def _losses(blocks: Tensor, degrees: Tensor) -> Tensor:
