@@ -8,12 +8,18 @@ docs/trajectories.md says where the fish come from. None of these processes set 
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import torch
 from common import over_seeds, record
+from scipy.stats import norm
+from sklearn.linear_model import GammaRegressor, LinearRegression
+from sklearn.multioutput import MultiOutputRegressor
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
+from pde_nn.data.series import as_transitions
 from pde_nn.evaluation.transitions import score_transitions
 from pde_nn.training.fit_sde import fit_sde
 
@@ -124,16 +130,47 @@ def errors(estimator, paths, f, g, dt):
     }
 
 
+def log_quadratic(training, tests, dt):
+    """Losses under a cubic F and a quadratic log G, by the likelihood of one Euler step."""
+    seen = as_transitions(training, dt, None)
+    steps = seen.end - seen.start
+    drift = make_pipeline(PolynomialFeatures(3), LinearRegression()).fit(seen.start, steps)
+    gamma = MultiOutputRegressor(GammaRegressor(alpha=1e-8, solver="newton-cholesky"))
+    noise = make_pipeline(PolynomialFeatures(2, include_bias=False), gamma)
+    noise.fit(seen.start, (steps - drift.predict(seen.start)) ** 2)
+    for test in (as_transitions(test, dt, None) for test in tests):
+        law = norm(test.start + drift.predict(test.start), noise.predict(test.start) ** 0.5)
+        yield -law.logpdf(test.end).sum(axis=1).mean()
+
+
+def ours(sigma, training, tests, dt):
+    layer = fit_sde(training, dt, sigma=sigma)
+    return [score_transitions(layer, test, dt=dt).nll for test in tests]
+
+
+def without_longest_step(block, longest):
+    rows = np.flatnonzero(np.linalg.norm(np.diff(block, axis=0), axis=1) == longest)
+    return np.insert(block, rows + 1, np.nan, axis=0)
+
+
 def fish(path, dt=0.12):
     """Each contiguous fifth is scored by a fit to the other four."""
-    blocks, result = np.array_split(np.genfromtxt(path, delimiter=","), FOLDS), {}
-    for sigma in ("constant", "learned"):
+    series, result = np.genfromtxt(path, delimiter=","), {}
+    longest = np.nanmax(np.linalg.norm(np.diff(series, axis=0), axis=1))
+    blocks = np.array_split(series, FOLDS)
+    ways = {sigma: partial(ours, sigma) for sigma in ("constant", "learned")}
+    for name, way in (ways | {"log-quadratic": log_quadratic}).items():
         began, losses = time.process_time(), []
         for fold, block in enumerate(blocks):
-            layer = fit_sde(blocks[:fold] + blocks[fold + 1 :], dt, sigma=sigma)
-            losses.append(round(score_transitions(layer, block, dt=dt).nll, 3))
-        seconds = round((time.process_time() - began) / FOLDS, 1)
-        result[sigma] = {"nll": round(np.mean(losses), 3), "each": losses, "cpu_seconds": seconds}
+            tests = block, without_longest_step(block, longest)
+            losses.append(list(way(blocks[:fold] + blocks[fold + 1 :], tests, dt)))
+        whole, trimmed = np.transpose(losses)
+        result[name] = {
+            "nll": round(whole.mean(), 3),
+            "each": whole.round(3).tolist(),
+            "nll_without_longest_step": round(trimmed.mean(), 3),
+            "cpu_seconds": round((time.process_time() - began) / FOLDS, 1),
+        }
     return result
 
 

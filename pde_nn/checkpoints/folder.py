@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from pde_nn._hardware import choose_device
 from pde_nn.checkpoints import files
-from pde_nn.checkpoints.fitted import find_fit, read_fit
+from pde_nn.checkpoints.fitted import FILE_NAME, find_fit, read_fit
 from pde_nn.models import Network, rebuild_model
 from pde_nn.solvers import DRAFTS
 
@@ -64,7 +64,8 @@ class RunFolder:
 
     def _files(self) -> list[Path]:
         # Settings come last: while they exist, a half-removed run is still seen as a run.
-        return [self.checkpoint, self.weights, self.history, self.curves, self.settings]
+        fit = self.path / FILE_NAME  # `load` would take it for the run's model
+        return [fit, self.checkpoint, self.weights, self.history, self.curves, self.settings]
 
     def holds_run(self) -> bool:
         """Whether starting here would lose anything. A run that ended no epoch has no result."""

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from pde_nn import __version__
-from pde_nn.cli import compare, corrupt, demo, evaluate, predict, solve, train
+from pde_nn.cli import compare, corrupt, demo, evaluate, fit, predict, solve, train
 
 app = typer.Typer(
     help="Solve transport equations, train PDE+ networks, and check one against the other.",
@@ -22,6 +22,7 @@ for _command, _summary in (
     (train.train, "Train a classifier."),
     (evaluate.evaluate, "Measure a trained model's accuracy."),
     (predict.predict, "Classify new samples."),
+    (fit.fit, "Learn an SDE from observed series."),
     (corrupt.corrupt, "Write corrupted copies of images."),
     (compare.compare, "Score runs on clean and corrupted data, in one table."),
 ):

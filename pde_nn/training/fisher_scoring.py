@@ -5,9 +5,11 @@ variances. Keeping the two apart stops a wrong G from bending F. The first round
 as one Euler step; the rest integrate across it, which removes the bias of coarse sampling.
 """
 
+import math
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -98,17 +100,31 @@ def fit_transitions(data: Transitions, constant: bool) -> Fit:
         else:
             grown = _first_step(noise, clouds, ratio)
         change = float((moved**2 / variance + grown**2).mean().sqrt())
+        if not math.isfinite(change):
+            raise _diverged(data)
 
         layer = _layer(drift, noise.field(start), start, data.columns)
         steps = MOST_STEPS if index + 1 >= EULER_ROUNDS else 0
         moments = transition_moments(layer.coefficients, start, time, duration, steps)
         mean, variance = moments.mean, moments.variance
+        if mean.isnan().double().mean() > 0.5:
+            raise _diverged(data)
         if index >= EULER_ROUNDS and change < SETTLED:
             break
     residuals = surprises(moments, end)[0]
     if (residuals.abs() > JUMP).any():
         layer.g.gains.copy_(_jump_gains((end - mean) ** 2, variance, dt))
     return Fit(layer, residuals, change)
+
+
+def _diverged(data: Transitions) -> ValueError:
+    steps = np.abs(data.end - data.start)
+    row, axis = np.unravel_index((steps / steps.mean(axis=0)).argmax(), steps.shape)
+    return ValueError(
+        f"No SDE fits this series. Its oddest step is in {data.names[axis]!r}, from "
+        f"{data.start[row, axis]:g} to {data.end[row, axis]:g}. Replace wrong values with NaN, "
+        "leave out a column that is a label, or if each row forgets the last, sample more often."
+    )
 
 
 def _jump_gains(squares: Tensor, variance: Tensor, dt: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from pde_nn.tasks.trajectories import JUMP, jump_shares
 from pde_nn.training.fisher_scoring import Fit
 
 FEWEST_TRANSITIONS = 20  # for each coordinate
+FEWEST_MOVES = 0.05
 COARSE = 0.75  # dt, in units of the dynamics' own time
 UNSETTLED = 0.03
 MOST_MEMORY, MOST_CORRELATION = 0.1, 0.3
@@ -29,6 +30,11 @@ def check_fittable(data: Transitions) -> None:
             raise ValueError(
                 f"Coordinate {name!r} is constant, at {start[0]:g}, so it has neither drift nor "
                 "noise. Leave it out."
+            )
+        if (moves := np.mean(start != end)) < FEWEST_MOVES:
+            raise ValueError(
+                f"Coordinate {name!r} changes in only {moves:.1%} of its steps, and an SDE does in "
+                "all. Keep every tenth row, or if it tells series apart, split by it (--series)."
             )
         for pace in (end - start, (end - start) / data.duration):
             if np.ptp(pace) <= 1e-4 * abs(pace[0]):

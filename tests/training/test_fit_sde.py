@@ -176,6 +176,7 @@ X, T = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60.0)
         ([X, X], {"times": [T] * 3}, "2 series and 3 arrays"),
         (X * [1, 0], {"dt": 1}, "'h2' is constant"),
         (np.c_[T, X[:, 0]], {"dt": 1}, "'h1' moves like a clock"),
+        (np.c_[X[:, 0], T // 30], {"dt": 1}, "'h2' changes in only 1.7%"),
         (X.T, {"dt": 1}, r"\(2, 60\).*time down the rows"),
         (list(X), {"dt": 1}, "numpy.stack"),
         ([X, X[:, 0]], {"dt": 1}, "same d"),
@@ -187,6 +188,11 @@ X, T = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60.0)
 def test_bad_input_is_refused(series, options, message):
     with pytest.raises(ValueError, match=message):
         fit_sde(series, **options)
+
+
+def test_a_code_for_missing_values_is_named(series):
+    with pytest.raises(ValueError, match="-9999"):
+        fit_sde(np.where(np.arange(len(series))[:, None] == 700, -9999, series), 0.1)
 
 
 def test_the_limit_of_size_is_named(monkeypatch):

@@ -1,0 +1,71 @@
+"""`pde-nn fit`, and the tables that it reads."""
+
+import numpy as np
+import pytest
+
+import pde_nn
+from pde_nn.data.options import Options
+from pde_nn.data.series_files import read_series
+from tests.series import euler_paths
+
+
+def read(folder, *texts, dt=None, time=None, key=None):
+    paths = [folder / f"{index}.csv" for index in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(text)
+    return read_series(paths, dt, time, key, Options())[0]
+
+
+def test_the_command_stores_draws_and_compares(cli, tmp_path):
+    path = euler_paths(lambda h: 1 - h, lambda h: 0.6 * h, np.ones((1, 1)), 0.1, 900, steps=5)[0]
+    np.savetxt(tmp_path / "a.csv", path, header="size", comments="")
+    words = ("fit", tmp_path / "a.csv", "--dt", 0.1, "--out", tmp_path / "fit")
+    status, printed, _ = cli(*words)
+    assert status == 0
+    assert "coordinates: 'size'" in printed
+    assert float(printed.split("gain")[1].split()[0]) > 0.1
+    assert (tmp_path / "fit" / "sde.png").exists()
+    assert pde_nn.load(tmp_path / "fit").g(0, [1.0]).item() == pytest.approx(0.6, rel=0.1)
+    status, _, errors = cli(*words)
+    assert (status, "--overwrite" in errors) == (1, True)
+    assert "no held-out loss" in cli(*words, "--overwrite", "--blocks", 1)[1]
+
+
+@pytest.mark.parametrize(
+    ("texts", "options"),
+    [
+        (["1,5\n2,6\n\n3,7\n4,8\n"], {"dt": 2}),
+        (["1,5\n2,6\nNaN,NaN\n3,7\n4,8\n"], {"dt": 2}),
+        (["x,y\n1,5\n2,6\n", "y,x\n7,3\n8,4\n"], {"dt": 2}),
+        (["t,x,y\n0,1,5\n2,2,6\n4,,9\n6,3,7\n8,4,8\n"], {}),
+        (["frame,x,y\n0,1,5\n1,2,6\n\n0,3,7\n1,4,8\n"], {"dt": 2}),
+        (["id,s,x,y\na,0,1,5\nb,1,3,7\na,2,2,6\nb,3,4,8\n"], {"time": "s", "key": "id"}),
+        (
+            [
+                "x,y,on\n"
+                + "1,5,{0}0\n2,6,{0}2\n\n3,7,{0}4\n4,8,{0}6\n".format("2024-01-31 12:00:0")
+            ],
+            {},
+        ),
+    ],
+)
+def test_layouts_give_the_same_transitions(tmp_path, texts, options):
+    data = read(tmp_path, *texts, **options)
+    assert (data.start.tolist(), data.end.tolist()) == ([[1, 5], [3, 7]], [[2, 6], [4, 8]])
+    assert data.duration == pytest.approx([2, 2])
+
+
+@pytest.mark.parametrize(
+    ("texts", "options", "message"),
+    [
+        (["x\n1\n2\n"], {}, "Give --dt"),
+        (["t,x\n1,1\n2,2\n"], {"dt": 1, "time": "t"}, "Both"),
+        (["t,x\n1,1\n3,2\n2,1\n"], {"time": "t"}, "row 4, the time 2 is not after"),
+        (["t,x\n1,1\n2,2\n5,1\n"], {"dt": 1}, "uneven times"),
+        (["id,x\na,1\na,2\n"], {"dt": 1}, "--series"),
+        (["x\n1\n2\n", "x,y\n1,2\n3,4\n"], {"dt": 1}, "'x', 'y'. Give it 'x'"),
+    ],
+)
+def test_doubtful_tables_are_refused(tmp_path, texts, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, *texts, **options)
