@@ -84,10 +84,12 @@ class Demo:
         x = data.test.x[:]
         right = 100.0 * (predict(model, x, seed=self.seed).argmax(axis=1) == data.test.y)
         clouds, spirals = right[x[:, 0] < 0].mean(), right[x[:, 0] >= 0].mean()
-        return figures.Classifier(PlaneView(model, "The demo"), right.mean(), clouds, spirals)
+        return figures.Classifier(
+            model, PlaneView(model, "The demo"), right.mean(), clouds, spirals
+        )
 
     def _agreement(self, model: figures.Classifier, data: Data) -> Figure:
-        flow, probes = model.view.flow, self._grid(2)
+        flow, probes = model.network, self._grid(2)
         points = np.stack(probes.mesh(), axis=-1).reshape(-1, 2)
 
         def by_network(paths: int) -> np.ndarray:

@@ -11,6 +11,7 @@ from pde_nn._random import seeded
 from pde_nn.data import Samples, samples_for
 from pde_nn.integration import MAX_STEPS
 from pde_nn.models import Network, as_input, as_network, device_of, evaluating
+from pde_nn.models.layered import Layered
 from pde_nn.solvers import check_count
 
 VECTOR_PATHS = 64
@@ -67,6 +68,8 @@ def paths_and_steps(
     paths = check_count("paths", paths, 0, MAX_PATHS)
     if model.steps is not None:
         steps = model.steps if steps is None else steps
+        steps = check_count("steps", steps, most=MAX_STEPS)
+    elif steps is not None and isinstance(model, Layered):
         steps = check_count("steps", steps, most=MAX_STEPS)
     elif steps is not None:
         raise ValueError(f"steps={steps} is for continuous models; this one has a fixed depth.")

@@ -25,8 +25,9 @@ class SDELayer(nn.Module):
                 setattr(self, name, value)
 
     def forward(self, h: Any, *, diffusion: bool = True, **options: Any) -> Any:
+        options = self.options | options
         f, g = options.pop("f", self.f), options.pop("g", self.g)
-        return integrate(f, g if diffusion or g is None else 0.0, h, **(self.options | options))
+        return integrate(f, g if diffusion or g is None else 0.0, h, **options)
 
     def extra_repr(self) -> str:
         plain = (item for item in self.options.items() if item[0] not in self._modules)

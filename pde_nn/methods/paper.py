@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pde_nn.data import Data
+from pde_nn.data import Data, Split
 from pde_nn.methods.base import Transform, transformed
 from pde_nn.methods.pde_plus import PDEPlus
 from pde_nn.methods.regimes import Regime, Views
@@ -19,7 +19,7 @@ SETTINGS = {"tiny-imagenet": (0.1, 0.001), "pacs": (0.1, 0.01)}
 class PublishedOnImages(Regime):
     task_trains_sigma = True
 
-    def prior(self, data: Data) -> Transform:
+    def prior(self, samples: Split) -> Transform:
         return AugMix(severity=10, width=10, all_operations=True)
 
     def settings(self, data: Data) -> tuple[float, float]:

@@ -1,13 +1,15 @@
 """PDE+: diffusion fitted to cover a prior, and a classifier trained under that diffusion."""
 
+import warnings
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from pde_nn.data import Data
+from pde_nn.data import Data, Schema, Split
 from pde_nn.methods.base import (
     Method,
     Transform,
@@ -15,8 +17,10 @@ from pde_nn.methods.base import (
     at_least_single,
     check_transform,
 )
+from pde_nn.methods.own_loop import Memory, memory_of, only
 from pde_nn.methods.regimes import OnImages, OnVectors, Regime
-from pde_nn.models import Network
+from pde_nn.models import Network, as_network
+from pde_nn.models.layered import Layered
 from pde_nn.noise import NO_NOISE, Noise, as_noise
 from pde_nn.solvers import check_number
 
@@ -58,7 +62,7 @@ class PDEPlus(Method):
         prior = data.prior if self.prior is None else self.prior
         return replace(
             super().for_data(data),
-            prior=regime.prior(data) if prior is None else prior,
+            prior=regime.prior(data.train) if prior is None else prior,
             smoothing=smoothing if self.smoothing is None else self.smoothing,
             coverage_rate=self.coverage_rate or rate,
         )
@@ -70,9 +74,14 @@ class PDEPlus(Method):
         model.set_input_sigma(self.sigma if at_input else NO_NOISE)
 
     def updates(self, model: Network) -> dict[str, Update]:
-        if not as_noise(self.sigma).learns:
+        if not (diffusion := self._covering(model)):
+            if as_noise(self.sigma).learns:
+                warnings.warn(
+                    "G has no parameter of its own, so PDE+ has no σ to learn, and trains under "
+                    "the noise as it is. Give the SDELayer a network as g.",
+                    stacklevel=2,
+                )
             return super().updates(model)
-        diffusion = [p for part in model.learned_parts for p in part.parameters()]
         shared = model.schema and self._regime(model.schema.shape).task_trains_sigma
         spared = set(() if shared else diffusion)
         return {
@@ -83,9 +92,59 @@ class PDEPlus(Method):
     def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
         assert self.prior is not None, "for_data chooses the prior"
         views = self._regime(x.shape[1:]).views(x, y, self.view, self.prior)
-        if as_noise(self.sigma).learns:
+        if self._covering(model):
             yield "coverage", self.coverage_loss(model, *views.pair())
         yield "task", self.task_loss(model, views.x, views.y)
+
+    def loss(self, model: nn.Module, x: Tensor, y: Tensor) -> Tensor:
+        """Both losses of a batch as one number, for an optimiser of your own.
+
+        Its gradient for G is that of coverage, and for all else that of the task. `model` holds
+        `SDELayer`s, or comes from `add_diffusion` or `train`. `y` holds class numbers, or floats
+        to fit by least squares. Without a `prior`, the default for vectors is fitted to the
+        batches that the model has met so far.
+        """
+        network, memory = as_network(model), memory_of(model)
+        self._prepare_in_place(network)
+        if isinstance(network, Layered):
+            if memory.g_names is None:
+                network.survey(x[:2])
+            memory.g_names = network.g_names = memory.g_names or network.g_names
+        if network.schema is None and y.is_floating_point():
+            network = copy(network)
+            network.schema = Schema(tuple(x.shape[1:]), ())
+        method = replace(self, prior=self.prior or self._prior_so_far(memory, x, y))
+        losses, terms = method.losses(network, x, y), []
+        for update in method.updates(network).values():
+            with only(update.parameters, network):
+                terms.append(next(losses)[1])
+        return sum(terms[1:], terms[0])
+
+    def _prepare_in_place(self, model: Network) -> None:
+        count = len(list(model.parameters()))
+        if model.schema:
+            self.prepare(model)
+        else:
+            model.set_sigma(self.sigma)
+        if len(list(model.parameters())) > count:
+            warnings.warn(
+                "The model had no G, and has been given one. Build your optimiser again from "
+                "model.parameters(), or G will not learn.",
+                stacklevel=3,
+            )
+
+    def _prior_so_far(self, memory: Memory, x: Tensor, y: Tensor) -> Transform:
+        if x.ndim == 4:
+            return self._on_images.prior(Split(x, y))  # type: ignore[arg-type]
+        if x.ndim != 2:
+            raise ValueError(
+                f"There is no default prior for a batch of shape {tuple(x.shape)}. Give "
+                "PDEPlus(prior=...), a random change to a batch that keeps its meaning."
+            )
+        return memory.prior(x, y)
+
+    def _covering(self, model: Network) -> list[nn.Parameter]:
+        return model.learned_parameters if as_noise(self.sigma).learns else []
 
     def coverage_loss(self, model: Network, x: Tensor, moved: Tensor) -> Tensor:
         terms = []

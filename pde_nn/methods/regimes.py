@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from pde_nn.data import Data
+from pde_nn.data import Data, Split
 from pde_nn.methods.base import Transform, transformed
 from pde_nn.methods.priors.jitter import CrossValidatedJitter
 from pde_nn.vision.augment import OriginalAugMix
@@ -30,7 +30,7 @@ class Regime(ABC):
     task_trains_sigma = False
 
     @abstractmethod
-    def prior(self, data: Data) -> Transform: ...
+    def prior(self, samples: Split) -> Transform: ...
 
     @abstractmethod
     def settings(self, data: Data) -> tuple[float, float]:
@@ -43,8 +43,8 @@ class Regime(ABC):
 class OnVectors(Regime):
     """Paths start from x, so the prior acts only through diffusion."""
 
-    def prior(self, data: Data) -> Transform:
-        return CrossValidatedJitter.fit(data.train)
+    def prior(self, samples: Split) -> Transform:
+        return CrossValidatedJitter.fit(samples)
 
     def settings(self, data: Data) -> tuple[float, float]:
         return 0.0, 0.01
@@ -61,7 +61,7 @@ class OnImages(Regime):
 
     diffuses_input = True
 
-    def prior(self, data: Data) -> Transform:
+    def prior(self, samples: Split) -> Transform:
         return OriginalAugMix()
 
     def settings(self, data: Data) -> tuple[float, float]:

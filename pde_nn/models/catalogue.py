@@ -9,6 +9,7 @@ from pde_nn.data import Schema
 from pde_nn.models.architecture import Continuous, ShapedFlow
 from pde_nn.models.first_flow import FirstFlow
 from pde_nn.models.image_flow import ImageFlow
+from pde_nn.models.layered import wrap
 from pde_nn.models.network import Network
 from pde_nn.models.noisy import NoisyResNets
 from pde_nn.models.resnet import RESNETS, ResNet
@@ -42,7 +43,7 @@ def as_network(model: nn.Module) -> Network:
             f"model is a {type(model).__name__}. Give a torch.nn.Module, such as run.model or "
             "pde_nn.load(folder)."
         )
-    return model if isinstance(model, Network) else Wrapped(model)
+    return model if isinstance(model, Network) else wrap(model)
 
 
 def describe_model(model: Network) -> dict[str, Any]:
@@ -91,7 +92,8 @@ def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Netw
         )
     else:
         plain = module.plain if isinstance(module, Wrapped) else module
-        model = Wrapped(plain, [Site(**site) for site in options["sites"]], schema)
+        sites = [Site(**site) for site in options["sites"]]
+        model = (wrap if "sde_layers" in options else Wrapped)(plain, sites, schema)
     if description["has_diffusion_weights"]:
         model.set_sigma(None)
     model.set_sigma(read_noise(description["sigma"]))

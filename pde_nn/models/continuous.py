@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from pde_nn.data import Schema
-from pde_nn.integration import integrate
+from pde_nn.integration import SDELayer
+from pde_nn.models.layers import recorded
 from pde_nn.models.network import Change, Network, Trace
 from pde_nn.noise import NO_NOISE
 
@@ -36,24 +37,29 @@ class ContinuousNetwork(Network):
         self.entries, self.drifts, self.head = nn.ModuleList(entries), nn.ModuleList(drifts), head
         self.training_steps, self.steps = tuple(training_steps), steps
         self.stage_count = len(entries)
+        # The layers call the networks without owning them, which keeps the stored weights' names.
+        self.layers: Any = nn.ModuleList(
+            SDELayer(
+                partial(self._drift, stage), partial(self._diffusion, stage), check_finite=False
+            )
+            for stage in range(len(entries))
+        )
 
     def walk(
         self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
     ) -> Tensor:
-        def drift(stage: int, t: Tensor, h: Tensor) -> Tensor:
-            trace.states.append(h)
-            trace.velocities.append(velocity := self.drifts[stage](t, h))
-            return velocity
-
         noise = self.noise if diffusion else NO_NOISE
         steps = self._step_count() if steps is None else steps
-        for stage, entry in enumerate(self.entries):
-            f, g = (
-                partial(drift, stage),
-                noise.coefficient(partial(self._learned_sigma, stage, trace)),
-            )
-            x = change(stage, integrate(f, g, entry(x), steps=steps, check_finite=False))
+        for stage, (entry, layer) in enumerate(zip(self.entries, self.layers, strict=True)):
+            fields = recorded(layer.f, noise.coefficient(layer.g), trace)
+            x = change(stage, layer(entry(x), steps=steps, **fields))
         return self.head(x)
+
+    def _drift(self, stage: int, t: Tensor, h: Tensor) -> Tensor:
+        return self.drifts[stage](t, h)
+
+    def _diffusion(self, stage: int, t: Tensor, h: Tensor) -> Tensor:
+        return self.diffusion[stage](t, h)
 
     def stage_displacements(self, x: Tensor, moved: Tensor) -> list[tuple[Tensor, Tensor]]:
         # Both follow the noiseless flow, so the mean over time means the same at any step count.

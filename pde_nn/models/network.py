@@ -87,10 +87,11 @@ class Network(nn.Module):
         return self.noise.is_on or self.input_noise.is_on
 
     @property
-    def learned_parts(self) -> list[nn.Module]:
-        """The networks that now give a σ."""
-        at_input = [self.input_diffusion] if self.input_noise.learns else []
-        return [*filter(None, at_input), *(self.diffusion if self.noise.learns else ())]
+    def learned_parameters(self) -> list[nn.Parameter]:
+        """Those that now give a σ, and nothing else."""
+        parts: list[Any] = [self.input_diffusion if self.input_noise.learns else None]
+        parts += self.diffusion if self.noise.learns else ()
+        return [parameter for part in parts if part for parameter in part.parameters()]
 
     def set_sigma(self, sigma: Noise | float | None) -> None:
         """Switch between learned, constant and no diffusion. Learned weights are never dropped."""
@@ -137,10 +138,6 @@ class Network(nn.Module):
             return x
         return self.input_diffusion(x)
 
-    def _learned_sigma(self, stage: int, trace: Trace, *inputs: Tensor) -> Tensor:
-        trace.sigmas.append(sigma := self.diffusion[stage](*inputs))
-        return sigma
-
     def walk(
         self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
     ) -> Tensor:
@@ -152,6 +149,9 @@ class Network(nn.Module):
 
     def adapt(self, samples: Samples) -> None:
         """Suit a new model to its training samples."""
+
+    def survey(self, x: Tensor) -> None:
+        """Learn from a small batch what a user's module does not declare."""
 
     def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
         """How it trains by default. `published_rate` is the method's, in the paper's recipe."""
@@ -198,7 +198,11 @@ class ResidualNetwork(Network):
 
         def diffuse(stage: int, h: Tensor) -> Tensor:
             trace.states.append(h := change(stage, h))
-            return noise.step(h, partial(self._learned_sigma, stage, trace))
+            return noise.step(h, partial(learned, stage))
+
+        def learned(stage: int, h: Tensor) -> Tensor:
+            trace.sigmas.append(sigma := self.diffusion[stage](h))
+            return sigma
 
         return self.run(x, diffuse, change)
 

@@ -3,16 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
-from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from pde_nn.data import Schema
 from pde_nn.integration import SDELayer
-from pde_nn.models.inputs import as_input, device_of, evaluating
+from pde_nn.models.layers import sde_layers
 from pde_nn.models.network import Change, ResidualNetwork, Trace
 from pde_nn.noise import Noise, as_noise
 
@@ -66,7 +64,8 @@ class Wrapped(ResidualNetwork):
         return super().is_noisy or bool(self._noisy_layers())
 
     def _noisy_layers(self) -> list[SDELayer]:
-        return [m for m in self.plain.modules() if isinstance(m, SDELayer) and m.g is not None]
+        """Runs of format 1 kept their noise on under any method. Others are `Layered`."""
+        return [layer for layer in sde_layers(self.plain) if layer.g is not None]
 
     def walk(
         self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
@@ -83,7 +82,8 @@ class Wrapped(ResidualNetwork):
         if as_noise(sigma).is_on and not self.sites:
             raise ValueError(
                 f"This {type(self.plain).__name__} has no place for diffusion. Wrap it with "
-                "pde_nn.add_diffusion(model, after=[...], example=x), or use method='erm'."
+                "pde_nn.add_diffusion(model, after=[...], example=x), give it an SDELayer with a "
+                "g, or use method='erm'."
             )
         super().set_sigma(sigma)
 
@@ -96,8 +96,8 @@ class Wrapped(ResidualNetwork):
             visited = visit(stage, h)
             return h.clone() if visited is h else visited
 
-        with _visiting(self.plain, [site.layer for site in self.sites], guarded):
-            return _logits(self.plain(x.contiguous()))
+        with visiting(self.plain, [site.layer for site in self.sites], guarded):
+            return logits_of(self.plain(x.contiguous()))
 
     def compilable_parts(self) -> list[nn.Module]:
         hooked = [self.plain.get_submodule(site.layer) for site in self.sites]
@@ -108,70 +108,8 @@ class Wrapped(ResidualNetwork):
         return {"class": type(self.plain).__name__, "sites": [asdict(s) for s in self.sites]}
 
 
-def add_diffusion(
-    module: nn.Module, after: Sequence[str], example: Any, *, feature_axis: int | None = None
-) -> Wrapped:
-    """Add learned diffusion after some layers of any classifier, without editing it.
-
-    The result shares its weights with `module`, which is `result.plain`: train the one, and
-    deploy the other.
-
-    Args:
-        module: Returns logits, or an object or a dict with `logits`.
-        after: Layers, named as in `module.named_modules()`. Each must run once in a pass, and
-            return a tensor, or a tuple that starts with one, whose first axis is the batch.
-        example: A small batch of input, to find the sizes of those layers.
-        feature_axis: Where the features lie. By default it is 1 for maps (n, c, h, w), and the
-            last axis for tokens (n, length, c) and vectors.
-    """
-    layers = [after] if isinstance(after, str) else list(after)
-    _check_layers(module, layers)
-    x = as_input(example, device_of(module))
-    calls: list[tuple[int, torch.Size]] = []
-
-    def measure(index: int, h: Tensor) -> Tensor:
-        calls.append((index, h.shape))
-        return h
-
-    with evaluating(module), _visiting(module, layers, measure):
-        _logits(module(x.contiguous()))
-    for index, layer in enumerate(layers):
-        if (count := sum(called == index for called, _ in calls)) != 1:
-            raise ValueError(
-                f"Layer {layer!r} ran {count} times in one pass. Name a layer that runs once, "
-                "such as the block around it."
-            )
-    wrapped = Wrapped(module, [_site(layers[index], shape, feature_axis) for index, shape in calls])
-    wrapped.set_sigma(None)
-    return wrapped
-
-
-def _check_layers(module: nn.Module, layers: list[str]) -> None:
-    known = [name for name, _ in module.named_modules() if name]
-    if not layers or len(set(layers)) < len(layers):
-        raise ValueError(f"after={layers} must name at least one layer, and none twice.")
-    for layer in layers:
-        if layer not in known:
-            nearest = get_close_matches(str(layer), known, n=5, cutoff=0.3) or known[:10]
-            raise ValueError(
-                f"{type(module).__name__} has no layer {layer!r}. Use a name from "
-                f"module.named_modules(), such as: {', '.join(nearest)}."
-            )
-
-
-def _site(layer: str, shape: torch.Size, axis: int | None) -> Site:
-    if axis is None:
-        axis = 1 if len(shape) > 3 else -1
-    if not -len(shape) < axis < len(shape) or axis == 0:
-        raise ValueError(
-            f"Layer {layer!r} returns shape {tuple(shape)}, which has no features on axis {axis}. "
-            "Choose another layer or feature_axis; axis 0 is the batch."
-        )
-    return Site(layer, axis, shape[axis])
-
-
 @contextmanager
-def _visiting(module: nn.Module, layers: Sequence[str], visit: Change) -> Iterator[None]:
+def visiting(module: nn.Module, layers: Sequence[str], visit: Change) -> Iterator[None]:
     def hook(index: int, _layer: nn.Module, _inputs: object, output: Any) -> Any:
         if isinstance(output, Tensor):
             return visit(index, output)
@@ -189,7 +127,7 @@ def _visiting(module: nn.Module, layers: Sequence[str], visit: Change) -> Iterat
         yield
 
 
-def _logits(output: Any) -> Tensor:
+def logits_of(output: Any) -> Tensor:
     if isinstance(output, Mapping):
         output = output.get("logits", output)
     logits = getattr(output, "logits", output)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from pde_nn.data import Split
+from pde_nn.models import Network
 from pde_nn.models.plane import PlaneView
 from pde_nn.plots.flow import NOISE, draw_field, draw_paths, draw_points
 from pde_nn.solvers import Grid, Sweep
@@ -21,6 +22,7 @@ PROBABILITY = "probability of class ▲"
 class Classifier:
     """A trained model, and its test accuracy: on all points, on the clouds and on the spirals."""
 
+    network: Network
     view: PlaneView
     overall: float
     clouds: float

@@ -25,6 +25,11 @@ class Task(ABC):
     def outputs(self) -> int:
         """How many numbers a model gives for a sample."""
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The name of each number in an answer, if they have names."""
+        return ()
+
     @abstractmethod
     def check(self, y: np.ndarray) -> None:
         """Refuse training targets from which nothing can be learned."""

@@ -45,17 +45,17 @@ class Classification(Task):
         return f"{self.outputs} classes"
 
     @property
-    def classes(self) -> tuple[str, ...]:
+    def labels(self) -> tuple[str, ...]:
         return self.schema.classes if self.schema else ()
 
     @property
     def outputs(self) -> int:
-        return len(self.classes)
+        return len(self.labels)
 
     def check(self, y: np.ndarray) -> None:
         if len(present := np.unique(y)) < 2:
             raise ValueError(
-                f"The training data has only one class, {self.classes[present[0]]!r}. Give samples "
+                f"The training data has only one class, {self.labels[present[0]]!r}. Give samples "
                 "of at least two, and check that the right column is the label."
             )
 
@@ -69,7 +69,7 @@ class Classification(Task):
         return outputs.softmax(dim=1)
 
     def metrics(self, answers: np.ndarray, y: np.ndarray, **how: Any) -> Metrics:
-        classes, outputs = self.classes, answers.shape[1]
+        classes, outputs = self.labels, answers.shape[1]
         if 0 < len(classes) < outputs:
             y, classes = _output_numbers(classes, outputs)[y], ()
         if y.max() >= outputs:

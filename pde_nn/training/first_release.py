@@ -1,17 +1,24 @@
-"""Resuming a run of format 1 on vectors, with the model and the prior that it began with."""
+"""Resuming a run of format 1 with the model and the prior that it began with."""
 
 from dataclasses import replace
 from typing import Any
 
+from torch import nn
+
 from pde_nn.data import Data
 from pde_nn.methods.priors.jitter import LocalJitter
-from pde_nn.models.catalogue import is_first_flow
+from pde_nn.models.catalogue import as_network, is_first_flow
 from pde_nn.models.first_flow import FirstFlow
+from pde_nn.models.layered import Layered
+from pde_nn.models.network import Network
+from pde_nn.models.wrapped import Wrapped
 from pde_nn.training.preparation import ModelChoice
 
 
 def as_begun(stored: dict[str, Any], model: ModelChoice, data: Data) -> tuple[ModelChoice, Data]:
     """Only defaults are replaced, so that a change of the user's own is still refused."""
+    if isinstance(model, nn.Module) and "sde_layers" not in stored["model"]["options"]:
+        model = _with_noise_left_on(as_network(model))
     if data.is_images:
         return model, data
     if data.prior is None and stored["method"].get("prior") == {"class": LocalJitter.__name__}:
@@ -20,3 +27,13 @@ def as_begun(stored: dict[str, Any], model: ModelChoice, data: Data) -> tuple[Mo
         model = FirstFlow(data.schema)
         model.adapt(data.train.x)
     return model, data
+
+
+def _with_noise_left_on(model: Network) -> Network:
+    """No method of format 1 reached the G of a user's own layers."""
+    if not isinstance(model, Layered):
+        return model
+    begun = Wrapped(model.plain, model.sites, model.schema)
+    begun.diffusion = model.diffusion
+    begun.set_sigma(model.noise if model.sites else 0.0)
+    return begun

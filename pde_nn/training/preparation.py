@@ -28,6 +28,7 @@ def prepare_model(model: ModelChoice, method: Method, data: Data, device: torch.
         network = as_network(model)
         _check_fit(network.to(device), data, device)
         network.schema = data.schema
+        network.survey(as_input(data.train.x[:2], device))
     network = method.prepare(network) or network
     if network.channels_last:
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -37,3 +37,25 @@ def test_an_unfinished_run_of_a_users_network_resumes_as_it_did(tmp_path):
     run = pde_nn.train((EXPECTED["x"], EXPECTED["y"]), model, out=tmp_path, resume=True, **options)
     losses = [each["task_loss"] for each in run.history]
     assert losses == pytest.approx(EXPECTED["wrapped/losses"], rel=1e-3)
+
+
+def with_a_layer():
+    f, g = torch.nn.Conv2d(3, 3, 1), torch.nn.Conv2d(3, 3, 1)
+    layer = pde_nn.SDELayer(lambda t, h: f(h), lambda t, h: g(h).sigmoid(), steps=2)
+    layer.drift, layer.noise = f, g
+    return torch.nn.Sequential(layer, *network())
+
+
+def test_a_users_sde_layer_keeps_the_noise_that_it_was_stored_with(tmp_path):
+    expected = np.load(STORED / "layer" / "expected.npz")
+    model = pde_nn.load(STORED / "layer", module=with_a_layer())
+    found = pde_nn.predict(model, EXPECTED["x"], paths=3, seed=0)
+    np.testing.assert_allclose(found, expected["stopped"], atol=1e-5)
+
+    shutil.copytree(STORED / "layer", tmp_path, dirs_exist_ok=True)
+    options = {"epochs": 4, "lr": 0.01, "device": "cpu", "precision": "float32", "progress": False}
+    data = EXPECTED["x"], EXPECTED["y"]
+    run = pde_nn.train(data, with_a_layer(), out=tmp_path, resume=True, **options)
+    assert [each["task_loss"] for each in run.history] == pytest.approx(
+        expected["losses"], rel=1e-3
+    )

@@ -37,7 +37,7 @@ def coverage_history(
     folder: RunFolder, model: Network, samples: np.ndarray, shifts: dict[str, Shift], seed: int
 ) -> dict[str, Any]:
     """The ratios for each shift, at each of the run's snapshots; without any, at its kept epoch."""
-    if not model.learned_parts:
+    if not (model.noise.learns or model.input_noise.learns):
         constant = model.input_sigma or model.sigma
         raise ValueError(
             f"Coverage measures a learned σ, and {folder.path} has the constant {constant}. "

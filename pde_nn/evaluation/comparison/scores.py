@@ -107,7 +107,8 @@ class Scorer:
             result["corruptions"] = asdict(robustness)
         if "shifts" in self.parts and data.is_images:
             result["shifts"] = self._under_shifts(model, first_samples(test, self.limit))
-        if "coverage" in self.parts and (self.shifts or (data.is_images and model.learned_parts)):
+        learns = model.noise.learns or model.input_noise.learns
+        if "coverage" in self.parts and (self.shifts or (data.is_images and learns)):
             shifts = dict(self.shifts or {name: name for name in UNSEEN_SHIFTS})
             samples = in_memory(first_samples(test, SAMPLES))
             result["coverage"] = coverage_history(folder, model, samples, shifts, self.seed)

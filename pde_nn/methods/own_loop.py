@@ -1,0 +1,60 @@
+"""What `PDEPlus.loss` must remember of a model between the batches of a user's own loop."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from torch import Tensor, nn
+
+from pde_nn.data import Split
+from pde_nn.methods.priors.jitter import MOST_LANDMARKS, CrossValidatedJitter
+
+FEWEST_SAMPLES = 4
+
+
+@dataclass
+class Memory:
+    g_names: frozenset[str] | None = None
+    samples: dict[bytes, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    jitter: CrossValidatedJitter | None = None
+    fitted: int = 0
+
+    def prior(self, x: Tensor, y: Tensor) -> CrossValidatedJitter:
+        """Fitted to the samples seen so far: anew when they double, or stop growing."""
+        if self.fitted < MOST_LANDMARKS:
+            known = len(self.samples)
+            rows = x.detach().float().cpu().numpy().copy(), y.detach().cpu().numpy().copy()
+            self.samples |= {row.tobytes(): (row, label) for row, label in zip(*rows, strict=True)}
+            count = len(self.samples)
+            if count < FEWEST_SAMPLES:
+                raise ValueError(
+                    f"The default prior cannot be fitted to {count} different sample(s). Give a "
+                    f"batch of at least {FEWEST_SAMPLES}, or PDEPlus(prior=...)."
+                )
+            if count >= 2 * self.fitted or known == count > 1.1 * self.fitted:
+                seen = Split(*map(np.stack, zip(*self.samples.values(), strict=True)))
+                self.jitter, self.fitted = CrossValidatedJitter.fit(seen), count
+        assert self.jitter is not None
+        return self.jitter
+
+
+_MEMORIES: WeakKeyDictionary[nn.Module, Memory] = WeakKeyDictionary()
+
+
+def memory_of(model: nn.Module) -> Memory:
+    return _MEMORIES.setdefault(model, Memory())
+
+
+@contextmanager
+def only(trained: Iterable[nn.Parameter], model: nn.Module) -> Iterator[None]:
+    """What is computed inside the block has no gradient for the model's other parameters."""
+    frozen = {p for p in model.parameters() if p.requires_grad}.difference(trained)
+    try:
+        for parameter in frozen:
+            parameter.requires_grad_(False)
+        yield
+    finally:
+        for parameter in frozen:
+            parameter.requires_grad_(True)

@@ -1,0 +1,114 @@
+"""A model of two features taken apart: a rescaling of its input, one `SDELayer`, and a head."""
+
+import copy
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pde_nn._random import seeded
+from pde_nn.models.catalogue import as_network
+from pde_nn.models.layers import sde_layers, settings_of
+
+PROBES = 16
+NOT_ON_A_GRID = ("times", "return_path", "prior_drift")
+
+
+class Flow:
+    """It works on a copy, and finds the parts by running it, so any arrangement of them will do.
+
+    The layer's state is (x − centre) / scale.
+    """
+
+    def __init__(self, model: nn.Module, caller: str) -> None:
+        self._refusal = f"{caller} needs a model with a 2D state in one SDELayer, and this "
+        network = as_network(model)
+        shape, layers = network.schema and network.schema.shape, sde_layers(network)
+        if shape and len(shape) == 3:
+            raise self._refuse(f"is the image model {network.name!r}")
+        if shape and shape != (2,):
+            raise self._refuse(f"has {shape[0]} feature(s)")
+        if len(layers) != 1:
+            kind = type(getattr(model, "plain", model)).__name__
+            raise self._refuse(f"is a {kind} with {len(layers) or 'none'}")
+        if getattr(network, "sites", ()) and network.noise.is_on:
+            raise self._refuse("has noise outside it, from add_diffusion")
+
+        self.network = copy.deepcopy(network).eval().requires_grad_(False)
+        values = chain(self.network.parameters(), self.network.buffers())
+        self._like = next((v for v in values if v.is_floating_point()), torch.empty(0))
+        (layer,) = sde_layers(self.network)
+        layer.forward = self._stand_in  # type: ignore[method-assign]
+        self._calls: list[tuple[Any, dict[str, Any]]] = []
+        self._end: Tensor | None = None
+        with seeded(0, self._like.device):
+            self._find_scaling()
+            self._read(settings_of(layer, self._calls[0][1]))
+            self._check_parts()
+
+    def tensor(self, values: Any) -> Tensor:
+        return torch.as_tensor(values).to(self._like)
+
+    def head(self, h: Tensor) -> Tensor:
+        """The model's answer where a path ends at `h`."""
+        return self.network.task.answer(self._run(self.tensor(self.centre).expand_as(h), h))
+
+    def _stand_in(self, h: Any, **call: Any) -> Any:
+        self._calls.append((h, call))
+        return h if self._end is None else self._end
+
+    def _run(self, x: Tensor, end: Tensor | None = None) -> Tensor:
+        self._calls, self._end = [], end
+        return self.network(x, diffusion=True)
+
+    def _start(self, x: Tensor) -> Tensor:
+        try:
+            self._run(x)
+        except RuntimeError as error:
+            raise self._refuse(f"fails on two features ({error})") from error
+        if len(self._calls) != 1:
+            raise self._refuse(f"runs its layer {len(self._calls)} times")
+        if getattr(h := self._calls[0][0], "shape", None) != x.shape:
+            found = f"shape {tuple(h.shape[1:])}" if isinstance(h, Tensor) else "several parts"
+            raise self._refuse(f"has a state of {found}")
+        return h
+
+    def _find_scaling(self) -> None:
+        with torch.enable_grad():
+            x = self.tensor(torch.zeros(1, 2)).requires_grad_()
+            h = self._start(x)
+            (slope,) = torch.autograd.grad(h.sum(), x) if h.requires_grad else (0 * x.detach(),)
+        scale = 1 / slope.double()
+        near = (-h.detach() * scale).to(x)
+        centre = near - self._start(near) * scale  # without the rounding of a large offset
+        self.centre, self.scale = centre[0].cpu().numpy(), scale[0].cpu().numpy()
+
+    def _read(self, settings: dict[str, Any]) -> None:
+        self.f, self.g = settings["f"], settings["g"] or 0.0
+        self.start, self.end = map(float, settings["span"])
+        self.steps = settings.get("steps") or 32
+        if callable(self.g) and settings.get("noise") == "general":
+            raise self._refuse("has matrix noise")
+        for option in NOT_ON_A_GRID:
+            if settings.get(option) is not None and settings[option] is not False:
+                raise self._refuse(f"calls it with {option}=")
+        if self.end < self.start:
+            raise self._refuse("runs backward in time")
+
+    def _check_parts(self) -> None:
+        h = 2 * torch.randn(PROBES, 2, dtype=torch.float64)
+        x = self.tensor(self.centre + self.scale * h.numpy())
+        expected = (x.cpu().double().numpy() - self.centre) / self.scale
+        if not torch.allclose(self._start(x), self.tensor(expected), atol=0.01):
+            raise self._refuse("does more than rescale each feature before it")
+        ends = self.tensor(h)
+        if not torch.allclose(self._run(x, ends), self._run(x.flip(0), ends), atol=1e-5):
+            raise self._refuse("has a head that sees the input too, or is random")
+
+    def _refuse(self, fault: str) -> ValueError:
+        return ValueError(
+            f"{self._refusal}{fault}. Give one such as model='continuous' on two features, or "
+            "Sequential(SDELayer(f, g), head); or use predict, which solves any model's equation "
+            "along paths."
+        )

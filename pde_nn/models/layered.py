@@ -1,0 +1,181 @@
+"""A user's module whose own `SDELayer`s are its places for diffusion."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pde_nn._random import seeded
+from pde_nn.data import Schema
+from pde_nn.integration import SDELayer
+from pde_nn.models.inputs import evaluating
+from pde_nn.models.layers import recorded, sde_layers, settings_of
+from pde_nn.models.network import Change, Network, Trace
+from pde_nn.models.wrapped import Site, Wrapped
+from pde_nn.noise import Noise, as_noise
+
+# G has little to learn, so coverage takes only so many of a pass's steps, at random.
+COVERED_STEPS = 6
+
+Visit = tuple[dict[str, Any], list[tuple[Tensor, Any]]]
+"""One call of a layer: its settings, and the time and state of each step."""
+
+
+class Layered(Wrapped):
+    """Learned noise is each layer's own `g`.
+
+    Any other kind stands in for it among the layer's options, so that `plain` alone is the model
+    that was trained.
+    """
+
+    def __init__(
+        self, plain: nn.Module, sites: Sequence[Site] = (), schema: Schema | None = None
+    ) -> None:
+        super().__init__(plain, sites, schema)
+        self.layers = tuple(layer for layer in sde_layers(plain) if layer.g is not None)
+        self.stage_count, self.pde_plus_in_stages = len(sites) + len(self.layers), True
+        g = self.layers[0].options.get("g")
+        self.noise = as_noise(None if callable(g) else g)
+        self.g_names: frozenset[str] = frozenset()
+        """The parameters of `plain` that only its G uses."""
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.noise.is_on or self.input_noise.is_on
+
+    @property
+    def learned_parameters(self) -> list[nn.Parameter]:
+        own = [p for name, p in self.plain.named_parameters() if name in self.g_names]
+        return super().learned_parameters + (own if self.noise.learns else [])
+
+    def set_sigma(self, sigma: Noise | float | None) -> None:
+        Network.set_sigma(self, sigma)
+        for layer in self.layers:
+            layer.options.pop("g", None)
+            if not self.noise.learns:
+                layer.options["g"] = self.noise.coefficient(layer.g)  # type: ignore[arg-type]
+
+    def survey(self, x: Tensor) -> None:
+        """G may be any function, or share layers with F, so its gradients tell what is its own."""
+        named = {name: p for name, p in self.plain.named_parameters() if p.requires_grad}
+
+        def reached(values: list[Tensor]) -> set[str]:
+            if not (sums := [value.sum() for value in values if value.requires_grad]):
+                return set()
+            found = torch.autograd.grad(sums, list(named.values()), allow_unused=True)
+            return {name for name, each in zip(named, found, strict=True) if each is not None}
+
+        with evaluating(self), seeded(0, x.device), torch.enable_grad():
+            with self._visits() as visits:
+                outputs = self(x, diffusion=False)
+            sigmas = [
+                _flat(layer.g(t, _detached(h)))
+                for layer, (_, steps) in visits
+                for t, h in steps
+                if callable(layer.g)
+            ]
+            self.g_names = frozenset(reached(sigmas) - reached([outputs]))
+
+    def walk(
+        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
+    ) -> Tensor:
+        def record(layer: SDELayer, settings: dict[str, Any]) -> dict[str, Any]:
+            more = {} if steps is None else {"steps": steps}
+            return recorded(settings["f"], settings["g"] if diffusion else 0.0, trace) | more
+
+        def changed(stage: int, _layer: nn.Module, _inputs: object, h: Any) -> Any:
+            return change(stage, h) if isinstance(h, Tensor) else h
+
+        with self._overriding(record), ExitStack() as hooks:
+            for stage, layer in enumerate(self.layers, start=len(self.sites)):
+                hooks.enter_context(layer.register_forward_hook(partial(changed, stage)))
+            return super().walk(x, diffusion, trace, change, steps)
+
+    def stage_displacements(self, x: Tensor, moved: Tensor) -> list[tuple[Tensor, Tensor]]:
+        with torch.no_grad(), self._visits() as visits:
+            for start in (x, moved):
+                self(start, diffusion=False)
+        half = len(visits) // 2
+        pairs = [
+            _covered(layer.g, settings, steps, targets)
+            for (layer, (settings, steps)), (_, (_, targets)) in zip(
+                visits[:half], visits[half:], strict=True
+            )
+            if callable(layer.g)
+        ]
+        return (self._at_sites(x, moved) if self.sites else []) + pairs
+
+    def _at_sites(self, x: Tensor, moved: Tensor) -> list[tuple[Tensor, Tensor]]:
+        states: dict[int, Tensor] = {}
+        with torch.no_grad():
+            self.trace(torch.cat([x, moved]), diffusion=False, change=states.setdefault)
+        halves = (states[site].chunk(2) for site in range(len(self.sites)))
+        return [(there - h, g(h)) for (h, there), g in zip(halves, self.diffusion, strict=True)]
+
+    def options(self) -> dict[str, Any]:
+        return super().options() | {"sde_layers": len(self.layers)}
+
+    @contextmanager
+    def _overriding(self, keywords: Callable[..., dict[str, Any]]) -> Iterator[None]:
+        def hook(layer: Any, inputs: Any, call: dict[str, Any]) -> tuple[Any, Any]:
+            return inputs, call | keywords(layer, settings_of(layer, call))
+
+        with ExitStack() as hooks:
+            for layer in self.layers:
+                hooks.enter_context(layer.register_forward_pre_hook(hook, with_kwargs=True))
+            yield
+
+    @contextmanager
+    def _visits(self) -> Iterator[list[tuple[SDELayer, Visit]]]:
+        visits: list[tuple[SDELayer, Visit]] = []
+
+        def visit(layer: SDELayer, settings: dict[str, Any]) -> dict[str, Any]:
+            steps: list[tuple[Tensor, Any]] = []
+            visits.append((layer, (settings, steps)))
+
+            def f(t: Tensor, h: Any) -> Any:
+                steps.append((t, h))
+                return settings["f"](t, h)
+
+            return {"f": f}
+
+        with self._overriding(visit):
+            yield visits
+
+
+def wrap(plain: nn.Module, sites: Sequence[Site] = (), schema: Schema | None = None) -> Wrapped:
+    noisy = any(layer.g is not None for layer in sde_layers(plain))
+    return (Layered if noisy else Wrapped)(plain, sites, schema)
+
+
+def _covered(
+    g: Callable, settings: dict[str, Any], steps: list, targets: list
+) -> tuple[Tensor, Tensor]:
+    """How far the second path lies from the first, and how far G carries over the whole span."""
+    ends = settings["span"] if settings.get("times") is None else settings["times"]
+    root = math.sqrt(abs(float(ends[-1]) - float(ends[0])))
+    moves, sigmas = [], []
+    for step in torch.randperm(len(steps), device="cpu")[:COVERED_STEPS].tolist():
+        t, h = steps[step]
+        for here, there, sigma in zip(*map(_parts, (h, targets[step][1], g(t, h))), strict=True):
+            sigma = torch.as_tensor(sigma, device=here.device)
+            sigma = sigma.norm(dim=-1) if settings.get("noise") == "general" else sigma.abs()
+            moves.append(there - here)
+            sigmas.append(sigma.expand_as(here))
+    return _flat(tuple(moves)), root * _flat(tuple(sigmas))
+
+
+def _parts(state: Any) -> tuple:
+    return state if isinstance(state, tuple) else (state,)
+
+
+def _flat(state: Any) -> Tensor:
+    return torch.cat([torch.as_tensor(part).flatten() for part in _parts(state)])
+
+
+def _detached(state: Any) -> Any:
+    return tuple(part.detach() for part in state) if isinstance(state, tuple) else state.detach()

@@ -1,0 +1,37 @@
+"""Looking inside an `SDELayer`'s pass, for built-in models and users' alike."""
+
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor, nn
+
+from pde_nn.integration import SDELayer
+from pde_nn.models.network import Trace
+
+
+def sde_layers(module: nn.Module) -> list[SDELayer]:
+    return [part for part in module.modules() if isinstance(part, SDELayer)]
+
+
+def settings_of(layer: SDELayer, call: dict[str, Any]) -> dict[str, Any]:
+    """What `integrate` gets in a call with these keywords, `f` and `g` among them."""
+    settings = {"f": layer.f, "g": layer.g, "span": (0.0, 1.0)} | layer.options | call
+    if not settings.pop("diffusion", True) and settings["g"] is not None:
+        settings["g"] = 0.0
+    return settings
+
+
+def recorded(f: Callable, g: Callable | float | None, trace: Trace) -> dict[str, Any]:
+    """The keywords with which a layer writes its states, F and G into `trace`."""
+
+    def drift(t: Tensor, h: Tensor) -> Tensor:
+        velocity = f(t, h)
+        trace.states.append(h)
+        trace.velocities.extend(velocity if isinstance(velocity, tuple) else [velocity])
+        return velocity
+
+    def diffusion(t: Tensor, h: Tensor) -> Tensor:
+        trace.sigmas.append(sigma := g(t, h))  # type: ignore[misc, operator]
+        return sigma
+
+    return {"f": drift, "g": diffusion if callable(g) else g}
