@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from pde_nn import methods as methods
     from pde_nn.checkpoints import load as load
     from pde_nn.data import load_dataset as load_dataset
+    from pde_nn.estimators import PDEPlusClassifier as PDEPlusClassifier
+    from pde_nn.estimators import PDEPlusRegressor as PDEPlusRegressor
     from pde_nn.evaluation.prediction import predict as predict
+    from pde_nn.evaluation.prediction import sample as sample
     from pde_nn.evaluation.robustness import evaluate_corruptions as evaluate_corruptions
     from pde_nn.evaluation.scoring import evaluate as evaluate
     from pde_nn.integration import SDELayer as SDELayer
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from pde_nn.solvers import solve as solve
     from pde_nn.solvers import sweep as sweep
     from pde_nn.training import train as train
+    from pde_nn.training.fit_sde import fit_sde as fit_sde
     from pde_nn.vision.corruptions import corrupt as corrupt
 
 _HOMES = {
@@ -51,6 +55,10 @@ _HOMES = {
     "train": "training",
     "load": "checkpoints",
     "predict": "evaluation",
+    "sample": "evaluation.prediction",
+    "fit_sde": "training.fit_sde",
+    "PDEPlusClassifier": "estimators",
+    "PDEPlusRegressor": "estimators",
     "evaluate": "evaluation",
     "evaluate_corruptions": "evaluation.robustness",
 }

@@ -27,13 +27,16 @@ class Median(tasks.Task):
     def answer(self, outputs):
         return outputs
 
+    draw = answer
+    summary = columns = None
+
     def metrics(self, answers, y, **how):
         return SimpleNamespace(loss=float(abs(answers[:, 0] - y).mean()))
 
 
 @pytest.mark.parametrize("method", ["pde+", "mixup", "pgd-l2"])
 def test_a_new_task_needs_nothing_but_its_line(method, monkeypatch, tmp_path):
-    monkeypatch.setattr(tasks, "TASKS", (*tasks.TASKS, Median))
+    monkeypatch.setattr(tasks, "TASKS", (Median, *tasks.TASKS))
     x = np.random.default_rng(0).uniform(-1, 1, (400, 2)).astype(np.float32)
     y = 3 * x[:, 0] - x[:, 1] + 2
     data = Data(

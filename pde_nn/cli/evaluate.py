@@ -10,7 +10,7 @@ from typer import Option
 from pde_nn.cli import options
 
 if TYPE_CHECKING:
-    from pde_nn.tasks.classification import Metrics
+    from pde_nn.tasks import Task
 
 
 def evaluate(
@@ -28,7 +28,7 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print the metrics as JSON.")] = False,
     progress: options.Progress = True,
 ) -> None:
-    """Measure a trained model's accuracy. `pde-nn compare` also measures it under corruptions."""
+    """Measure a trained model on labelled data. `pde-nn compare` also does so under corruptions."""
     import pde_nn
     from pde_nn._hardware import choose_device
     from pde_nn.checkpoints import RunFolder
@@ -54,17 +54,11 @@ def evaluate(
     if as_json:
         print(json.dumps(asdict(metrics), indent=2))
         return
-    print(summary("Training" if seen else "Test", metrics))
-    print(f"Calibration error {metrics.calibration_error:.2f}%. Accuracy by class:")
-    width = max(map(len, metrics.class_accuracy))
-    for name, accuracy in metrics.class_accuracy.items():
-        print(f"  {name:<{width}}  {accuracy:6.2f}%")
+    print(summary("Training" if seen else "Test", model.task, metrics))
+    print(model.task.summary(metrics)[1])
 
 
-def summary(split: str, metrics: "Metrics") -> str:
+def summary(split: str, task: "Task", metrics: Any) -> str:
     noise = f"mean of {metrics.paths} paths" if metrics.paths else "diffusion off"
     steps = f", {metrics.steps} steps" if metrics.steps else ""
-    return (
-        f"{split} accuracy {metrics.accuracy:.2f}% and loss {metrics.loss:.4f} "
-        f"on {metrics.samples:,} samples ({noise}{steps})."
-    )
+    return f"{split} {task.summary(metrics)[0]} on {metrics.samples:,} samples ({noise}{steps})."

@@ -15,7 +15,10 @@ Paths = Annotated[
 ]
 Steps = Annotated[int | None, Option(help="Euler steps a stage, for a continuous model.")]
 Label = Annotated[
-    str | None, Option(help="A table's column of classes. [default: 'label', else the last]")
+    str | None,
+    Option(
+        help="A table's column of classes, or targets such as a,b. [default: 'label', else the last]"
+    ),
 ]
 Features = Annotated[
     list[str] | None, Option(help="A table's column to learn from. May be repeated. [default: all]")

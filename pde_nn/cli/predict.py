@@ -24,10 +24,11 @@ def predict(
     device: options.Device = None,
     progress: options.Progress = True,
 ) -> None:
-    """Classify new samples.
+    """Predict the classes or targets of new samples.
 
     Each row of the CSV has the input, its class, that class's probability and its standard
-    deviation across paths (spread), then the probability of every class.
+    deviation across paths (spread), then the probability of every class. In regression it has each
+    target's mean, and the standard deviation of its predictive law (spread).
     """
     from pde_nn._hardware import choose_device
     from pde_nn.checkpoints import load
@@ -41,14 +42,9 @@ def predict(
     assert schema is not None
     names, samples = read_inputs(inputs, schema, decimal=decimal, encoding=encoding)
     paths, steps = paths_and_steps(model, samples, paths, steps)
-    means, deviations = path_statistics(model, samples, paths, steps, seed, progress)
-    header = ["input", "class", "probability", "spread", *(f"p({c})" for c in schema.classes)]
-    rows = (
-        [name, schema.classes[best], mean[best], deviation[best] if paths > 1 else "", *mean]
-        for name, best, mean, deviation in zip(
-            names, means.argmax(axis=1), means.round(6), deviations.round(6), strict=True
-        )
-    )
-    write_table(out or sys.stdout, header, rows, overwrite=overwrite)
+    found = path_statistics(model, samples, paths, steps, seed, progress)
+    columns = {"input": names} | model.task.columns(*found, paths)
+    rows = zip(*columns.values(), strict=True)
+    write_table(out or sys.stdout, list(columns), rows, overwrite=overwrite)
     if out:
         print(f"Wrote {len(names):,} predictions to {out}.")

@@ -22,6 +22,9 @@ def train(
     model: Annotated[
         str, Option(help="continuous, resnet-small, resnet18 or resnet34.")
     ] = "continuous",
+    task: Annotated[
+        str | None, Option(help="regression, for numeric targets. [default: classification]")
+    ] = None,
     head: Annotated[
         str | None,
         Option(
@@ -73,7 +76,7 @@ def train(
     snapshots: Annotated[int, Option(help="Also keep the weights this many epochs apart.")] = 0,
     progress: options.Progress = True,
 ) -> None:
-    """Train a classifier, and test it if the data has a test split."""
+    """Train a model, and test it if the data has a test split."""
     import pde_nn
     from pde_nn.methods.catalogue import as_method, method_name
     from pde_nn.training.run import agreed_seed, check_names
@@ -99,6 +102,7 @@ def train(
         ignore=ignore or (),
         decimal=decimal,
         encoding=encoding,
+        task=task,
     )
     run = pde_nn.train(
         loaded,
@@ -149,16 +153,15 @@ def _report(run: "Run", data: "Data", out: Path, progress: bool) -> None:
     run.plot(figure.subplots())
     figure.savefig(folder.curves, dpi=130)
     record = run.history[run.epoch - 1]
-    if "validation_accuracy" in record:
-        print(
-            f"Kept epoch {run.epoch} of {len(run.history)}, with validation accuracy "
-            f"{record['validation_accuracy']:.2f}%."
-        )
+    if "validation_loss" in record:
+        accuracy, loss = record.get("validation_accuracy"), record["validation_loss"]
+        score = f"loss {loss:.4f}" if accuracy is None else f"accuracy {accuracy:.2f}%"
+        print(f"Kept epoch {run.epoch} of {len(run.history)}, with validation {score}.")
     data = load_dataset(data, like=run.model.schema)
     metrics = evaluate(
         run.model, data.test or data.train, seed=run.settings["seed"], progress=progress
     )
-    print(summary("Test" if data.test else "Training", metrics))
+    print(summary("Test" if data.test else "Training", run.model.task, metrics))
     print(f"Wrote the run to {folder.path}, and its learning curves to {folder.curves}.")
     if is_plane_flow(run.model):
         plot_model(run.model, data.train, figure=Figure()).savefig(folder.picture, dpi=130)

@@ -11,7 +11,22 @@ from pde_nn.data.options import Options, some, warn
 from pde_nn.data.sheets import ROW_NUMBERS, Table
 
 
-def choose_label(table: Table, options: Options) -> str:
+def choose_labels(table: Table, options: Options) -> list[str]:
+    """One column of classes, or any number of targets."""
+    header, label = list(table.cells), options.label
+    targets = options.like.targets if options.like else ()
+    if isinstance(label, str) and "," in label and fold(label) not in map(fold, header):
+        label = tuple(label.split(","))
+    if label is None and len(targets) > 1:
+        label = targets if table.has_header else tuple(header[-len(targets) :])
+    if not isinstance(label, tuple):
+        return [_choose_label(table, options)]
+    if len(label) != 1 and not (label and options.regression):
+        raise ValueError(f"label names {len(label)} columns. Name one, or give task='regression'.")
+    return find_columns(label, header, table.source)
+
+
+def _choose_label(table: Table, options: Options) -> str:
     """The one named so; else the last that holds only the model's classes; else the last."""
     if options.label is not None:
         return find_columns([options.label], list(table.cells), table.source)[0]
@@ -32,13 +47,17 @@ def choose_label(table: Table, options: Options) -> str:
 def read_columns(table: Table, options: Options, label: str | None) -> list[Column]:
     """Those that may be features; for a model, its own in its order."""
     names = _choose_features(table, options, label)
-    texts = (cell for name in names for cell in strings_in(table.cells[name]))
-    mark = options.decimal or decimal_mark(texts, table.separator, table.source)
+    mark = mark_of(table, [*names, label] if label and options.regression else names, options)
     kinds: list[str | None] = [None] * len(names)
     if options.like:
         kinds = [*source_columns(options.like).values()] or ["number"] * len(names)
     pairs = zip(names, kinds, strict=True)
     return [read_column(table.cells[name], kind, mark, table.source) for name, kind in pairs]
+
+
+def mark_of(table: Table, names: list[str], options: Options) -> str:
+    texts = (cell for name in names for cell in strings_in(table.cells[name]))
+    return options.decimal or decimal_mark(texts, table.separator, table.source)
 
 
 def _choose_features(table: Table, options: Options, label: str | None) -> list[str]:
@@ -73,11 +92,11 @@ def _by_place(names: list[str], like: Schema, label: str | None, source: str) ->
     return names
 
 
-def report(table: Table, label: str | None, columns: list[Column]) -> None:
+def report(table: Table, labels: list[str], columns: list[Column]) -> None:
     """On stderr, since stdout may be a command's result."""
-    used = {label, *(column.name for column in columns)}
+    used = {*labels, *(column.name for column in columns)}
     roles = {
-        "label": [label] if label else [],
+        "label": labels,
         "features": [column.name for column in columns],
         "as categories": [column.name for column in columns if column.kind == "text"],
         "as days": [column.name for column in columns if column.kind == "date"],

@@ -23,7 +23,7 @@ class Samples(Protocol):
 
 @dataclass(frozen=True)
 class Split:
-    """Samples `x` and their int64 class numbers `y`."""
+    """Samples `x` and their int64 class numbers `y`; or float32 targets, as (n,) or (n, k)."""
 
     x: Samples
     y: np.ndarray
@@ -60,6 +60,9 @@ class Schema:
     columns: tuple[str, ...] | None = None
     features: tuple[Feature, ...] = ()
     label: str | None = None
+    targets: tuple[str, ...] = ()
+    """In regression, which has no classes."""
+    target_shape: Shape = ()
 
     def describe(self) -> dict[str, Any]:
         """What `from_description` needs, fit for JSON."""
@@ -69,8 +72,9 @@ class Schema:
     def from_description(cls, description: dict[str, Any]) -> "Schema":
         shape, classes, columns = (description[key] for key in ("shape", "classes", "columns"))
         features = tuple(Feature(**each) for each in description.get("features", ()))
-        label = description.get("label")
-        return cls(tuple(shape), tuple(classes), columns and tuple(columns), features, label)
+        targets = {key: tuple(description.get(key, ())) for key in ("targets", "target_shape")}
+        columns, label = columns and tuple(columns), description.get("label")
+        return cls(tuple(shape), tuple(classes), columns, features, label, **targets)
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,8 @@ class Data:
     """How each feature is made from a table's cells."""
     label: str | None = None
     """The table's column of classes."""
+    targets: tuple[str, ...] = ()
+    """In regression, their names. There are then no classes."""
 
     @property
     def is_images(self) -> bool:
@@ -102,7 +108,8 @@ class Data:
     @property
     def schema(self) -> Schema:
         shape = tuple(self.train.x.shape[1:])
-        return Schema(shape, self.classes, self.columns, self.features, self.label)
+        targets = self.targets, self.train.y.shape[1:]
+        return Schema(shape, self.classes, self.columns, self.features, self.label, *targets)
 
     @property
     def splits(self) -> dict[str, Split]:

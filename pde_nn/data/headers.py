@@ -32,7 +32,7 @@ def find_header(top: pd.DataFrame, source: str, options: Options) -> tuple[list[
     fullness = filled.sum(axis=1)
     wide = fullness > filled[late].any(axis=0).sum() / 2
     first = int(((numbers & numeric).sum(axis=1) if numeric.any() else fullness).argmax())
-    known = set(map(fold, [*_USUAL_LABELS, options.label or "label", *options.features]))
+    known = set(map(fold, [*_USUAL_LABELS, str(options.label), *options.features]))
 
     def is_header(row: int) -> bool:
         words = filled[row] & ~numbers[row] & (cells[row + 1 :] != cells[row]).all(axis=0)

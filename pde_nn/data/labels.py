@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from pde_nn.data.arrays import to_array
 from pde_nn.data.dataset import Data, Samples, Split, map_splits
 from pde_nn.data.names import respelt
-from pde_nn.data.options import Options, some
+from pde_nn.data.options import Options, some, warn
 
 MISSING = (
     *("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "<NA>", "NaT"),
@@ -20,7 +21,7 @@ MISSING = (
 )
 """How people and programs write that a value is absent."""
 _is_number = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE).fullmatch
-_FEW_CLASSES = 20
+_FEW_CLASSES, _MANY_CLASSES = 20, 100
 
 
 def sort_classes(names: Iterable[str]) -> tuple[str, ...]:
@@ -58,16 +59,26 @@ def label_names(labels: Any, known: Collection[str] = ()) -> list[str]:
     return names
 
 
-def check_discrete(names: Sequence[str], what: str = "The labels") -> None:
-    """Refuses labels that look like measurements or identifiers."""
-    distinct = sort_classes(names)
-    fractions = all(map(_is_number, distinct)) and any(float(name) % 1 for name in distinct)
+def check_discrete(names: Sequence[str], options: Options, what: str = "The labels") -> None:
+    """Refuses labels that look like measurements or identifiers, and warns of doubtful ones."""
+    counts = Counter(names)
+    numbers = sorted(map(float, counts)) if all(map(_is_number, counts)) else []
     bounds = (_FEW_CLASSES, len(names) / 2)
-    if len(distinct) > (max(2, min(bounds)) if fractions else max(bounds)):
+    found = f"{what} take {len(counts):,} values in {len(names):,} rows ({some(counts, 3)})"
+    if options.task == "classification":
+        return
+    if len(counts) > (max(2, min(bounds)) if any(n % 1 for n in numbers) else max(bounds)):
         raise ValueError(
-            f"{what} take {len(distinct):,} values in {len(names):,} rows ({some(distinct, 3)}), "
-            "so they look continuous, not like classes. Group them into classes, or set label to "
-            "the column that holds the classes."
+            f"{found}, so they look continuous, not like classes. To predict a number, give "
+            "task='regression' (--task regression); or set label to the column of classes."
+        )
+    # Many classes are numbered from 0 or 1 without gaps, and very many are of like size.
+    numbered = numbers and numbers[0] in (0, 1) and numbers[-1] - numbers[0] < len(numbers)
+    even = len(counts) <= _MANY_CLASSES or max(counts.values()) <= 3 * min(counts.values())
+    if len(numbers) > _FEW_CLASSES and not (numbered and even):
+        warn(
+            f"{found}, and each becomes a class. To predict a number, give task='regression' "
+            "(--task regression); if they are classes, task='classification'."
         )
 
 
@@ -85,6 +96,8 @@ def assemble(name: str, parts: Mapping[str, tuple[Samples, Sequence[str]]], **fi
 
 def renumber(data: Data, classes: Sequence[str]) -> Data:
     """The same data, with its classes spelt as in `classes`, and numbered by their places there."""
+    if data.targets:
+        return data
     names = respelt(data.classes, classes)
     numbers = {name: number for number, name in enumerate(classes)}
     new = np.array([numbers.get(name, -1) for name in names], np.int64)

@@ -28,7 +28,7 @@ def load_dataset(
     source: Any,
     *,
     seed: int | None = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     size: int | tuple[int, int] | None = None,
     limit: int | None = None,
     test: Any = None,
@@ -38,6 +38,7 @@ def load_dataset(
     encoding: str | None = None,
     mirror: bool | None = None,
     features: str | Sequence[str] = (),
+    task: str | None = None,
 ) -> Data:
     """Loads labelled data as float32 vectors or uint8 (n, height, width, channels) images.
 
@@ -46,6 +47,7 @@ def load_dataset(
             archive, a .npz or a table; a pair (x, y), a data frame, a torch Dataset or a Data.
         seed: Draws the toy sets. No other source is random.
         label: A table's column of classes. By default the one called "label", or else the last.
+            In regression it is the target, and may be a list of several.
         size: The side, or (height, width), to resize images to.
         limit: How many training samples to keep.
         test: A second source, to be the test split.
@@ -55,15 +57,22 @@ def load_dataset(
         encoding: A CSV file's encoding, if it is neither Unicode nor Windows-1252.
         mirror: Whether training may mirror the images. By default it may, except for digits.
         features: A table's columns to learn from. By default all others that are of use.
+        task: `"regression"` reads numeric targets, from a table, arrays or a Dataset. By default
+            labels are classes, and `"classification"` says so even of those that look otherwise.
     """
     options = Options(
-        label=None if label is None else str(label),
+        label=tuple(map(str, label))
+        if isinstance(label, list | tuple)
+        else None
+        if label is None
+        else str(label),
         features=(features,) if isinstance(features, str) else tuple(map(str, features)),
         ignore=(ignore,) if isinstance(ignore, str) else tuple(map(str, ignore)),
         decimal=decimal,
         encoding=encoding,
         size=None if size is None else _check_size(size),
         like=like.schema if isinstance(like, Data) else like,
+        task=task,
     )
     if options.size and options.shape and options.size != options.shape[:2]:
         raise ValueError(f"size={size!r} does not fit the model's {options.shape}. Leave it out.")
@@ -74,7 +83,7 @@ def load_dataset(
         import torch
 
         seed = int(torch.randint(2**62, ()))
-    data = _read(source, seed, options)
+    data = _check_task(_read(source, seed, options), options)
     if test is not None:
         data = _add_split(data, "test", test, seed, options)
     if limit is not None:
@@ -123,6 +132,16 @@ def _read(source: Any, seed: int | None, options: Options) -> Data:
     return _read_path(existing(path), options)
 
 
+def _check_task(data: Data, options: Options) -> Data:
+    if (options.task or options.like) and options.regression != bool(data.targets):
+        held = "numeric targets" if data.targets else "classes"
+        raise ValueError(
+            f"{data.name} holds {held}, which do not suit the task. For regression, give a table "
+            "or (x, y), with task='regression' wherever it is first loaded."
+        )
+    return data
+
+
 def _read_path(path: Path, options: Options) -> Data:
     if path.is_dir():
         return _read_folder(path, options)
@@ -168,7 +187,8 @@ def _add_split(data: Data, name: str, source: Any, seed: int | None, options: Op
     if options.like:
         data = _match(data, options.like)
     schema = options.like or data.schema
-    other = _match(_read(source, seed, replace(options, size=None, like=schema)), schema)
+    options = replace(options, size=None, like=schema)
+    other = _match(_check_task(_read(source, seed, options), options), schema)
     classes = data.classes
     if new := set(other.classes) - set(classes):
         classes = sort_classes([*classes, *new])
@@ -213,7 +233,7 @@ def _finish(data: Data, options: Options) -> Data:
     if options.like and data.test is not None:
         # Only the test split is about to be scored.
         return replace(data, test=replace(data.test, x=decode_if_small(data.test.x)))
-    present = {number for split in data.splits.values() for number in split.y.tolist()}
-    if unseen := [data.classes[n] for n in sorted(present - set(data.train.y.tolist()))]:
+    present = {n for split in data.splits.values() if data.classes for n in split.y.tolist()}
+    if unseen := [data.classes[n] for n in sorted(present) if n not in data.train.y]:
         warn(f"The classes {some(unseen)} have no training sample, so they cannot be learnt.")
     return map_splits(data, lambda split: replace(split, x=decode_if_small(split.x)))

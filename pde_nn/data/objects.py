@@ -15,6 +15,7 @@ from pde_nn.data.images import common_shape, natural_shape
 from pde_nn.data.labels import assemble, check_discrete, label_names, name_numbers
 from pde_nn.data.lazy import LazySamples
 from pde_nn.data.options import Options, some, warn
+from pde_nn.data.targets import with_targets
 
 _SAMPLE_KEYS = ("x", "data", "images", "features", "inputs", "arr0")
 _LABEL_KEYS = ("y", "label", "labels", "target", "targets", "arr1")
@@ -59,14 +60,14 @@ def read_object(source: Any, options: Options) -> Data:
 
 
 def _from_arrays(name: str, pairs: Mapping[str, tuple[Any, Any]], options: Options) -> Data:
-    parts = {
-        split: (coerce_samples(x, options), label_names(y, options.classes))
-        for split, (x, y) in pairs.items()
-    }
+    parts = {split: (coerce_samples(x, options), y) for split, (x, y) in pairs.items()}
+    if not options.like and isinstance(x := parts["train"][0], np.ndarray) and x.ndim == 2:
+        check_precision(to_array(pairs["train"][0]))
+    if options.regression:
+        return with_targets(name, parts, options)
+    parts = {split: (x, label_names(y, options.classes)) for split, (x, y) in parts.items()}
     if options.like is None:
-        check_discrete([label for _, labels in parts.values() for label in labels])
-        if isinstance(x := parts["train"][0], np.ndarray) and x.ndim == 2:
-            check_precision(to_array(pairs["train"][0]))
+        check_discrete([label for _, labels in parts.values() for label in labels], options)
     return name_numbers(assemble(name, parts), options)
 
 

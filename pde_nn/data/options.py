@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pde_nn.data.dataset import Schema, Shape
 from pde_nn.solvers import check_name
@@ -13,16 +14,26 @@ from pde_nn.solvers import check_name
 class Options:
     """The arguments of `load_dataset` that readers need. `size` is (height, width)."""
 
-    label: str | None = None
+    label: Any = None
+    """A column's name; in regression, maybe a tuple of several."""
     features: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     decimal: str | None = None
     encoding: str | None = None
     size: Shape | None = None
     like: Schema | None = None
+    task: str | None = None
 
     def __post_init__(self) -> None:
         check_name("decimal mark", self.decimal or ".", (".", ","))
+        if self.task is not None:
+            check_name("task", self.task, ("classification", "regression"))
+        if self.like and self.task and self.regression != bool(self.like.targets):
+            raise ValueError(f"The model was not trained for task={self.task!r}. Leave task out.")
+
+    @property
+    def regression(self) -> bool:
+        return self.task == "regression" if self.task else bool(self.like and self.like.targets)
 
     @property
     def shape(self) -> Shape | None:

@@ -22,7 +22,7 @@ def hold_out(data: Data, fraction: float, seed: int) -> Data:
         raise ValueError("fraction=1 would leave nothing to train on. Give less, such as 0.1.")
     if data.validation is not None or fraction == 0:
         return data
-    y = data.train.y
+    y = _strata(data)
     rng = np.random.default_rng(seed)
     rank, counts = _rank_in_class(y, rng), np.bincount(y)[y]
     spare = np.flatnonzero(rank < counts - 1)
@@ -40,7 +40,7 @@ def hold_out(data: Data, fraction: float, seed: int) -> Data:
 
 def keep_first(data: Data, limit: int) -> Data:
     """Keeps `limit` training samples; if enough are left over, the last become `validation`."""
-    y = data.train.y
+    y = _strata(data)
     if limit >= len(y):
         return data
     if _is_ordered_by_class(y):
@@ -55,6 +55,14 @@ def keep_first(data: Data, limit: int) -> Data:
     if data.validation is None and enough:
         data = replace(data, validation=take(data.train, last))
     return learn_features(replace(data, train=take(data.train, kept)))
+
+
+def _strata(data: Data) -> np.ndarray:
+    """The classes; or in regression, which fifth of the first target a sample lies in."""
+    y = data.train.y
+    if y.dtype.kind != "f":
+        return y
+    return np.argsort(np.argsort(y.reshape(len(y), -1)[:, 0], kind="stable")) * 5 // len(y)
 
 
 def _rank_in_class(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:

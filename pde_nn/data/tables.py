@@ -7,10 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pde_nn.data.arrays import as_vectors, check_precision
-from pde_nn.data.cells import FEW_CATEGORIES, Column, as_text
-from pde_nn.data.columns import choose_label, read_columns, report
+from pde_nn.data.cells import FEW_CATEGORIES, Column, as_text, read_column
+from pde_nn.data.columns import choose_labels, mark_of, read_columns, report
 from pde_nn.data.dataset import Data, Feature, Schema
 from pde_nn.data.features import features_of, filled, learn_features
 from pde_nn.data.labels import MISSING, assemble, check_discrete, class_name, label_names
@@ -18,6 +19,7 @@ from pde_nn.data.names import fold, respelt, warn_if_alike
 from pde_nn.data.numerals import is_numeral
 from pde_nn.data.options import Options, some, warn
 from pde_nn.data.sheets import Table
+from pde_nn.data.targets import with_targets
 
 USUAL_CATEGORIES, MOST_VALUES = 100, 2**28
 # Without a leading zero or a group of thousands, which its value would not show.
@@ -26,24 +28,36 @@ _PLAIN_NUMBER = re.compile(r"[-+−]?(0|[1-9]\d*)(?!,\d{3}$)([.,]\d+(e[-+]\d+)?)
 
 def read_table(name: str, table: Table, options: Options, y: Any = None) -> Data:
     """The table's samples, with the labels `y`, or else with those of one of its columns."""
-    if y is None:
-        label = choose_label(table, options)
-        table, labels = _read_labels(table, label, options)
-    else:
-        label, labels = None, label_names(y, options.classes)
-    columns = read_columns(table, options, label)
+    chosen = choose_labels(table, options) if y is None else []
+    label = chosen[-1] if chosen else None
+    labels: list[str] = []
+    if options.regression and chosen:
+        table, y = _read_targets(table, chosen, options)
+    elif chosen:
+        table, labels = _read_labels(table, chosen[0], options)
+    elif not options.regression:
+        labels = label_names(y, options.classes)
+    columns = read_columns(
+        replace(table, cells=table.cells.drop(columns=chosen[:-1])), options, label
+    )
     if like := options.like:
         x, features, names = _encode_for(like, table, columns), like.features, like.columns
     else:
-        check_discrete(labels, f"The labels in column {label!r}" if label else "The labels")
+        check_discrete(
+            labels, options, f"The labels in column {label!r}" if label else "The labels"
+        )
         _warn_of_slips(table, columns, labels, options)
         features = tuple(f for c in columns for f in _features(c, chosen=bool(options.features)))
         used = {feature.column for feature in features}
         columns = [column for column in columns if column.name in used]
         x = _encode(table, {column.name: column.values for column in columns}, features, True)
         names = tuple(f.column for f in features) if table.has_header else None
-    report(table, label, columns)
-    data = assemble(name, {"train": (x, labels)}, columns=names, features=features, label=label)
+    report(table, chosen, columns)
+    fields: dict[str, Any] = {"columns": names, "features": features, "label": label}
+    if options.regression:
+        data = with_targets(name, {"train": (x, y)}, options, **fields)
+    else:
+        data = assemble(name, {"train": (x, labels)}, **fields)
     data = replace(data, train=replace(data.train, imputed=np.isnan(x)))
     return data if like else learn_features(data)
 
@@ -54,12 +68,12 @@ def read_samples(table: Table, options: Options, *, quiet: bool) -> np.ndarray:
     columns = read_columns(table, options, None)
     x = _encode_for(options.like, table, columns)
     if not quiet:
-        report(table, None, columns)
+        report(table, [], columns)
     return filled(x, np.isnan(x), options.like.features) if options.like.features else x
 
 
-def _read_labels(table: Table, label: str, options: Options) -> tuple[Table, list[str]]:
-    """The rows that have a label, and their classes."""
+def _labelled(table: Table, label: str, options: Options) -> Table:
+    """The rows that have a label."""
     text = as_text(table.cells[label])
     if (missing := text.isin(set(MISSING) - set(options.classes))).any():
         count = (
@@ -68,8 +82,24 @@ def _read_labels(table: Table, label: str, options: Options) -> tuple[Table, lis
         )
         if missing.mean() > 0.5:
             raise ValueError(f"{count}. Fill them in, or set label to another column.")
-        warn(f"{count}, and are left out. If that is a class, give it another name.")
-        table, text = replace(table, cells=table.cells[~missing]), text[~missing]
+        advice = "" if options.regression else " If that is a class, give it another name."
+        warn(f"{count}, and are left out.{advice}")
+    return replace(table, cells=table.cells[~missing]) if missing.any() else table
+
+
+def _read_targets(table: Table, names: list[str], options: Options) -> tuple[Table, Any]:
+    for name in names:
+        table = _labelled(table, name, options)
+    others = [name for name in table.cells if name not in names]
+    mark = mark_of(table, [*names, *others], options)
+    columns = {n: read_column(table.cells[n], "number", mark, table.source).values for n in names}
+    frame = pd.DataFrame(columns)
+    return table, frame if len(names) > 1 else frame[names[0]]
+
+
+def _read_labels(table: Table, label: str, options: Options) -> tuple[Table, list[str]]:
+    table = _labelled(table, label, options)
+    text = as_text(table.cells[label])
     names = {cell: cell for cell in text.unique()}
     # 1.0 and 1,0 are the class 1, unless they stand among codes such as 007 or V45.
     if all(map(_PLAIN_NUMBER.fullmatch, names)):
@@ -147,7 +177,7 @@ def _warn_of_slips(
         if len(values) >= 20 and (rising or (kind == "number" and fold(name) == "id")):
             warn(f"Column {name!r} seems to number the rows. Name it in ignore to leave it out.")
         if fold(name) in ("target", "class") and options.label is None:
-            warn(f"Column {name!r} is a feature. If it holds the classes, name it in label.")
+            warn(f"Column {name!r} is a feature. If it is to be predicted, name it in label.")
     counts = Counter(labels)
     words = [name for name in counts if not is_numeral(name)]
     for row in (0, -1) if len(labels) > 2 and table.separator else ():

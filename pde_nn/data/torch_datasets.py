@@ -14,6 +14,7 @@ from pde_nn.data.images import common_shape, fit_pixels, natural_shape
 from pde_nn.data.labels import assemble, check_discrete, label_names, name_numbers
 from pde_nn.data.lazy import MEMORY_BYTES, LazySamples
 from pde_nn.data.options import Options
+from pde_nn.data.targets import with_targets
 
 _PROBES = 32
 
@@ -46,22 +47,29 @@ def read_dataset(dataset: Any, options: Options) -> Data:
     shape = common_shape(shapes, options) if all(len(s) == 3 for s in shapes) else shapes[0]
     for row, (sample, _) in probes.items():
         _convert(sample, shape, row)
+    if options.like is None and len(shape) == 1:
+        check_precision(np.stack(list(map(to_array, samples))))
+    x = LazySamples(partial(_read_item, dataset, shape), np.arange(count), shape)
+    name = type(dataset).__name__
+    if options.regression:
+        return with_targets(name, {"train": (x, _every_label(dataset, shape))}, options)
     targets, classes = _listed(dataset)
     labels = [] if targets is None else label_names(targets, options.classes)
     # torchvision's `targets` save reading every item, if they agree with those that were read.
     if not labels or [labels[row] for row in probes] != label_names(seen, options.classes):
-        found = []
-        for row in tqdm(range(count), "Reading labels", delay=2, leave=False, disable=None):
-            sample, label = _pair(dataset[row], row)
-            _convert(sample, shape, row)
-            found.append(label)
-        labels = label_names(found, options.classes)
+        labels = label_names(_every_label(dataset, shape), options.classes)
     if options.like is None and not classes:
-        check_discrete(labels)
-    if options.like is None and len(shape) == 1:
-        check_precision(np.stack(list(map(to_array, samples))))
-    x = LazySamples(partial(_read_item, dataset, shape), np.arange(count), shape)
-    return name_numbers(assemble(type(dataset).__name__, {"train": (x, labels)}), options, classes)
+        check_discrete(labels, options)
+    return name_numbers(assemble(name, {"train": (x, labels)}), options, classes)
+
+
+def _every_label(dataset: Any, shape: Shape) -> list[Any]:
+    labels = []
+    for row in tqdm(range(len(dataset)), "Reading labels", delay=2, leave=False, disable=None):
+        sample, label = _pair(dataset[row], row)
+        _convert(sample, shape, row)
+        labels.append(label)
+    return labels
 
 
 def _sample_shape(sample: Any) -> Shape:

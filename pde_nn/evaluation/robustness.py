@@ -130,6 +130,10 @@ def evaluate_corruptions(
         seed: Fixes the corruptions and the model's noise. Give models that you compare the same.
     """
     network = as_network(model)
+    if network.schema and network.schema.targets:
+        raise ValueError(
+            "The model is a regression, which has no accuracy. Use corrupt and evaluate."
+        )
     seed = fresh_seed() if seed is None else check_count("seed", seed, 0, LARGEST_SEED)
     if isinstance(data, Split):
         clean, schema = data, network.schema

@@ -1,17 +1,20 @@
 """A model's metrics on labelled data."""
 
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
 from pde_nn.data import Split, load_dataset
 from pde_nn.data.inputs import unrounded
-from pde_nn.evaluation.prediction import path_statistics, paths_and_steps
+from pde_nn.evaluation.prediction import over_paths, paths_and_steps
+from pde_nn.evaluation.transitions import score_transitions
+from pde_nn.integration import SDELayer
 from pde_nn.models import as_network
+from pde_nn.models.fitted_sde import FittedSDE
 from pde_nn.tasks import task_of
-from pde_nn.tasks.classification import Metrics
 
 
 def evaluate(
@@ -22,31 +25,45 @@ def evaluate(
     steps: int | None = None,
     seed: int | None = None,
     progress: bool = False,
-) -> Metrics:
+    dt: float | None = None,
+    times: Any = None,
+) -> Any:
     """Metrics on the test split of `data`, or on all of it if it is not split.
 
     `data` is anything that `load_dataset` takes, or one split, such as `data.train`. Classes are
     matched to the model's by name. The keywords are those of `predict`. It warns if, for want of
     a test split, it scores the samples that the model was trained on.
+
+    A classifier gives `Metrics`, and a regression `RegressionMetrics`. With `dt` or `times`, as
+    for `fit_sde`, `model` is an `SDELayer` and `data` its series, which give `TransitionMetrics`.
     """
+    if dt is not None or times is not None or isinstance(model, FittedSDE):
+        if not isinstance(model, SDELayer):
+            raise ValueError(
+                f"dt and times are for an SDELayer, not a {type(model).__name__}. Leave them out."
+            )
+        return score_transitions(model, data, dt=dt, times=times)
     network = as_network(model)
     split, task = data, network.task
     if not isinstance(data, Split):
         loaded = load_dataset(data, like=network.schema)
         split, task = loaded.test or loaded.train, task_of(loaded.schema)
         split = Split(unrounded(data, split.x), split.y)
-        if not loaded.test and network.training_checksum == checksum(
-            loaded.train, loaded.validation
-        ):
+        seen = network.training_checksum
+        if seen and not loaded.test and seen == checksum(loaded.train, loaded.validation):
             warnings.warn(
                 f"{loaded.name} has no test split, so this scores the samples that the model was "
                 "trained on. Give other data, or data.train if you mean these.",
                 stacklevel=2,
             )
     paths, steps = paths_and_steps(network, split.x, paths, steps)
-    answers, _ = path_statistics(network, split.x, paths, steps, seed, progress)
+
+    def evidence(chunks: Iterable[Tensor], batch: slice) -> Tensor:
+        return task.evidence(chunks, split.y[batch])
+
+    found = over_paths(network, split.x, paths, steps, seed, progress, evidence)
     passes = max(paths, 1) * network.passes_per_path
-    return task.metrics(answers, split.y, paths=paths, steps=steps, forward_passes=passes)
+    return task.metrics(found, split.y, paths=paths, steps=steps, forward_passes=passes)
 
 
 def checksum(*splits: Split | None) -> list[int]:

@@ -94,6 +94,7 @@ def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Netw
         plain = module.plain if isinstance(module, Wrapped) else module
         sites = [Site(**site) for site in options["sites"]]
         model = (wrap if "sde_layers" in options else Wrapped)(plain, sites, schema)
+    model.readout = model.task.readout(None)
     if description["has_diffusion_weights"]:
         model.set_sigma(None)
     model.set_sigma(read_noise(description["sigma"]))

@@ -62,6 +62,7 @@ class Network(nn.Module):
         self.noise: Noise = NO_NOISE
         self.diffusion = nn.ModuleList()
         self.input_diffusion: InputDiffusion | None = None
+        self.readout: nn.Module | None = None
         self.training_checksum: list[int] | None = None
         """By which `evaluate` knows the samples that the model was trained on."""
 
@@ -122,7 +123,7 @@ class Network(nn.Module):
         # A prediction would only fill memory with its states.
         nowhere: deque[Tensor] = deque(maxlen=0)
         trace = Trace(x, nowhere, nowhere, nowhere)
-        return self.walk(self._start(x, noisy), noisy, trace, unchanged, steps)
+        return self._read_out(self.walk(self._start(x, noisy), noisy, trace, unchanged, steps))
 
     def trace(self, x: Tensor, *, diffusion: bool, change: Change | None = None) -> Trace:
         """One pass. `change` sees each stage's output, and a ResNet's first convolution as −1."""
@@ -130,8 +131,11 @@ class Network(nn.Module):
 
     def trace_stages(self, x: Tensor, diffusion: bool, change: Change | None = None) -> Trace:
         trace = Trace(x, [], inertia=self.inertia, task=self.task)
-        trace.logits = self.walk(x, diffusion, trace, change or unchanged, None)
+        trace.logits = self._read_out(self.walk(x, diffusion, trace, change or unchanged, None))
         return trace
+
+    def _read_out(self, outputs: Tensor) -> Tensor:
+        return outputs if self.readout is None else self.readout(outputs)
 
     def _start(self, x: Tensor, diffusion: bool) -> Tensor:
         if self.input_diffusion is None or not (diffusion and self.input_noise.is_on):

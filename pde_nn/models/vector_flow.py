@@ -1,6 +1,7 @@
 """What the continuous models for vectors share. Their state is the standardised input itself."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -47,6 +48,18 @@ class VectorFlow(ContinuousNetwork):
 
     def adapt(self, samples: Samples) -> None:
         self.standardise.fit(samples)
+
+    def along(self, x: Tensor, noise: Tensor) -> Tensor:
+        """The outputs (paths, n, …) under normal draws (steps, paths, n or 1, features)."""
+        (layer,), (steps, paths) = self.layers, noise.shape[:2]
+        kicks = iter(noise * steps**0.5)
+
+        def pushed(t: Tensor, h: Tensor) -> Tensor:
+            sigma = self.noise.deviation(h, partial(layer.g, t)).unflatten(0, (paths, -1))
+            return layer.f(t, h) + (sigma * next(kicks)).flatten(0, 1)
+
+        h = layer(self.standardise(x).repeat(paths, 1), f=pushed, g=0.0, steps=steps)
+        return self._read_out(self.head(h)).unflatten(0, (paths, -1))
 
     @property
     def standardise(self) -> Standardise:

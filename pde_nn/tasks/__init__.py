@@ -3,8 +3,9 @@
 from pde_nn.data import Schema
 from pde_nn.tasks.base import Task
 from pde_nn.tasks.classification import Classification
+from pde_nn.tasks.regression import Regression
 
-TASKS: tuple[type[Task], ...] = (Classification,)
+TASKS: tuple[type[Task], ...] = (Classification, Regression)
 
 
 def task_of(schema: Schema | None) -> Task:

@@ -1,11 +1,12 @@
 """The interface of a task."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 from pde_nn.data import Schema
 
@@ -43,8 +44,49 @@ class Task(ABC):
         """What one path predicts. `predict` gives its mean over paths."""
 
     @abstractmethod
-    def metrics(self, answers: np.ndarray, y: np.ndarray, **how: Any) -> Any:
+    def draw(self, outputs: Tensor) -> Tensor:
+        """A target at random, from one path's law."""
+
+    @abstractmethod
+    def metrics(self, evidence: np.ndarray, y: np.ndarray, **how: Any) -> Any:
         """What `evaluate` returns. `how` is its paths, steps and forward_passes."""
+
+    @abstractmethod
+    def summary(self, metrics: Any) -> tuple[str, str]:
+        """The headline figures, and lines of detail."""
+
+    @abstractmethod
+    def columns(self, mean: np.ndarray, spread: np.ndarray, paths: int) -> dict[str, Any]:
+        """Predictions as a table's columns, by heading."""
+
+    def evidence(self, paths: Iterable[Tensor], y: np.ndarray) -> Tensor:
+        """What `metrics` needs of each sample. `paths` are outputs, as (some paths, samples, …)."""
+        sums, counts = zip(*((self.answer(p).sum(dim=0), len(p)) for p in paths), strict=True)
+        return sum(sums[1:], sums[0]) / sum(counts)
+
+    def variance(self, outputs: Tensor) -> Tensor | float:
+        """That of one path's answer about itself, which the spread includes."""
+        return 0.0
+
+    def shaped(self, answers: np.ndarray) -> np.ndarray:
+        """Answers or draws, as the user's targets were shaped."""
+        return answers
+
+    def takes(self, shape: tuple[int, ...]) -> bool:
+        """Whether a user's module may give outputs of this shape for a sample."""
+        return shape == (self.outputs,)
+
+    def readout(self, y: np.ndarray | None) -> nn.Module | None:
+        """A last layer that suits the training targets; or without them, awaits its weights."""
+        return None
+
+    def spare_share(self, count: int) -> float:
+        """How much to hold out by default. A tenth of a small set is too few to choose by."""
+        return 0.1 if count >= 1000 else 0.0
+
+    def recipe_changes(self, least_updates: float) -> dict[str, Any]:
+        """To a model's usual recipe for vectors."""
+        return {}
 
     def blendable(self, y: Tensor) -> Tensor:
         return y

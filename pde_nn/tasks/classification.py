@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from pde_nn.data import Schema
@@ -66,10 +67,18 @@ class Classification(Task):
         return nn.functional.one_hot(y, self.outputs).float()
 
     def answer(self, outputs: Tensor) -> Tensor:
-        return outputs.softmax(dim=1)
+        if outputs.shape[-1] == 1:
+            raise ValueError(
+                "The model has one output, whose only class would always have probability 1. Give "
+                "it one for each class; or train it with task='regression', and use run.model."
+            )
+        return outputs.softmax(dim=-1)
 
-    def metrics(self, answers: np.ndarray, y: np.ndarray, **how: Any) -> Metrics:
-        classes, outputs = self.labels, answers.shape[1]
+    def draw(self, outputs: Tensor) -> Tensor:
+        return torch.distributions.Categorical(self.answer(outputs), validate_args=False).sample()
+
+    def metrics(self, evidence: np.ndarray, y: np.ndarray, **how: Any) -> Metrics:
+        answers, classes, outputs = evidence, self.labels, evidence.shape[1]
         if 0 < len(classes) < outputs:
             y, classes = _output_numbers(classes, outputs)[y], ()
         if y.max() >= outputs:
@@ -89,6 +98,21 @@ class Classification(Task):
             samples=len(y),
             **how,
         )
+
+    def summary(self, metrics: Metrics) -> tuple[str, str]:
+        width = max(map(len, metrics.class_accuracy))
+        rows = (f"  {name:<{width}}  {each:6.2f}%" for name, each in metrics.class_accuracy.items())
+        title = f"Calibration error {metrics.calibration_error:.2f}%. Accuracy by class:"
+        headline = f"accuracy {metrics.accuracy:.2f}% and loss {metrics.loss:.4f}"
+        return headline, "\n".join([title, *rows])
+
+    def columns(self, mean: np.ndarray, spread: np.ndarray, paths: int) -> dict[str, Any]:
+        best = np.arange(len(mean)), mean.argmax(axis=1)
+        return {
+            "class": [self.labels[number] for number in best[1]],
+            "probability": mean[best].round(6),
+            "spread": spread[best].round(6) if paths > 1 else [""] * len(mean),
+        } | {f"p({name})": p for name, p in zip(self.labels, mean.T.round(6), strict=True)}
 
     def epoch_record(self, means: dict[str, float], count: int, margin: float) -> dict[str, float]:
         record = means | {"accuracy": round(means["accuracy"], 3)}

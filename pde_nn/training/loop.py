@@ -3,6 +3,7 @@
 import math
 import time
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,15 +13,17 @@ from pde_nn._random import derive_seed, seeded
 from pde_nn.checkpoints import Checkpoint, History, put_weights, selected_epoch
 from pde_nn.data import Split
 from pde_nn.data.lazy import take
+from pde_nn.evaluation.prediction import path_outputs
 from pde_nn.evaluation.scoring import evaluate
 from pde_nn.models.recipe import Recipe
+from pde_nn.tasks.regression import GaussianReadout
 from pde_nn.training.batches import Batches
 from pde_nn.training.recorder import Recorder
 from pde_nn.training.stepper import Stepper
 
 # Losses are read, which makes a GPU wait, only this many steps apart.
 STEPS_BETWEEN_READS = 100
-VALIDATION_PATHS = 8
+VALIDATION_PATHS, MOST_CALIBRATED = 8, 1000
 
 
 class Loop:
@@ -103,6 +106,15 @@ class Loop:
             f"check that any prior or loss of your own is finite.{self.recorder.what_is_kept()}"
         )
 
+    def _calibrate(self, split: Split, paths: int, steps: int | None) -> None:
+        """With one seed, so that all ranks keep the same weights."""
+        if isinstance(self.model.readout, GaussianReadout):
+            rows = slice(MOST_CALIBRATED)
+            outputs = partial(
+                path_outputs, self.model, split.x[rows], paths * self.model.is_noisy, steps, 0
+            )
+            self.model.readout.calibrate(outputs, split.y[rows])
+
     def _validate(self, epoch: int) -> dict[str, float]:
         if self.validation is None:
             return {}
@@ -114,6 +126,7 @@ class Loop:
             paths = VALIDATION_PATHS if len(share.x.shape) == 2 else bool(self.model.usual_paths)
             steps = max(self.model.training_steps) if self.recipe.rough_validation else None
             try:
+                self._calibrate(self.validation, int(paths), steps)
                 metrics = evaluate(self.model, share, paths=int(paths), steps=steps)
                 sums += len(rows) * sums.new_tensor([getattr(metrics, m) for m in task.monitored])
             except FloatingPointError:

@@ -30,6 +30,8 @@ def prepare_model(model: ModelChoice, method: Method, data: Data, device: torch.
         network.schema = data.schema
         network.survey(as_input(data.train.x[:2], device))
     network = method.prepare(network) or network
+    # A model that has been trained keeps the units that its weights know.
+    network.readout = network.readout or network.task.readout(data.train.y)
     if network.channels_last:
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network.to(device)
@@ -45,8 +47,9 @@ def _check_fit(network: Network, data: Data, device: torch.device) -> None:
             f"The model fails on a float32 batch of shape {tuple(x.shape)}: {error}. Give it data "
             "of the size that it takes; load_dataset has size= for images."
         ) from error
-    if shape != (2, (task := task_of(data.schema)).outputs):
+    task = task_of(data.schema)
+    if shape[:1] != (2,) or not task.takes(shape[1:]):
         raise ValueError(
             f"The model answers 2 samples with shape {shape}, but the data has {task}. Give its "
-            f"last layer {task.outputs} outputs."
+            f"last layer {len(task.labels)} output(s)."
         )

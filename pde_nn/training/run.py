@@ -80,10 +80,11 @@ def train(
     precision: str = "auto",
     compile: bool = False,
     workers: int = 0,
+    task: str | None = None,
 ) -> Run:
-    """Train a classifier. Under `torchrun`, the same call shares the work among the processes.
+    """Train a model. Under `torchrun`, the same call shares the work among the processes.
 
-    On vectors it warns if the model ends well below a vote of nearest neighbours.
+    On vectors it warns if a classifier ends well below a vote of nearest neighbours.
 
     Args:
         data: Anything that `load_dataset` takes, such as a name, a path or `(x, y)`.
@@ -108,6 +109,8 @@ def train(
             hardware has it.
         compile: Pass the model's parts through `torch.compile`.
         workers: Processes that read samples which are not held in memory.
+        task: `"regression"` fits numeric targets, as for `load_dataset`. From 20 samples on, it
+            holds some out, to calibrate its intervals.
     """
     snapshots = check_count("snapshots", snapshots, 0)
     _check_storage(
@@ -126,7 +129,7 @@ def train(
     seed = agreed_seed(seed, out, resume=resume, device=device)
 
     with seeded(seed, device):
-        data = prepare_data(data, model, seed)
+        data = prepare_data(data, model, seed, task)
         task_of(data.schema).check(data.train.y)
         spare = validation is None and data.validation is None
         stored = ranks.on_leader(folder.stored_settings) if resume and folder else None
@@ -189,6 +192,12 @@ def train(
         loop.run()
     if ranks.leads and (note := poor_fit_note(network, data, recipe.epochs)):
         warnings.warn(note, stacklevel=2)
+    if data.targets and data.validation is None:
+        warnings.warn(
+            "With no sample held out, the intervals are not calibrated, and may be far too narrow. "
+            "Give validation=0.15, or trust only the mean.",
+            stacklevel=2,
+        )
     epoch = selected_epoch(loop.history)
     return Run(network, loop.history, settings, epoch, folder.path if folder else None)
 

@@ -8,16 +8,14 @@ from pde_nn.data import Data, hold_out, load_dataset
 from pde_nn.data.splits import SPARE_VALIDATION
 from pde_nn.models import Network
 from pde_nn.solvers import check_number
+from pde_nn.tasks import task_of
 
-# Below this, a tenth of the samples is too few to choose an epoch by.
-SAMPLES_FOR_VALIDATION = 1000
 SPLIT_STREAM = 1
 
 
-def prepare_data(source: Any, model: object, seed: int) -> Data:
-    return load_dataset(
-        source, seed=seed, like=model.schema if isinstance(model, Network) else None
-    )
+def prepare_data(source: Any, model: object, seed: int, task: str | None) -> Data:
+    like = model.schema if isinstance(model, Network) else None
+    return load_dataset(source, seed=seed, like=like, task=task)
 
 
 def split_seed(data: Data, seed: int) -> int:
@@ -28,7 +26,7 @@ def split_seed(data: Data, seed: int) -> int:
 def with_validation(data: Data, validation: float | None, seed: int) -> Data:
     count = len(data.train)
     if validation is None:
-        share = min(0.1, SPARE_VALIDATION / count) if count >= SAMPLES_FOR_VALIDATION else 0
+        share = min(task_of(data.schema).spare_share(count), SPARE_VALIDATION / count)
     else:
         share, data = (
             check_number("validation", validation, most=0.5),

@@ -72,6 +72,8 @@ class Scorer:
         own = folder.read_settings()["model"]["name"] == Wrapped.name
         module = copy.deepcopy(self.module) if own else None
         model = folder.read_model(module).to(choose_device(self.device))
+        if model.schema and model.schema.targets:
+            raise ValueError(f"{folder.path} is a regression, which has no accuracy. Use evaluate.")
         if problem := folder.unfinished():
             raise ValueError(problem)
         return model

@@ -37,6 +37,10 @@ class CrossValidatedJitter(Jitter):
     def fit(cls, split: Split) -> "CrossValidatedJitter":
         rows = _shuffled(len(split))[: max(MOST_VALUES // split.x.shape[1], MOST_LANDMARKS)]
         x, y = torch.as_tensor(split.x[rows], dtype=torch.float64), torch.as_tensor(split.y[rows])
+        if y.is_floating_point():
+            y = y.reshape(len(y), -1).double()
+            y = (y - y.mean(dim=0)) / y.std(dim=0).clamp(min=1e-30) / (2 * y.shape[1]) ** 0.5
+            y = y.float()
         scale = torch.where(x.amax(dim=0) > x.amin(dim=0), x.std(dim=0, correction=0), 1.0)
         standard = ((x - x.mean(dim=0)) / scale).float()
         weights = feature_weights(standard, y)

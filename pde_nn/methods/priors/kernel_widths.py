@@ -2,6 +2,7 @@
 
 The classifier's leave-one-out Brier score picks first a weight for each feature, and then a width
 for each neighbourhood. That comes out narrow at fine structure and wide where classes overlap.
+Numeric targets, as (n, targets) with a total variance of ½, are scored by their squared error.
 """
 
 import math
@@ -18,7 +19,7 @@ NEIGHBOURHOOD, NEIGHBOURHOOD_SHARE = 160, 0.5
 SLACK, SLACK_SHARE = 0.002, 0.05
 # Noise blurs twice, in training and in prediction.
 NOISE_SHARE = 0.55
-WIDEST_NOISE = 1.0
+WIDEST_NOISE, UNEXPLAINED_GAIN = 1.0, 1.5
 # Past this many features that matter, a neighbourhood says little, and the widths are pooled.
 LOCAL_FEATURES = 3
 
@@ -29,7 +30,7 @@ def feature_weights(x: Tensor, y: Tensor) -> Tensor:
     """From 1 for the feature that matters most, down to 0. `x` is standardised and shuffled."""
     x, y = x[:WEIGHT_VOTERS], y[:WEIGHT_VOTERS]
     queries = min(len(x), WEIGHT_QUERIES)
-    classes = torch.nn.functional.one_hot(y).to(x.dtype)
+    classes = y if y.is_floating_point() else torch.nn.functional.one_hot(y).to(x.dtype)
     itself = torch.eye(queries, len(x)) * 1e30
 
     def score(z: Tensor) -> Tensor:
@@ -67,6 +68,9 @@ def noise_widths(x: Tensor, y: Tensor, weights: Tensor, landmarks: int) -> Tenso
     gap = distances[:, 0][around[:, : around.shape[1] // 4 + 1]].mean(dim=1)
     gap /= math.sqrt(x.shape[1] / 2)
     noise = NOISE_SHARE * width / (1 + (gap / width).square())
+    if y.is_floating_point():
+        # Blur biases a smooth mean at once, so it pays only where much is left unexplained.
+        noise *= UNEXPLAINED_GAIN * (4 * scores.amin(dim=1)).clamp(max=1).sqrt()
     return (noise[:, None] / weights).clamp(max=WIDEST_NOISE)
 
 
@@ -88,6 +92,9 @@ def _nearest_others(z: Tensor, queries: int, count: int) -> tuple[Tensor, Tensor
 
 def _brier(distances: Tensor, neighbours: Tensor, truth: Tensor) -> Tensor:
     """Each query's score, from its neighbours' classes and their distances in kernel widths."""
+    if truth.is_floating_point():
+        votes = (_shares(-distances.square() / 2)[..., None] * neighbours).sum(dim=1)
+        return (votes - truth).square().sum(dim=1) / 2
     errors = torch.zeros(len(truth), int(max(neighbours.max(), truth.max())) + 1)
     errors.scatter_add_(1, neighbours, _shares(-distances.square() / 2))
     errors[torch.arange(len(truth)), truth] -= 1
