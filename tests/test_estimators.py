@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import pde_nn
 
-SMALL = {"width": 16, "depth": 1, "paths": 4, "epochs": 12, "lr": 0.05}
+SMALL = {"width": 16, "depth": 1, "paths": 4, "epochs": 30, "lr": 0.05}
 pytestmark = pytest.mark.filterwarnings("ignore:.*(nearest neighbours|not calibrated)")
 
 

@@ -73,16 +73,16 @@ def test_a_users_module_with_one_output_fits_any_units_and_is_no_classifier(tmp_
     def network():
         return torch.nn.Sequential(torch.nn.Linear(1, 32), torch.nn.Tanh(), torch.nn.Linear(32, 1))
 
-    pde_nn.train(wave(400, 0)[:2], plain := network(), "erm", epochs=150, out=tmp_path, **QUICK)
+    pde_nn.train(wave(400, 0)[:2], plain := network(), "erm", out=tmp_path, **QUICK)
     x, _, mean, _ = wave(200, 1)
     assert np.abs(pde_nn.predict(pde_nn.load(tmp_path, module=network()), x) - mean).mean() < 10
-    with pytest.raises(ValueError, match="one output.*task='regression'"):
+    with pytest.raises(ValueError, match=r"one output.*task='regression'"):
         pde_nn.predict(plain, x)
 
 
 def test_images_take_targets_too():
     x, y = bars(64)
-    run = pde_nn.train((x, 7.5 + y), "resnet-small", epochs=10, batch_size=16, lr=0.02, **QUICK)
+    run = pde_nn.train((x, 7.5 + y), "resnet-small", batch_size=16, **QUICK)
     x, y = bars(32, seed=1)
     assert pde_nn.evaluate(run.model, (x, 7.5 + y)).rmse < 0.25
 

@@ -16,7 +16,7 @@ class Median(tasks.Task):
 
     @staticmethod
     def suits(schema):
-        return not schema.classes
+        return schema is not None and not schema.classes
 
     def check(self, y):
         pass

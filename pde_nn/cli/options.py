@@ -17,7 +17,7 @@ Steps = Annotated[int | None, Option(help="Euler steps a stage, for a continuous
 Label = Annotated[
     str | None,
     Option(
-        help="A table's column of classes, or targets such as a,b. [default: 'label', else the last]"
+        help="A table's column of classes, or targets as a,b. [default: 'label', else the last]"
     ),
 ]
 Features = Annotated[

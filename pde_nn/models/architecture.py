@@ -98,8 +98,8 @@ class ShapedFlow(VectorFlow):
         rate = kind.rate * max(frequency_scale(self.features) ** 0.75, 0.1)
         # More samples can show finer structure, which takes longer.
         updates = kind.updates * math.sqrt(max(len(data.train), 200) / 1000)
-        usual = Recipe(10, 200, "adamw", round(rate, 4), "one-cycle", 0.0, least_updates=updates)
-        usual = replace(usual, fused=True, rough_validation=True, margin=2.0)
+        usual = Recipe(10, 200, "adamw", round(rate, 4), "one-cycle", self.task.weight_decay)
+        usual = replace(usual, least_updates=updates, fused=True, rough_validation=True, margin=2.0)
         return replace(usual, clip=0.5, beta2=0.95) if kind.folds else usual
 
     def make_diffusion(self) -> list[nn.Module]:

@@ -16,6 +16,8 @@ class Task(ABC):
     schema: Schema | None
     monitored: ClassVar[tuple[str, ...]] = ("loss",)
     """The metrics that each epoch records. Each is a mean over samples."""
+    weight_decay: ClassVar[float] = 0.0
+    """For the built-in model for vectors."""
 
     @staticmethod
     @abstractmethod
@@ -84,8 +86,8 @@ class Task(ABC):
         """How much to hold out by default. A tenth of a small set is too few to choose by."""
         return 0.1 if count >= 1000 else 0.0
 
-    def recipe_changes(self, least_updates: float) -> dict[str, Any]:
-        """To a model's usual recipe for vectors."""
+    def recipe_changes(self, usual: Any) -> dict[str, Any]:
+        """To a model's usual `Recipe`."""
         return {}
 
     def blendable(self, y: Tensor) -> Tensor:

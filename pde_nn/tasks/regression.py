@@ -15,7 +15,7 @@ from pde_nn.tasks.base import Task
 INTERVAL = 0.9
 # As shares of a target's standard deviation.
 FIRST_DEVIATION, LEAST_DEVIATION = 0.3, 1e-3
-WIDENINGS, POOLINGS = torch.logspace(-1, 2, 61), torch.tensor([0.25, 1.0, 4.0])
+WIDENINGS, POOLINGS = torch.logspace(-1, 2, 61), torch.tensor([0.1, 0.3, 1.0, 4.0])
 SHORTFALL, FEWEST_TO_CALIBRATE = 3, 20
 # About the standard deviation of a sample's change in loss between two fair epochs.
 LOSS_DEVIATION = 0.3
@@ -92,6 +92,8 @@ class GaussianReadout(nn.Module):
 
 
 class Regression(Task):
+    weight_decay = 0.2
+
     @staticmethod
     def suits(schema: Schema | None) -> bool:
         return schema is not None and not schema.classes
@@ -188,9 +190,14 @@ class Regression(Task):
         """Intervals are calibrated on it, so a small set gives some up too."""
         return min(max(60 / count, 0.1), 0.15) if count >= FEWEST_TO_CALIBRATE else 0.0
 
-    def recipe_changes(self, least_updates: float) -> dict[str, Any]:
-        """A value takes longer to fit than the side of a boundary does."""
-        return {"least_updates": 4 * least_updates, "batch_size": 100, "weight_decay": 0.2}
+    def recipe_changes(self, usual: Any) -> dict[str, Any]:
+        if usual.optimiser != "adamw":
+            # The gradient grows as the deviations shrink, and SGD's steps would grow with it.
+            return {"optimiser": "adamw", "lr": 0.003, "weight_decay": 0.05}
+        if not usual.least_updates:
+            return {}
+        # A value takes longer to fit than the side of a boundary does.
+        return {"least_updates": 4 * usual.least_updates, "batch_size": 100}
 
 
 def _log_density(mean: Tensor, deviation: Tensor, y: Tensor) -> Tensor:

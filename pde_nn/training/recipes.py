@@ -27,8 +27,7 @@ def choose_recipe(
 ) -> Recipe:
     """The usual recipe for this model and data, with the user's changes."""
     usual = model.usual_recipe(data, method._published_rate())
-    if not data.is_images:
-        usual = replace(usual, **model.task.recipe_changes(usual.least_updates))
+    usual = replace(usual, **model.task.recipe_changes(usual))
     wanted = usual.batch_size if batch_size is None else check_count("batch_size", batch_size)
     # BatchNorm needs two samples on every rank.
     batch_size = min(wanted, len(data.train)) // ranks * ranks
