@@ -33,7 +33,9 @@ class Equation:
         rate = self.velocity("f", self.f(t, h))
         return -rate if self.falling else rate
 
-    def velocity(self, name: str, value: object) -> Tensor:
+    def velocity(self, name: str, value: Any) -> Tensor:
+        if self.layout.is_flat(value):
+            return value
         parts = self._parts(name, value)
         if [part.shape if isinstance(part, Tensor) else None for part in parts] != (
             self.layout.shapes
@@ -81,11 +83,13 @@ class DiagonalNoise(Equation):
 
     def diffusion(self, t: Tensor, h: Any) -> Tensor:
         value = self.g(t, h) if callable(self.g) else self.g
-        if not isinstance(value, Tensor) and isinstance(value, Real):
+        if self.layout.is_flat(value):
+            return value
+        if isinstance(value, Real):
             return self.scalar(float(value))
         parts = []
         for part, shape in zip(self._parts("g", value), self.layout.shapes, strict=True):
-            if not isinstance(part, Tensor) and isinstance(part, Real):
+            if isinstance(part, Real):
                 part = self.scalar(float(part))
             if not isinstance(part, Tensor) or not _broadcasts(part.shape, shape):
                 self._refuse(
@@ -164,8 +168,7 @@ NOISE_TYPES: dict[str, Callable[..., Equation]] = {
 
 
 def _normal(layout: Layout, shape: Sequence[int], variance: float) -> Tensor:
-    noise = torch.empty(shape, dtype=layout.dtype, device=layout.device)
-    return noise.normal_(std=math.sqrt(variance))
+    return torch.normal(0.0, math.sqrt(variance), shape, dtype=layout.dtype, device=layout.device)
 
 
 def _apply(matrix: Tensor, vector: Tensor) -> Tensor:

@@ -65,6 +65,15 @@ class Layout:
         )
         self.flat_shape = first.shape if self._already_flat else (1, sum(self.sizes))
 
+    def is_flat(self, value: object) -> bool:
+        """Whether `value` fits the state and needs no conversion: the short way for small nets."""
+        return (
+            self._already_flat
+            and isinstance(value, Tensor)
+            and value.shape == self.flat_shape
+            and value.dtype == self.dtype
+        )
+
     def parts(self, h: Any) -> Sequence[Any]:
         return h if self.is_tuple else (h,)
 
