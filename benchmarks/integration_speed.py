@@ -1,6 +1,14 @@
-"""A training step through `integrate`, beside stock torchsde and a bare loop; and its memory."""
+"""A training step through `integrate` beside a bare loop, stock torchsde and diffrax; its memory.
+
+diffrax is timed if it is installed. Compiling takes most of the run.
+"""
 
 import math
+import os
+import tempfile
+import time
+from functools import partial
+from importlib.util import find_spec
 
 import torch
 import torchsde
@@ -9,6 +17,9 @@ from torch import nn
 from torch.profiler import profile
 
 import pde_nn
+
+# XLA, too, approximates tanh and calls its kernels without Python.
+COMPILE_OPTIONS = {"cpp_wrapper": True, "cpp.use_decompose_tanh": True}
 
 
 class Field(nn.Module):
@@ -48,28 +59,100 @@ def ours(f, g, h, steps, checkpoint=False):
     return pde_nn.integrate(f, g, h, steps=steps, checkpoint=checkpoint)
 
 
-def training_step(solve, shape, steps, **options):
+def problem(shape):
     torch.manual_seed(0)
-    f, g, h = Field(len(shape) == 4), Field(len(shape) == 4), torch.randn(shape)
-    optimiser = torch.optim.SGD([*f.parameters(), *g.parameters()], lr=1e-4)
-
-    def step():
-        optimiser.zero_grad()
-        solve(f, g, h, steps, **options).square().mean().backward()
-        optimiser.step()
-
-    return step
+    return Field(len(shape) == 4), Field(len(shape) == 4), torch.randn(shape)
 
 
-def compare_times(shape, steps, rounds):
-    sides = {
-        solve.__name__: training_step(solve, shape, steps) for solve in (ours, stock, bare_loop)
+def training_step(solve, shape, steps, **options):
+    """The forward and backward pass."""
+    f, g, h = problem(shape)
+    parameters = [*f.parameters(), *g.parameters()]
+    return lambda: torch.autograd.grad(solve(f, g, h, steps, **options).square().mean(), parameters)
+
+
+def diffrax_steps(shape, steps):
+    """The same step under `jax.jit`, which recomputes as little as diffrax allows.
+
+    `diffrax` uses the library's own Brownian motion. `diffrax_tuned` draws all the noise first.
+    """
+    import diffrax
+    import jax
+    import lineax
+    from jax import numpy as jnp
+
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    f, g, h = problem(shape)
+    weights = [
+        [(jnp.array(each.weight.detach().T), jnp.array(each.bias.detach())) for each in net[::2]]
+        for net in (f.net, g.net)
+    ]
+
+    def field(layers, t, x):
+        x = x + t
+        for weight, bias in layers[:-1]:
+            x = jnp.tanh(x @ weight + bias)
+        return x @ layers[-1][0] + layers[-1][1]
+
+    def loss(weights, x, brownian):
+        terms = diffrax.MultiTerm(
+            diffrax.ODETerm(lambda t, x, w: field(w[0], t, x)),
+            diffrax.ControlTerm(
+                lambda t, x, w: lineax.DiagonalLinearOperator(field(w[1], t, x)), brownian
+            ),
+        )
+        adjoint = diffrax.RecursiveCheckpointAdjoint(checkpoints=steps)
+        solution = diffrax.diffeqsolve(
+            terms, diffrax.Euler(), 0, 1, 1 / steps, x, weights, max_steps=steps, adjoint=adjoint
+        )
+        return jnp.mean(solution.ys**2)
+
+    def through(normals):
+        path = jnp.cumsum(jnp.concatenate([0 * normals[:1], normals]), 0) / math.sqrt(steps)
+        return diffrax.LinearInterpolation(jnp.linspace(0, 1, steps + 1), path)
+
+    def step_with(brownian):
+        gradient = jax.jit(jax.grad(lambda w, x, key: loss(w, x, brownian(key))))
+        return lambda: jax.block_until_ready(gradient(weights, x, key))
+
+    x, key = jnp.array(h), jax.random.key(0)
+    with torch.random.fork_rng():
+        normals = jnp.array([torch.randn(shape).numpy() for _ in range(steps)])
+    theirs, own = jax.jit(loss)(weights, x, through(normals)), ours(f, g, h, steps).square().mean()
+    assert math.isclose(theirs, own.item(), rel_tol=1e-4), "The two sides solve different problems."
+    return {
+        "diffrax": step_with(partial(diffrax.VirtualBrownianTree, 0, 1, 0.5 / steps, shape)),
+        "diffrax_tuned": step_with(lambda key: through(jax.random.normal(key, (steps, *shape)))),
     }
+
+
+def compiled_steps(shape, steps):
+    torch.compiler.reset()
+    solve = torch.compile(ours, fullgraph=True, dynamic=False, options=COMPILE_OPTIONS)
+    peers = diffrax_steps(shape, steps) if find_spec("diffrax") else {}
+    return {"compiled": training_step(solve, shape, steps), **peers}
+
+
+def seconds(step):
+    began = time.perf_counter()
+    step()
+    return round(time.perf_counter() - began, 1)
+
+
+def compare_times(shape, steps, rounds, compiled=True):
+    sides = compiled_steps(shape, steps) if compiled else {}
+    compile_seconds = {name: seconds(step) for name, step in sides.items()}
+    for solve in (stock, ours, bare_loop):
+        sides[solve.__name__] = training_step(solve, shape, steps)
     ms = median_times(sides, rounds)
-    ratios = {
-        f"ours_over_{name}": round(ms["ours"] / ms[name], 3) for name in ("stock", "bare_loop")
-    }
-    return {"state": shape, "steps": steps, "ms": ms, **ratios}
+    pairs = [
+        ("ours", "stock"),
+        ("ours", "bare_loop"),
+        ("compiled", "diffrax"),
+        ("compiled", "diffrax_tuned"),
+    ]
+    ratios = {f"{a}_over_{b}": round(ms[a] / ms[b], 3) for a, b in pairs if b in ms}
+    return {"state": shape, "steps": steps, "ms": ms, **ratios, "compile_seconds": compile_seconds}
 
 
 def peak_mebibytes(step):
@@ -92,7 +175,22 @@ def compare_memory(shape, steps):
     return {"state": shape, "steps": steps, "peak_mib": peak, "memory_ratio": ratio, "ms": ms}
 
 
-if __name__ == "__main__":
+def use_one_core():
     torch.set_num_threads(1)
-    times = [compare_times((256, 2), 20, 100), compare_times((64, 32, 16, 16), 8, 10)]
-    record("speed/integration", {"times": times, "memory": compare_memory((16, 32, 16, 16), 64)})
+    os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false"
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    if hasattr(os, "sched_setaffinity"):  # XLA also runs independent operations side by side
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+if __name__ == "__main__":
+    use_one_core()
+    with tempfile.TemporaryDirectory() as empty_cache:
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = empty_cache
+        times = [
+            compare_times((batch, 2), 20, rounds)
+            for batch, rounds in [(32, 200), (256, 100), (4096, 15)]
+        ]
+    times.append(compare_times((64, 32, 16, 16), 8, 10, compiled=False))
+    memory = compare_memory((16, 32, 16, 16), 64)
+    record("speed/integration", {"times": times, "memory": memory, "options": COMPILE_OPTIONS})
