@@ -18,7 +18,6 @@ class Equation:
 
     def __init__(self, f: Field, g: Any, layout: Layout, *, falling: bool) -> None:
         self.f, self.g, self.layout, self.falling = f, g, layout, falling
-        self._zero = self.scalar(0.0)
 
     @property
     def batch_shape(self) -> torch.Size:
@@ -44,11 +43,11 @@ class Equation:
         return self.layout.flatten(parts)
 
     def diffusion(self, t: Tensor, h: Any) -> Tensor:
-        return self._zero
+        return self.scalar(0.0)
 
     def normal(self, variance: float) -> Tensor:
         """Fresh noise for each element of the flat state."""
-        return self._zero
+        return self.scalar(0.0)
 
     def terms(self, t: Tensor, h: Any, dt: float) -> tuple[Tensor, Tensor, Tensor]:
         """f, g and the Brownian increment of a step."""

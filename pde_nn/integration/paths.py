@@ -11,6 +11,7 @@ from torch import Tensor
 
 from pde_nn._random import seeded
 from pde_nn.integration.brownian import Bridge, seed_from
+from pde_nn.integration.divergence import require_finite
 from pde_nn.integration.equation import NOISE_TYPES, DiagonalNoise, Equation
 from pde_nn.integration.methods import choose_integrator
 from pde_nn.integration.replay import checkpointed
@@ -123,7 +124,7 @@ def integrate(
     flats, kls = zip(*states, strict=True)
     h = layout.stack(flats) if timeline.is_path else layout.restore(flats[0])
     if check_finite and layout.device.type != "meta":
-        _check_finite(layout.parts(h0), layout.parts(h), kls[-1], timeline.steps)
+        require_finite(layout.parts(h0), layout.parts(h), kls[-1], timeline.steps)
     if prior_drift is None:
         return h
     return h, torch.stack(kls) if timeline.is_path else kls[0]
@@ -135,7 +136,10 @@ def _equation(f: Field, g: Any, noise: str, layout: Layout, timeline: Timeline) 
     if isinstance(g, Tensor):
         raise ValueError("g is a tensor. Give a number, or a function: lambda t, h: g.")
     kind = NOISE_TYPES[check_name("noise", noise, NOISE_TYPES)]
-    noisy = callable(g) or (g is not None and check_number("g", g) > 0)
+    # A compiler may hold g as a symbol, which it can compare but not pass to `math.isfinite`.
+    if not (g is None or callable(g) or (type(g) in (int, float) and 0 <= g < math.inf)):
+        check_number("g", g)
+    noisy = callable(g) or (g is not None and bool(g > 0))
     falling = timeline.direction < 0
     check_time_gradients(timeline, noisy=noisy)
     if not noisy:
@@ -193,29 +197,3 @@ def _check_traceable(
                 f"integrate cannot be compiled or exported whole with {option}. Leave that out, "
                 "or compile only f and g."
             )
-
-
-def _check_finite(h0: Sequence[Tensor], h: Sequence[Tensor], kl: Tensor | None, steps: int) -> None:
-    results = [*h] if kl is None else [*h, kl]
-    if torch.compiler.is_compiling():
-        # A graph cannot branch on a value, but it can hold an assertion.
-        for result in results:
-            torch._assert_async(result.isfinite().all(), "The flow diverged, or met NaN.")
-    elif not all(result.isfinite().all() for result in results):
-        raise _not_finite(h0, h, steps)
-
-
-def _not_finite(h0: Sequence[Tensor], h: Sequence[Tensor], steps: int) -> Exception:
-    at_start, at_end = (sum(int((~part.isfinite()).sum()) for part in state) for state in (h0, h))
-    if at_start:
-        return ValueError(f"h0 holds {at_start} NaN or infinite values. Remove or replace them.")
-    if not at_end:
-        return FloatingPointError(
-            "The KL term is not finite: f differs from prior_drift in a direction without noise, "
-            "or prior_drift returns NaN. Keep g above 0, or make the drifts agree where it is 0."
-        )
-    return FloatingPointError(
-        f"The flow diverged: {at_end} of {sum(part.numel() for part in h)} values "
-        f"are NaN or infinite after steps={steps}. Take more steps, bound f (with tanh for "
-        "instance), or check that f and g return no NaN."
-    )

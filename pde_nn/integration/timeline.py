@@ -6,6 +6,7 @@ The integrators run on a clock that rises from 0, whichever way time goes and wh
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from numbers import Real
 from typing import Any, NamedTuple
 
 import torch
@@ -14,6 +15,7 @@ from torch import Tensor
 from pde_nn.solvers import check_count
 
 MAX_STEPS = 1_000_000
+_DOUBLE_EPS = 2**-52
 
 
 class _Unset(tuple[float, float]):
@@ -64,7 +66,7 @@ class Timeline:
 
     def legs(self, most_steps: int) -> list[Leg]:
         """The solve, cut at each jump and after every `most_steps` steps."""
-        jumps = {self._clock(value_of(each)): value_of(each) for each in self.jumps}
+        jumps = self._jumps_by_clock()
         cuts = sorted({0.0, self.duration, *(at for at in jumps if 0 < at < self.duration)})
         waiting, legs = [clock for clock in self.outputs[::-1] if clock > 0], []
         for begin, end in pairwise(cuts):
@@ -88,11 +90,23 @@ class Timeline:
         nodes = [self._node(step) for step in range(first, last + 1)]
         return [node for node in nodes if begin < node < end]
 
-    def _clock(self, time: float) -> float:
+    def _jumps_by_clock(self) -> dict[float, float]:
+        low, high = min(self.start, self.end), max(self.start, self.end)
+        jumps = sorted({time for time in map(value_of, self.jumps) if low <= time <= high})
+        for first, second in pairwise(jumps):
+            distinct = second - first > 8 * _DOUBLE_EPS * abs(second)
+            if distinct and self._beside(first, 1) > self._beside(second, -1):
+                raise ValueError(
+                    f"jumps holds {first!r} and {second!r}, which t cannot tell apart in the "
+                    "state's precision. Use a float64 state, or count time from nearer to them."
+                )
+        return {self._clock(time, _DOUBLE_EPS): time for time in jumps}
+
+    def _clock(self, time: float, eps: float) -> float:
         """The reading at `time`, or at the step that only rounding keeps apart from it."""
         clock = self.direction * (time - self.start)
         node = self._node(round(clock / self.duration * self.steps))
-        rounding = 4 * (self._eps * abs(clock) + 2**-52 * abs(self.start))
+        rounding = 4 * (eps * abs(clock) + _DOUBLE_EPS * abs(self.start))
         return node if abs(clock - node) <= min(rounding, 1e-3 * self._node(1)) else clock
 
     def _beside(self, jump: float, side: int) -> float:
@@ -114,7 +128,7 @@ class Timeline:
                     f"times holds {time:.12g}, outside span=({self.start:.12g}, {self.end:.12g}). "
                     "Widen span, or leave it out to run from the first time to the last."
                 )
-        return [min(max(self._clock(time), 0.0), self.duration) for time in times]
+        return [min(max(self._clock(time, self._eps), 0.0), self.duration) for time in times]
 
 
 def value_of(instant: Any) -> float:
@@ -161,12 +175,9 @@ def _instants(name: str, given: Any) -> list[Any]:
 
 def _instant(name: str, given: Any) -> Any:
     is_tensor = isinstance(given, Tensor) and given.numel() == 1
-    try:
-        value = float(given.item() if is_tensor else given)
-    except (TypeError, ValueError, RuntimeError):
-        value = math.nan
-    if not -math.inf < value < math.inf:
+    value = given.item() if is_tensor else given
+    if not (isinstance(value, Real) and -math.inf < float(value) < math.inf):
         raise ValueError(f"{name}={given!r} is not a time. Give one finite number.")
     if is_tensor and given.requires_grad and torch.is_grad_enabled():
         return given.reshape(())
-    return value
+    return float(value)

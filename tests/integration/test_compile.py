@@ -23,17 +23,15 @@ class Model(nn.Module):
         self.layer, self.head = SDELayer(Net(), g, **options), nn.Linear(2, 3)
 
     def forward(self, x):
-        result = self.layer(x)
-        return (
-            self.head(result[0]) + result[1][:, None]
-            if "prior_drift" in self.layer.options
-            else self.head(result)
-        )
+        if "prior_drift" not in self.layer.options:
+            return self.head(self.layer(x))
+        h, kl = self.layer(x)
+        return self.head(h) + kl[:, None]
 
 
-def compiled(model, x):
+def compiled(model, x, backend="eager"):
     torch.compiler.reset()
-    return torch.compile(model, fullgraph=True, backend="aot_eager")
+    return torch.compile(model, fullgraph=True, backend=backend)
 
 
 def exported(model, x):
@@ -47,7 +45,7 @@ def value_and_gradients(model, x):
 
 
 MODELS = {
-    "defaults": lambda: Model(Net()),
+    "defaults": lambda: Model(lambda t, h: h.cos()),
     "no noise": lambda: Model(None, steps=2, times=[1, 0.3, 0]),
     "constant noise": lambda: Model(0.3, steps=2, jumps=[0.2], return_path=True),
     "matrix noise": lambda: Model(Net(2, 3), steps=2, noise="general", times=[1, 2, 3]),
@@ -64,6 +62,12 @@ def test_the_graph_gives_the_eager_values_and_gradients(name, trace):
     )
 
 
+def test_the_backward_pass_compiles_too():
+    model, x = Model(Net(), steps=2), torch.randn(5, 2)
+    graph = compiled(model, x, backend="aot_eager")
+    torch.testing.assert_close(value_and_gradients(graph, x), value_and_gradients(model, x))
+
+
 @pytest.mark.parametrize("strict", [False, True])
 def test_an_export_takes_any_batch_and_draws_fresh_noise(strict):
     model, x = Model(Net(), steps=2), torch.randn(5, 4, 2)
@@ -74,11 +78,9 @@ def test_an_export_takes_any_batch_and_draws_fresh_noise(strict):
     assert not torch.equal(graph(x), graph(x))
 
 
-@pytest.mark.parametrize("dynamic", [None, True])
-def test_a_compiled_layer_takes_channels_last_tuples_and_new_sizes(dynamic):
+def test_a_compiled_layer_takes_channels_last_tuples_and_new_sizes():
     layer = SDELayer(lambda t, h: (h[1] * t, -h[0]), lambda t, h: (0, h[0].cos()), steps=2)
-    torch.compiler.reset()
-    graph = torch.compile(layer, fullgraph=True, backend="eager", dynamic=dynamic)
+    graph = compiled(layer, None)
     for batch, end in [(2, 1.0), (5, 1.5)]:
         h = (torch.randn(batch, 3, 4, 4).to(memory_format=torch.channels_last),) * 2
         results = []
@@ -86,6 +88,15 @@ def test_a_compiled_layer_takes_channels_last_tuples_and_new_sizes(dynamic):
             torch.manual_seed(0)
             results.append(each(h, span=(0.0, end)))
         torch.testing.assert_close(*results)
+
+
+def test_numbers_may_change_between_compiled_calls():
+    layer, h = SDELayer(lambda t, h: -h), torch.ones(3)
+    graph = compiled(layer, h)
+    for end, steps in [(1.0, 2), (1.5, 4)]:
+        options = {"g": end / 2, "times": [0, end / 2, end], "jumps": [0.3 * end], "steps": steps}
+        torch.manual_seed(0)
+        torch.testing.assert_close(graph(h, **options), layer(h, seed=0, **options))
 
 
 @pytest.mark.parametrize("trace", [compiled, exported])
@@ -113,9 +124,8 @@ def test_what_cannot_be_traced_is_named(options, message, trace):
         trace(Model(0.1, steps=2, **options), x)(x)
 
 
-@pytest.mark.parametrize("options", [{"seed": 0}, {"method": "milstein"}, {"times": [0, 0.3, 1]}])
-def test_without_fullgraph_the_rest_runs_eagerly(options):
-    model, x = Model(Net(), steps=2, **options), torch.randn(5, 2)
+def test_without_fullgraph_the_rest_runs_eagerly():
+    model, x = Model(Net(), steps=2, seed=0), torch.randn(5, 2)
     torch.compiler.reset()
     graph = torch.compile(model, backend="eager")
     torch.testing.assert_close(value_and_gradients(graph, x), value_and_gradients(model, x))

@@ -78,6 +78,18 @@ def test_the_weak_order_of_euler_is_one():
     assert -np.polyfit(np.log(counts), np.log(errors), 1)[0] == pytest.approx(1, abs=0.15)
 
 
+@pytest.mark.parametrize(("method", "order"), [("milstein", 1), ("srk", 2)])
+def test_the_weak_orders_of_torchsdes_schemes(method, order):
+    counts, errors = [8, 16, 32], []
+    for steps in counts:
+        options = {"steps": steps, "method": method, "seed": 0}
+        w = integrate(still, 1.0, 0 * ones(5000), **options)
+        h = integrate(lambda t, h: h, lambda t, h: 0.3 * h, ones(5000), **options)
+        # The exact solution on the same path cancels most of the sampling error.
+        errors.append(abs((h**2 - torch.exp(1.91 + 0.6 * w)).mean().item()))
+    assert -np.polyfit(np.log(counts), np.log(errors), 1)[0] == pytest.approx(order, abs=0.15)
+
+
 @pytest.mark.parametrize(("method", "order"), [("euler", 0.5), ("milstein", 1), ("srk", 1.5)])
 def test_the_strong_orders_hold_on_and_between_steps(method, order):
     counts, errors = [8, 16, 32, 64, 128], []
@@ -244,6 +256,11 @@ def test_any_shape_and_memory_order_is_kept(shape, g):
     weight = torch.rand(shape)
     h = integrate(lambda t, h: weight * h, g, h0, steps=4)
     torch.testing.assert_close(h, h0 * (1 + weight / 4) ** 4)
+
+
+def test_large_finite_values_are_not_taken_for_divergence():
+    h0 = torch.full((100,), 6e4, dtype=torch.float16)
+    assert torch.equal(integrate(still, None, h0, steps=1), h0)
 
 
 def test_channels_last_reaches_the_networks():

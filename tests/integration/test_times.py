@@ -11,7 +11,7 @@ from pde_nn import integrate
 from tests.integration.test_sde import METHODS, assert_mean, decay, ones, still
 
 FLOWS = [
-    {"method": "euler", "steps": 2000},
+    {"method": "euler", "steps": 1000},
     {"method": "rk4"},
     {"method": "rk4", "checkpoint": True},
     {"method": "rk4", "adjoint": True},
@@ -173,7 +173,7 @@ def test_with_noise_the_spans_gradient_is_that_of_the_mean(method):
 )
 def test_a_pulse_between_jumps_is_integrated_exactly(options, inside, dtype):
     height = torch.tensor([10.0], dtype=dtype, requires_grad=True)
-    options = {"g": None, "span": (0, 10), "jumps": [5.6, 5.1, 12]} | options
+    options = {"g": None, "span": (0, 10), "jumps": [5.6, 5.1, 12, 5.1 + 1e-15]} | options
     h = integrate(lambda t, h: height * inside(t), h0=torch.zeros(1, dtype=dtype), **options)
     width = 0.5 if options["span"][0] == 0 else -0.5
     assert h.item() == pytest.approx(10 * width, rel=1e-5)
@@ -204,6 +204,8 @@ def test_a_pulse_of_noise_shorter_than_a_step_has_its_variance():
         ({"times": [0, 1], "return_path": True}, "Choose one"),
         ({"times": leaf([0.0, 1.0])}, "only the ends of span"),
         ({"jumps": leaf([0.5]), "g": None}, "No gradient reaches jumps"),
+        ({"times": np.arange(2).astype("datetime64[ns]")}, r"times\[0\]=.*datetime64.*number"),
+        ({"jumps": [0.5, 0.5 + 1e-8], "h0": torch.ones(2)}, "cannot tell apart.*float64"),
         ({"jumps": 0.5}, "jumps is 0.5"),
     ],
 )
