@@ -99,7 +99,7 @@ def test_bad_input_is_named(moons, x, options, message):
 def test_a_broken_model_is_never_answered_with_nan(image_model):
     broken = nn.Linear(2, 2)
     nn.init.constant_(broken.bias, np.nan)
-    with pytest.raises(FloatingPointError, match="not finite for 3 samples"):
+    with pytest.raises(FloatingPointError, match="not finite for sample 0"):
         pde_nn.predict(broken, np.zeros((3, 2)))
     with pytest.raises(ValueError, match="steps=8 is for continuous models"):
         pde_nn.predict(image_model, bars(2)[0], steps=8)
