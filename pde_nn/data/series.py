@@ -167,7 +167,7 @@ def _states(
 def _numbers(values: Any, name: str) -> np.ndarray:
     try:
         if np.ma.isMaskedArray(values):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         if isinstance(values, np.ndarray) and values.dtype.kind in "cmM":
             raise TypeError(f"they are {values.dtype}")
         array = to_numpy(values)

@@ -79,7 +79,7 @@ class FittedSDE(SDELayer):
 
     Args:
         columns: The coordinates' names, if the data had any.
-        rate: How fast the dynamics are: one over their shortest typical time.
+        rate: How fast F acts: one over its shortest typical time.
     """
 
     f: Drift
@@ -95,11 +95,13 @@ class FittedSDE(SDELayer):
         h, options = torch.as_tensor(h), self.options | options
         times = options.get("span", options.get("times"))
         duration = 1.0 if times is None else abs(float(times[-1]) - float(times[0]))
-        steps = math.ceil(duration * self.rate / STEP)
+        low, high = self.f.basis.box
+        # G sets a pace too. The box is about six standard deviations wide.
+        spreading = (6 * self.g.finish(self.g.bounds[1], high) / (high - low)) ** 2 / 2
+        steps = math.ceil(duration * max(self.rate, float(spreading.max())) / STEP)
         options.setdefault(
             "steps", max(steps, DEFAULT_STEPS, 0 if times is None else len(times) - 1)
         )
-        low, high = self.f.basis.box
         if h.is_floating_point() and self._reach * torch.finfo(h.dtype).eps > 1e-4:
             warnings.warn(
                 f"{h.dtype} blurs the steps of states between {low.tolist()} and {high.tolist()}. "

@@ -38,6 +38,7 @@ def _draw_by_coordinate(
     figure: Figure, layer: FittedSDE, states: np.ndarray, names: tuple[str, ...]
 ) -> Figure:
     """Curves in one dimension. In more, the other coordinates scatter each curve into dots."""
+    style: dict[str, Any]
     if len(names) == 1:
         points, style = np.linspace(states.min(axis=0), states.max(axis=0), 400), {"lw": 2}
     else:
@@ -66,7 +67,7 @@ def _draw_by_coordinate(
 def _draw_plane(
     figure: Figure, layer: FittedSDE, states: np.ndarray, names: tuple[str, ...]
 ) -> Figure:
-    counts, *edges = np.histogram2d(*states.T, CELLS)
+    counts, *edges = np.histogram2d(states[:, 0], states[:, 1], CELLS)
     x, y = ((edge[1:] + edge[:-1]) / 2 for edge in edges)
     unseen = ~binary_dilation(counts.T > 0, iterations=3)
     drift, noise = (

@@ -9,10 +9,9 @@ import pytest
 import torch
 
 import pde_nn
+from pde_nn import evaluate, fit_sde
 from pde_nn.checkpoints import files
 from pde_nn.data import series as series_module
-from pde_nn.evaluation.transitions import score_transitions
-from pde_nn.training.fit_sde import fit_sde
 from tests.series import euler_paths, relaxing
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -74,8 +73,8 @@ def test_units_change_nothing(series, layer, scale, offset, unit):
     np.testing.assert_allclose(other.f(0, moved) * unit / scale, layer.f(0, series), atol=1e-5)
     np.testing.assert_allclose(other.g(0, moved) * unit**0.5 / scale, layer.g(0, series), atol=1e-5)
     score, same = (
-        score_transitions(layer, series, dt=0.1),
-        score_transitions(other, moved, dt=0.1 * unit),
+        evaluate(layer, series, dt=0.1),
+        evaluate(other, moved, dt=0.1 * unit),
     )
     assert same.nll == pytest.approx(score.nll + np.log(scale), abs=1e-5)
 
