@@ -1,5 +1,7 @@
 """The layer that `fit_sde` returns: F and G as sums of polynomials, in the data's own units."""
 
+import math
+import warnings
 from typing import Any
 
 import torch

@@ -108,6 +108,14 @@ def test_paths_from_beyond_the_data_settle_to_its_law(series, layer):
     assert ends.std().item() == pytest.approx(series.std(), rel=0.1)
 
 
+def test_a_grid_agrees_with_the_paths(series):
+    layer = fit_sde(np.hstack([series[:400], series[-400:]]), 0.1)
+    equation = pde_nn.as_equation(layer, terminal="x^2 + y", end_time=0.5)
+    solution = pde_nn.solve(equation, pde_nn.Grid((-2, 2), (-2, 2), 32))
+    x, y = layer(torch.full((20_000, 2), 0.5), span=(0, 0.5), seed=0).T
+    assert solution([0.5, 0.5]) == pytest.approx((x**2 + y).mean().item(), abs=0.03)
+
+
 def test_a_state_too_coarse_for_the_offset_is_warned_of(series):
     with pytest.warns(UserWarning, match="float64"):
         fit_sde(series[:200] + 1e6, 0.1)(torch.full((1, 1), 1e6))
