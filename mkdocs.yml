@@ -14,6 +14,8 @@ nav:
       - integration.md
       - Training: training.md
       - Tables and points: vectors.md
+      - regression.md
+      - trajectories.md
       - models.md
       - own.md
       - data.md

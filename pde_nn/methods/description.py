@@ -9,13 +9,13 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 MOST_SHOWN = 32
 
 
 def describe(setting: Any) -> Any:
-    """Code is not stored, so a function or a module is known by its name alone."""
+    """Code is not stored, so a function or a module is known by its name, and any buffers."""
     if setting is None or isinstance(setting, bool | int | float | str):
         return setting
     if isinstance(setting, np.generic):
@@ -40,6 +40,10 @@ def _content(setting: Any) -> dict[str, Any] | None:
             return {"shape": list(setting.shape), "sha256": digest.hexdigest()[:16]}
         case np.ndarray():
             return {"values": describe(setting.tolist())}
+        case nn.Module() if buffers := dict(setting.named_buffers()):
+            return {"buffers": describe(buffers)}
+        case _ if hasattr(setting, "to_dict") and hasattr(setting, "__array__"):  # pandas
+            return _content(setting.to_dict())
         case partial():
             return {"call": describe([setting.func, setting.args, setting.keywords])}
         case PathLike() | Enum() | range() | complex():

@@ -14,8 +14,8 @@ from pde_nn.data import Schema
 from pde_nn.integration import SDELayer
 from pde_nn.models.inputs import evaluating
 from pde_nn.models.layers import recorded, sde_layers, settings_of
-from pde_nn.models.network import Change, Network, Trace
-from pde_nn.models.wrapped import Site, Wrapped
+from pde_nn.models.network import Change, Network, Trace, unchanged
+from pde_nn.models.wrapped import Site, Wrapped, logits_of
 from pde_nn.noise import Noise, as_noise
 
 # G has little to learn, so coverage takes only so many of a pass's steps, at random.
@@ -84,16 +84,38 @@ class Layered(Wrapped):
         self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
     ) -> Tensor:
         def record(layer: SDELayer, settings: dict[str, Any]) -> dict[str, Any]:
-            more = {} if steps is None else {"steps": steps}
-            return recorded(settings["f"], settings["g"] if diffusion else 0.0, trace) | more
+            more: dict[str, Any] = {} if steps is None else {"steps": steps}
+            g = settings["g"] if diffusion else 0.0
+            if not g and settings.get("prior_drift"):
+                # Without noise, any other prior has an infinite divergence.
+                return recorded(settings["f"], None, trace) | more | _still(settings["f"])
+            return recorded(settings["f"], g, trace) | more
 
-        def changed(stage: int, _layer: nn.Module, _inputs: object, h: Any) -> Any:
-            return change(stage, h) if isinstance(h, Tensor) else h
+        def changed(stage: int, _layer: nn.Module, inputs: Any, h: Any) -> Tensor:
+            if not isinstance(h, Tensor) or (inputs and h.shape != inputs[0].shape):
+                raise ValueError(
+                    "This method changes a stage's output, but an SDELayer here returns several "
+                    "times or parts. Choose one that acts on the input, such as 'mixup'."
+                )
+            return change(stage, h)
 
+        if torch.compiler.is_compiling() and not self.sites and steps is None:
+            return self._without_hooks(x, {} if diffusion else {"g": 0.0})
         with self._overriding(record), ExitStack() as hooks:
             for stage, layer in enumerate(self.layers, start=len(self.sites)):
-                hooks.enter_context(layer.register_forward_hook(partial(changed, stage)))
+                if change is not unchanged:
+                    hooks.enter_context(layer.register_forward_hook(partial(changed, stage)))
             return super().walk(x, diffusion, trace, change, steps)
+
+    def _without_hooks(self, x: Tensor, changes: dict[str, Any]) -> Tensor:
+        """A compiler cannot follow a hook being added."""
+        own = [layer.options for layer in self.layers]
+        for layer in self.layers:
+            layer.options = layer.options | changes
+        outputs = logits_of(self.plain(x))
+        for layer, options in zip(self.layers, own, strict=True):
+            layer.options = options
+        return outputs
 
     def stage_displacements(self, x: Tensor, moved: Tensor) -> list[tuple[Tensor, Tensor]]:
         with torch.no_grad(), self._visits() as visits:
@@ -150,6 +172,13 @@ class Layered(Wrapped):
 def wrap(plain: nn.Module, sites: Sequence[Site] = (), schema: Schema | None = None) -> Wrapped:
     noisy = any(layer.g is not None for layer in sde_layers(plain))
     return (Layered if noisy else Wrapped)(plain, sites, schema)
+
+
+def _still(f: Callable) -> dict[str, Any]:
+    return {
+        "g": lambda t, h: tuple(0.0 for _ in h) if isinstance(h, tuple) else 0.0,
+        "prior_drift": f,
+    }
 
 
 def _covered(

@@ -37,6 +37,8 @@ def readers_folder(tmp_path, monkeypatch):
     for name in ("photo.png", "photo.jpg"):
         save_image(tmp_path / name, size=(32, 32))
     (tmp_path / "leaves.csv").write_text("id,species,length\na,oak,9\nb,ash,4\nc,oak,8\nd,ash,5\n")
+    houses = (f"{40 + 3 * n},{'Ayr' if n % 3 else 'Oban'},{90_000 + 5000 * n}" for n in range(30))
+    (tmp_path / "houses.csv").write_text("\n".join(["area,town,price", *houses]))
 
 
 def solving_gives_the_values_that_it_quotes(names):

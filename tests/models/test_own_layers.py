@@ -195,3 +195,59 @@ def test_a_run_of_a_users_layers_resumes(tmp_path):
         return pde_nn.train(MOONS, SharedTrunk(), epochs=3, **QUICK, **options).model
 
     assert_same_weights(train(out=tmp_path), train(out=tmp_path, resume=True))
+
+
+class Unusual(nn.Module):
+    """A layer whose call, state or result is not the plain one."""
+
+    def __init__(self, kind):
+        super().__init__()
+        self.kind, self.f, self.g, self.head = kind, Field(), Field(torch.sigmoid, 6), head()
+        f, g, options = self.f, lambda t, h: self.g(t, h)[:, :2], {}
+        if kind == "matrix":
+            g, options = lambda t, h: self.g(t, h).view(-1, 2, 3), {"noise": "general"}
+        elif kind == "tuple":
+            f, g = lambda t, s: (s[1], self.f(t, s[0])), lambda t, s: (0, self.g(t, s[0])[:, :2])
+        elif kind == "latent":
+            options = {"prior_drift": lambda t, h: -h}
+        elif kind == "times":
+            options = {"times": [0, 0.3, 2]}
+        elif kind == "srk":
+            options = {"method": "srk", "checkpoint": True}
+        self.layer = SDELayer(f, g, steps=3, **options)
+
+    def forward(self, x):
+        h = self.layer((x, 0 * x) if self.kind == "tuple" else x)
+        return self.head(h[0] if isinstance(h, tuple) else h[-1] if self.kind == "times" else h)
+
+
+@pytest.mark.parametrize("method", ["pde+", "pde+fixed", "pde+control", "mixup"])
+@pytest.mark.parametrize("kind", ["matrix", "tuple", "latent", "times", "srk"])
+def test_every_kind_of_layer_trains(kind, method):
+    model = Unusual(kind)
+    before = copy.deepcopy(model.state_dict())
+    run = pde_nn.train(MOONS, model, method, epochs=4, **QUICK)
+    moved = {name[0] for name, now in model.state_dict().items() if not now.equal(before[name])}
+    assert moved - {"l"} == set("fgh" if method == "pde+" else "fh")
+    assert (pde_nn.evaluate(run.model, MOONS, paths=2).paths > 0) == (
+        method in ("pde+", "pde+fixed")
+    )
+
+
+def test_a_method_that_mixes_stages_refuses_a_path():
+    with pytest.raises(ValueError, match=r"several times or parts.*'mixup'"):
+        pde_nn.train(MOONS, Unusual("times"), "nfm", **QUICK)
+
+
+@pytest.mark.parametrize("own", [False, True])
+@pytest.mark.parametrize("diffusion", [False, True])
+def test_a_trained_model_compiles_to_one_graph(own, diffusion):
+    chosen = sequential(steps=2) if own else pde_nn.Continuous(steps=2)
+    model = pde_nn.train(MOONS, chosen, epochs=1, **QUICK).model
+    torch.compiler.reset()
+    answers = []
+    for each in (torch.compile(model, fullgraph=True, backend="eager"), model):
+        torch.manual_seed(0)
+        answers.append(each(X, diffusion=diffusion))
+    torch.testing.assert_close(*answers)
+    assert not own or not torch.equal(chosen(X), chosen(X))

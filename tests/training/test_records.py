@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -34,6 +35,8 @@ class Holder(pde_nn.methods.ERM):
         (torch.ones(3, dtype=torch.bfloat16), torch.tensor([1.0, 1.0, 2.0])),
         (torch.zeros(5000), torch.eye(5000, 1).roll(2500).flatten()),
         (np.zeros((2, 3)), np.zeros((3, 2))),
+        (pd.Series([1, 2]), pd.Series([1, 3])),
+        tuple(torch.nn.CrossEntropyLoss(torch.tensor([1.0, w])) for w in (2, 3)),
         ({1, 2}, {1, 3}),
         (partial(round, ndigits=1), partial(round, ndigits=2)),
         (Path("a"), Path("b")),
