@@ -43,9 +43,9 @@ class Layered(Wrapped):
         self.g_names: frozenset[str] = frozenset()
         """The parameters of `plain` that only its G uses."""
 
-    @property
-    def is_noisy(self) -> bool:
-        return self.noise.is_on or self.input_noise.is_on
+    def _noisy_layers(self) -> list[SDELayer]:
+        """None has noise that `self.noise` does not govern."""
+        return []
 
     @property
     def learned_parameters(self) -> list[nn.Parameter]:
