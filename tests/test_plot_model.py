@@ -67,3 +67,21 @@ def test_what_cannot_be_drawn_is_refused(model, data):
         pde_nn.plot_model(pde_nn.train(data, epochs=1, progress=False), data)
     with pytest.raises(ValueError, match="t=2"):
         pde_nn.plot_model(model, data, t=2)
+
+
+def test_a_regression_shows_its_mean_in_the_targets_units():
+    x = np.random.default_rng(0).uniform(-1, 1, (200, 2))
+    data = x, 50 + 10 * x[:, 0]
+    model = pde_nn.train(data, task="regression", epochs=60, seed=0, progress=False).model
+    field = pde_nn.plot_model(model, data, figure=Figure()).axes[0].images[0]
+    across = np.linspace(*field.get_extent()[:2], field.get_array().shape[1])
+    assert np.abs(field.get_array() - (50 + 10 * across)).mean() < 0.5
+
+
+def test_a_users_own_layer_is_drawn_over_its_span():
+    layer = pde_nn.SDELayer(lambda t, h: 0.1 * h.flip(1), 0.1, span=(0, 4))
+    figure = pde_nn.plot_model(layer, "moons", figure=Figure())
+    assert [ax.get_title() for ax in figure.axes[1:4:2]] == [
+        "Paths from t = 0 (marked) to 4",
+        "The noise G at t = 2",
+    ]

@@ -208,6 +208,16 @@ def put_weights(model: nn.Module, weights: Weights, source: object) -> None:
     model.load_state_dict(weights)
 
 
+def load_network(path: str | os.PathLike[str], device: str | None) -> Network:
+    """For the commands that have no use for a fitted SDE."""
+    if find_fit(Path(path).expanduser()):
+        raise ValueError(
+            f"{path} holds a fitted SDE, and no trained network. In Python, pde_nn.load gives its "
+            "layer, to simulate or to score with pde_nn.evaluate(layer, series, dt=...)."
+        )
+    return load(path, device=device)
+
+
 def load(
     path: str | os.PathLike[str],
     *,

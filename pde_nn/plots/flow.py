@@ -10,7 +10,7 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import LogLocator, NullFormatter
 from torch import nn
 
-from pde_nn.data import Split, load_dataset
+from pde_nn.data import Schema, Split, load_dataset
 from pde_nn.models.fitted_sde import FittedSDE
 from pde_nn.models.plane import PlaneView
 from pde_nn.plots.fitted import plot_fit
@@ -28,7 +28,7 @@ SLOW = 0.5  # standard deviations in all of t
 def plot_model(
     model: nn.Module, data: Any, *, t: float = 0.5, figure: Figure | None = None
 ) -> Figure:
-    """Draw a continuous model of two features: its decisions, some paths, F and G.
+    """Draw a continuous model of two features: its answers, some paths, F and G.
 
     Of a layer from `fit_sde`, draw F and G where the series lies.
 
@@ -37,47 +37,56 @@ def plot_model(
         data: Anything that `load_dataset` takes, whose training samples are drawn; or one split,
             such as `data.test`. At most 2,000 are drawn, and far outliers lie outside the picture.
             For a fitted layer, series as `fit_sde` takes them.
-        t: The time, from 0 to 1, at which to show F and G.
+        t: The share of the time, from 0 to 1, at which to show F and G.
         figure: An empty figure to draw in. By default a new one of pyplot's.
     """
     if isinstance(model, FittedSDE):
         return plot_fit(model, data, figure)
     view = PlaneView(model, "plot_model")
-    t = check_number("t", t, most=1)
-    split = data if isinstance(data, Split) else load_dataset(data, like=view.schema).train
-    if split.x.shape[1:] != (2,) or split.y.max() >= len(view.schema.classes):
+    duration = view.flow.end - view.flow.start
+    t = duration * check_number("t", t, most=1)
+    split, schema = data, view.schema
+    if not isinstance(data, Split):
+        loaded = load_dataset(data, like=schema)
+        split, schema = loaded.train, loaded.schema
+    schema = schema or Schema((2,), tuple(map(str, range(split.y.max() + 1))))
+    if split.x.shape[1:] != (2,) or 0 < len(schema.classes) <= split.y.max():
         raise ValueError(
-            f"The model has 2 features and {len(view.schema.classes)} classes, but these samples "
+            f"The model has 2 features and {len(schema.classes)} classes, but these samples "
             f"have shape {split.x.shape[1:]} and {split.y.max() + 1}. Give the model's own data."
         )
     points = _some_points(split)
     across, up = _window_around(points.x[:])
     grid = Grid(across, up, PIXELS)
     x, y = np.meshgrid(grid.x, grid.y, indexing="ij")
-    scale = view.scale[:, None, None]
+    scale = np.abs(view.scale)[:, None, None]
     figure = blank_figure(figure, 11.5, 8.6)
     (decisions, paths), (drift, noise) = figure.subplots(2, 2, sharex=True, sharey=True)
 
-    draw_decisions(decisions, view.sketch(x, y), grid)
-    marks = draw_points(decisions, points)
-    decisions.set_title("The decision field, paler where it is less sure")
+    if schema.targets:
+        _draw_mean(decisions, view.sketch(x, y)[0], points, schema.targets[0], grid)
+        points, marks = Split(points.x, np.zeros(len(points), int)), {}
+    else:
+        draw_decisions(decisions, view.sketch(x, y), grid)
+        marks = draw_points(decisions, points)
+        decisions.set_title("The decision field, paler where it is less sure")
     draw_points(paths, points, alpha=0.15)
     draw_paths(paths, view, points)
-    paths.set_title("Paths from t = 0 (marked) to 1")
+    paths.set_title(f"Paths from t = 0 (marked) to {duration:g}")
     speed = _draw_drift(drift, np.array(view.drift(x, y, t)), scale, grid)
     figure.colorbar(speed, ax=drift, label="speed, in the features' standard deviations")
     remark = ", which hardly moves" if speed.get_array().max() < SLOW else ""  # type: ignore[union-attr]
     drift.set_title(f"The flow F at t = {t:g}{remark}")
     _draw_noise_panel(noise, np.array(view.sigma(x, y, t)) / scale, grid, t)
 
-    columns = view.schema.columns or ("feature 1", "feature 2")
+    columns = schema.columns or ("feature 1", "feature 2")
     for ax in (decisions, paths, drift, noise):
         ax.set(xlim=across, ylim=up)
         ax.set_xlabel(columns[0], parse_math=False)
         ax.set_ylabel(columns[1], parse_math=False)
         ax.label_outer()
-    if len(marks) <= MOST_NAMED_CLASSES:
-        names = [view.schema.classes[label] for label in marks]
+    if 0 < len(marks) <= MOST_NAMED_CLASSES:
+        names = [schema.classes[label] for label in marks]
         legend = figure.legend(
             marks.values(), [""] * len(marks), loc="outside upper center", ncols=7, markerscale=2
         )
@@ -115,6 +124,15 @@ def draw_decisions(ax: Axes, probabilities: np.ndarray, grid: Grid) -> None:
     for label in np.unique(winner)[1:]:
         lead = probabilities[label] - np.where(winner == label, second, first)
         ax.contour(grid.x, grid.y, lead.T, [0], colors="0.2", linewidths=0.8)
+
+
+def _draw_mean(ax: Axes, mean: np.ndarray, points: Split, target: str, grid: Grid) -> None:
+    values = points.y.reshape(len(points), -1)[:, 0]
+    field = draw_field(ax, mean, grid, vmin=values.min(), vmax=values.max())
+    x, y = points.x[:].T
+    ax.scatter(x, y, 16, values, norm=field.norm, edgecolors="white", linewidths=0.4)
+    ax.figure.colorbar(field, ax=ax).set_label(target, parse_math=False)
+    ax.set_title("The predicted mean, and the samples")
 
 
 def draw_points(ax: Axes, points: Split, alpha: float = 1.0) -> dict[int, Any]:
