@@ -8,6 +8,7 @@ Numeric targets, as (n, targets) with a total variance of ½, are scored by thei
 import math
 
 import torch
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.neighbors import NearestNeighbors
 from torch import Tensor
 
@@ -22,6 +23,7 @@ NOISE_SHARE = 0.55
 WIDEST_NOISE, UNEXPLAINED_GAIN = 1.0, 1.5
 # Past this many features that matter, a neighbourhood says little, and the widths are pooled.
 LOCAL_FEATURES = 3
+FEWEST_FOR_A_FOREST, FOREST_SLACK = 20, 2.0
 
 WEIGHT_QUERIES, WEIGHT_VOTERS, WEIGHT_STEPS, WEIGHT_RATE = 500, 1000, 20, 0.2
 
@@ -70,8 +72,20 @@ def noise_widths(x: Tensor, y: Tensor, weights: Tensor, landmarks: int) -> Tenso
     noise = NOISE_SHARE * width / (1 + (gap / width).square())
     if y.is_floating_point():
         # Blur biases a smooth mean at once, so it pays only where much is left unexplained.
-        noise *= UNEXPLAINED_GAIN * (4 * scores.amin(dim=1)).clamp(max=1).sqrt()
+        unexplained = (4 * scores.amin(dim=1)).clamp(max=_unexplained(x[:landmarks], y[:landmarks]))
+        noise *= UNEXPLAINED_GAIN * unexplained.sqrt()
     return (noise[:, None] / weights).clamp(max=WIDEST_NOISE)
+
+
+def _unexplained(x: Tensor, y: Tensor) -> float:
+    """A bound on the share that is noise, by a forest: a kernel also leaves out what is steep."""
+    if len(x) < FEWEST_FOR_A_FOREST:
+        return 1.0
+    forest = ExtraTreesRegressor(
+        50, max_features=min(x.shape[1], 16), bootstrap=True, random_state=0
+    )
+    fitted = forest.set_params(oob_score=True).fit(x.numpy(), y.squeeze(1).numpy())
+    return min(FOREST_SLACK * (1 - fitted.oob_score_), 1.0)
 
 
 def _shares(closeness: Tensor) -> Tensor:
