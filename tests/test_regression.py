@@ -76,8 +76,10 @@ def test_a_users_module_with_one_output_fits_any_units_and_is_no_classifier(tmp_
     pde_nn.train(wave(400, 0)[:2], plain := network(), "erm", out=tmp_path, **QUICK)
     x, _, mean, _ = wave(200, 1)
     assert np.abs(pde_nn.predict(pde_nn.load(tmp_path, module=network()), x) - mean).mean() < 10
-    with pytest.raises(ValueError, match=r"one output.*task='regression'"):
+    with pytest.raises(ValueError, match=r"fitted to numbers.*run\.model"):
         pde_nn.predict(plain, x)
+    with pytest.raises(ValueError, match=r"one output.*task='regression'"):
+        pde_nn.predict(network(), x)
 
 
 def test_images_take_targets_too():

@@ -1,6 +1,7 @@
 """Observed series, as the transitions from each row to the next."""
 
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,8 @@ def as_transitions(
             "given. Give one: dt for evenly spaced rows, or times for the time of each row."
         )
     if dt is not None:
+        if isinstance(dt, timedelta | np.timedelta64):
+            dt = pd.Timedelta(dt).total_seconds()
         dt = check_number("dt", dt, strict=True)
     members = _members(series)
     parts: list[Transitions] = []
@@ -57,6 +60,8 @@ def as_transitions(
         name = "the series" if len(members) == 1 else f"series {index}"
         if isinstance(clock, str):
             member, clock = _without_clock(member, clock, name)
+        if dt is not None:
+            _check_even(getattr(member, "index", None), name)
         states, found = _states(member, name, columns)
         columns = columns or found
         if parts and states.shape[1] != parts[0].start.shape[1]:
@@ -81,6 +86,17 @@ def as_transitions(
             "a part."
         )
     return Transitions(start, end, time, duration, columns)
+
+
+def _check_even(index: Any, name: str) -> None:
+    """Weekends and the lengths of months pass, and so does any index that is not of times."""
+    if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) and len(index) > 2:
+        steps = np.diff(index.asi8)
+        if np.mean(np.abs(steps / np.median(steps) - 1) > 0.2) > 0.25:
+            raise ValueError(
+                f"The index of {name} holds uneven times. In place of dt give times=frame.index; "
+                "or if the rows count as evenly spaced, give frame.to_numpy()."
+            )
 
 
 def _members(series: Any) -> list[Any]:

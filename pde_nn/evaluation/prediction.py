@@ -11,7 +11,8 @@ from tqdm.auto import tqdm
 from pde_nn._random import seeded
 from pde_nn.data import Samples, samples_for
 from pde_nn.integration import MAX_STEPS
-from pde_nn.models import Network, as_input, as_network, device_of, evaluating
+from pde_nn.models import Network, as_input, device_of, evaluating
+from pde_nn.models.catalogue import answering
 from pde_nn.models.layered import Layered
 from pde_nn.solvers import check_count
 
@@ -53,7 +54,7 @@ def predict(  # type: ignore[misc]
             regression that of the predictive law.
         progress: Show a progress bar.
     """
-    network = as_network(model)
+    network = answering(model)
     samples = samples_for(x, network.schema)
     paths, steps = paths_and_steps(network, samples, paths, steps)
     if return_spread and paths < 2 and network.is_noisy:
@@ -70,7 +71,7 @@ def sample(
 
     They are targets in regression, and class numbers otherwise. The rest is as for `predict`.
     """
-    network = as_network(model)
+    network = answering(model)
     samples = samples_for(x, network.schema)
     check_count("paths", paths, most=max(MAX_DRAWS // len(samples), 1))
     noisy, steps = paths_and_steps(network, samples, paths, steps)

@@ -12,7 +12,7 @@ from pde_nn.data.inputs import unrounded
 from pde_nn.evaluation.prediction import over_paths, paths_and_steps
 from pde_nn.evaluation.transitions import score_transitions
 from pde_nn.integration import SDELayer
-from pde_nn.models import as_network
+from pde_nn.models.catalogue import answering
 from pde_nn.models.fitted_sde import FittedSDE
 from pde_nn.tasks import task_of
 
@@ -43,7 +43,7 @@ def evaluate(
                 f"dt and times are for an SDELayer, not a {type(model).__name__}. Leave them out."
             )
         return score_transitions(model, data, dt=dt, times=times)
-    network = as_network(model)
+    network = answering(model)
     split, task = data, network.task
     if not isinstance(data, Split):
         loaded = load_dataset(data, like=network.schema)

@@ -1,7 +1,5 @@
 """The likelihood of observed series under any `SDELayer` with diagonal noise."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -11,6 +9,8 @@ from pde_nn.data.series import as_transitions
 from pde_nn.integration import SDELayer
 from pde_nn.integration.moments import Coefficients, transition_moments
 from pde_nn.models.fitted_sde import FittedSDE
+from pde_nn.models.inputs import evaluating
+from pde_nn.models.layers import settings_of
 from pde_nn.tasks.trajectories import TransitionMetrics, surprises
 
 MOST_STEPS = 1024
@@ -25,13 +25,14 @@ def score_transitions(
     model. `series`, `dt` and `times` are as for `fit_sde`.
     """
     data = as_transitions(series, dt, times, getattr(layer, "columns", None))
-    if layer.g is None or layer.options.get("noise", "diagonal") != "diagonal":
+    settings = settings_of(layer, {})
+    if settings["g"] is None or settings.get("noise", "diagonal") != "diagonal":
         raise ValueError(
             "Only a layer with diagonal noise gives a series a likelihood. Give it a g that "
             "returns a standard deviation for each coordinate."
         )
     start, end, time, duration = map(torch.tensor, (data.start, data.end, data.time, data.duration))
-    with torch.no_grad(), _evaluating(layer):
+    with evaluating(layer):
         moments = transition_moments(_coefficients(layer, start), start, time, duration, MOST_STEPS)
     losses = surprises(moments, end)[1]
     if len(failed := data[~losses.isfinite().numpy()]):
@@ -44,23 +45,12 @@ def score_transitions(
     return TransitionMetrics(float(losses.mean()), len(data))
 
 
-@contextmanager
-def _evaluating(layer: SDELayer) -> Iterator[None]:
-    modes = {module: module.training for module in layer.modules()}
-    layer.eval()
-    try:
-        yield
-    finally:
-        for module, mode in modes.items():
-            module.training = mode
-
-
 def _coefficients(layer: SDELayer, start: Tensor) -> Coefficients:
     """`f` and `g` take one time in a call, and each transition has its own."""
-    like = next(layer.parameters(), start)
+    like, (f, g) = next(layer.parameters(), start), map(settings_of(layer, {}).__getitem__, "fg")
 
     def at(t: Tensor, h: Tensor) -> Tensor:
-        values = layer.f(t, h), layer.g(t, h) if callable(layer.g) else layer.g
+        values = f(t, h), g(t, h) if callable(g) else g
         return torch.stack([_shaped(value, h) for value in values])
 
     def coefficients(time: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:

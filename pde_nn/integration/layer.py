@@ -21,7 +21,7 @@ class SDELayer(nn.Module):
         super().__init__()
         self.f, self.g, self.options = f, g, options
         for name, value in options.items():
-            if isinstance(value, nn.Module):
+            if isinstance(value, nn.Module | nn.Parameter):
                 setattr(self, name, value)
 
     def forward(self, h: Any, *, diffusion: bool = True, **options: Any) -> Any:

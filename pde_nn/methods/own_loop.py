@@ -1,7 +1,5 @@
 """What `PDEPlus.loss` must remember of a model between the batches of a user's own loop."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
@@ -16,7 +14,8 @@ FEWEST_SAMPLES = 4
 
 @dataclass
 class Memory:
-    g_names: frozenset[str] | None = None
+    g_names: dict[tuple[bool, ...], frozenset[str]] = field(default_factory=dict)
+    """By which of the parameters were trainable."""
     samples: dict[bytes, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     jitter: CrossValidatedJitter | None = None
     fitted: int = 0
@@ -45,16 +44,3 @@ _MEMORIES: WeakKeyDictionary[nn.Module, Memory] = WeakKeyDictionary()
 
 def memory_of(model: nn.Module) -> Memory:
     return _MEMORIES.setdefault(model, Memory())
-
-
-@contextmanager
-def only(trained: Iterable[nn.Parameter], model: nn.Module) -> Iterator[None]:
-    """What is computed inside the block has no gradient for the model's other parameters."""
-    frozen = {p for p in model.parameters() if p.requires_grad}.difference(trained)
-    try:
-        for parameter in frozen:
-            parameter.requires_grad_(False)
-        yield
-    finally:
-        for parameter in frozen:
-            parameter.requires_grad_(True)

@@ -17,9 +17,11 @@ from pde_nn.methods.base import (
     at_least_single,
     check_transform,
 )
-from pde_nn.methods.own_loop import Memory, memory_of, only
+from pde_nn.methods.own_loop import Memory, memory_of
 from pde_nn.methods.regimes import OnImages, OnVectors, Regime
 from pde_nn.models import Network, as_network
+from pde_nn.models.catalogue import REGRESSORS
+from pde_nn.models.inputs import frozen
 from pde_nn.models.layered import Layered
 from pde_nn.noise import NO_NOISE, Noise, as_noise
 from pde_nn.solvers import check_number
@@ -77,8 +79,9 @@ class PDEPlus(Method):
         if not (diffusion := self._covering(model)):
             if as_noise(self.sigma).learns:
                 warnings.warn(
-                    "G has no parameter of its own, so PDE+ has no σ to learn, and trains under "
-                    "the noise as it is. Give the SDELayer a network as g.",
+                    "G has no trainable parameter of its own, so PDE+ has no σ to learn; and the "
+                    "task will shrink a G that shares all of F's. Give g a network, or a last "
+                    "layer, of its own.",
                     stacklevel=2,
                 )
             return super().updates(model)
@@ -107,16 +110,21 @@ class PDEPlus(Method):
         network, memory = as_network(model), memory_of(model)
         self._prepare_in_place(network)
         if isinstance(network, Layered):
-            if memory.g_names is None:
+            trainable = tuple(parameter.requires_grad for parameter in model.parameters())
+            if trainable not in memory.g_names:
                 network.survey(x[:2])
-            memory.g_names = network.g_names = memory.g_names or network.g_names
+                memory.g_names[trainable] = network.g_names
+            network.g_names = memory.g_names[trainable]
+        if not y.is_floating_point():
+            y = y.reshape(len(x)).long()
         if network.schema is None and y.is_floating_point():
             network = copy(network)
+            REGRESSORS.add(model)
             network.schema = Schema(tuple(x.shape[1:]), ())
         method = replace(self, prior=self.prior or self._prior_so_far(memory, x, y))
         losses, terms = method.losses(network, x, y), []
         for update in method.updates(network).values():
-            with only(update.parameters, network):
+            with frozen(set(network.parameters()).difference(update.parameters)):
                 terms.append(next(losses)[1])
         return sum(terms[1:], terms[0])
 

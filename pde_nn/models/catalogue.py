@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from typing import Any
+from weakref import WeakSet
 
 from torch import nn
 
@@ -19,6 +20,8 @@ from pde_nn.noise.input_diffusion import Amplitude
 from pde_nn.solvers import check_name
 
 MODEL_NAMES = ("continuous", *RESNETS)
+REGRESSORS: WeakSet[nn.Module] = WeakSet()
+"""Users' modules that were last trained on numeric targets."""
 
 
 def build_model(name: str | Continuous, schema: Schema, **options: Any) -> Network:
@@ -44,6 +47,17 @@ def as_network(model: nn.Module) -> Network:
             "pde_nn.load(folder)."
         )
     return model if isinstance(model, Network) else wrap(model)
+
+
+def answering(model: nn.Module) -> Network:
+    """For predictions, which take a bare module's outputs for logits."""
+    network = as_network(model)
+    if network.schema is None and model in REGRESSORS:
+        raise ValueError(
+            f"This {type(model).__name__} was fitted to numbers, and its outputs are no logits. "
+            "Give run.model, which knows the targets; or after your own loop, call it yourself."
+        )
+    return network
 
 
 def describe_model(model: Network) -> dict[str, Any]:

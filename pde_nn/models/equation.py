@@ -20,7 +20,7 @@ def as_equation(
     """The transport equation of a model of two features, in the data's coordinates.
 
     Its solution u(·, 0) has one field for each class or target: what `predict` approaches as its
-    paths and steps grow. Later changes to the model's own modules do not reach it. Its
+    paths and steps grow. Later changes to the model reach it only through a lambda as F or G. Its
     `time_samples` are enough to follow F and G to a thousandth of their largest values.
 
     Args:

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor, nn
 
 from pde_nn.integration import SDELayer
-from pde_nn.integration.paths import DEFAULT_STEPS
 from pde_nn.models.chebyshev import ChebyshevBasis
+from pde_nn.models.layers import ends_of
 
 STEP = 0.05  # of the dynamics' own time
+FEWEST_STEPS = 100
 
 
 class Expansion(nn.Module):
@@ -91,20 +92,17 @@ class FittedSDE(SDELayer):
         super().__init__(f, g)
         self.columns, self.rate = columns, rate
         low, high = f.basis.box
-        self._reach = float((high.abs() / (high - low)).max())  # from zero, in widths of the box
+        self._offset = float((high.abs() / (high - low)).max())  # from zero, in widths of the box
 
     def forward(self, h: Any, *, diffusion: bool = True, **options: Any) -> Any:
         h, options = torch.as_tensor(h), self.options | options
-        times = options.get("span", options.get("times"))
-        duration = 1.0 if times is None else abs(float(times[-1]) - float(times[0]))
+        start, end = ends_of(options | ({"times": None} if "span" in options else {}))
         low, high = self.f.basis.box
         # G sets a pace too. The box is about six standard deviations wide.
         spreading = (6 * self.g.finish(self.g.bounds[1], high) / (high - low)) ** 2 / 2
-        steps = math.ceil(duration * max(self.rate, float(spreading.max())) / STEP)
-        options.setdefault(
-            "steps", max(steps, DEFAULT_STEPS, 0 if times is None else len(times) - 1)
-        )
-        if h.is_floating_point() and self._reach * torch.finfo(h.dtype).eps > 1e-4:
+        steps = math.ceil(abs(end - start) * max(self.rate, float(spreading.max())) / STEP)
+        options.setdefault("steps", max(steps, FEWEST_STEPS))
+        if h.is_floating_point() and self._offset * torch.finfo(h.dtype).eps > 1e-4:
             warnings.warn(
                 f"{h.dtype} blurs the steps of states between {low.tolist()} and {high.tolist()}. "
                 "Give the state in float64.",

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from pde_nn._random import seeded
+from pde_nn.integration.paths import DEFAULT_STEPS
 from pde_nn.models.catalogue import as_network
-from pde_nn.models.layers import sde_layers, settings_of
+from pde_nn.models.layers import ends_of, sde_layers, settings_of
 
 PROBES = 16
-NOT_ON_A_GRID = ("times", "return_path", "prior_drift")
+NOT_ON_A_GRID = ("times", "jumps", "return_path", "prior_drift")
 
 
 class Flow:
@@ -38,13 +39,13 @@ class Flow:
         self.network = copy.deepcopy(network).eval().requires_grad_(False)
         values = chain(self.network.parameters(), self.network.buffers())
         self._like = next((v for v in values if v.is_floating_point()), torch.empty(0))
-        (layer,) = sde_layers(self.network)
-        layer.forward = self._stand_in  # type: ignore[method-assign]
+        (self._layer,) = sde_layers(self.network)
+        self._layer.forward = self._stand_in  # type: ignore[method-assign]
         self._calls: list[tuple[Any, dict[str, Any]]] = []
         self._end: Tensor | None = None
         with seeded(0, self._like.device):
             self._find_scaling()
-            self._read(settings_of(layer, self._calls[0][1]))
+            self._read(self._settings())
             self._check_parts()
 
     def tensor(self, values: Any) -> Tensor:
@@ -84,10 +85,19 @@ class Flow:
         centre = near - self._start(near) * scale  # without the rounding of a large offset
         self.centre, self.scale = centre[0].cpu().numpy(), scale[0].cpu().numpy()
 
+    def _settings(self) -> dict[str, Any]:
+        return settings_of(self._layer, self._calls[0][1])
+
+    def _fields(self, x: Tensor, h: Tensor) -> list[Tensor]:
+        """F and G at `h`, as the model hands them to its layer for the input `x`."""
+        self._run(x)
+        fields = [each for each in map(self._settings().get, "fg") if callable(each)]
+        return [self.tensor(field(self.tensor(self.start), h)) for field in fields]
+
     def _read(self, settings: dict[str, Any]) -> None:
         self.f, self.g = settings["f"], settings["g"] or 0.0
-        self.start, self.end = map(float, settings["span"])
-        self.steps = settings.get("steps") or 32
+        self.start, self.end = ends_of(settings)
+        self.steps = settings.get("steps", DEFAULT_STEPS)
         if callable(self.g) and settings.get("noise") == "general":
             raise self._refuse("has matrix noise")
         for option in NOT_ON_A_GRID:
@@ -105,6 +115,8 @@ class Flow:
         ends = self.tensor(h)
         if not torch.allclose(self._run(x, ends), self._run(x.flip(0), ends), atol=1e-5):
             raise self._refuse("has a head that sees the input too, or is random")
+        if not all(map(torch.allclose, self._fields(x, ends), self._fields(x.flip(0), ends))):
+            raise self._refuse("has an F or G that sees the input too, or is random; try eval()")
 
     def _refuse(self, fault: str) -> ValueError:
         return ValueError(

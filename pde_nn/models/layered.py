@@ -12,17 +12,17 @@ from torch import Tensor, nn
 from pde_nn._random import seeded
 from pde_nn.data import Schema
 from pde_nn.integration import SDELayer
-from pde_nn.models.inputs import evaluating
-from pde_nn.models.layers import recorded, sde_layers, settings_of
+from pde_nn.models.inputs import evaluating, frozen
+from pde_nn.models.layers import ends_of, recorded, sde_layers, settings_of
 from pde_nn.models.network import Change, Network, Trace, unchanged
 from pde_nn.models.wrapped import Site, Wrapped, logits_of
-from pde_nn.noise import Noise, as_noise
+from pde_nn.noise import NO_NOISE, Noise, as_noise
 
 # G has little to learn, so coverage takes only so many of a pass's steps, at random.
 COVERED_STEPS = 6
 
 Visit = tuple[dict[str, Any], list[tuple[Tensor, Any]]]
-"""One call of a layer: its settings, and the time and state of each step."""
+"""One call of a layer: its settings, with its own `g`, and the time and state of each step."""
 
 
 class Layered(Wrapped):
@@ -73,19 +73,23 @@ class Layered(Wrapped):
             with self._visits() as visits:
                 outputs = self(x, diffusion=False)
             sigmas = [
-                _flat(layer.g(t, _detached(h)))
-                for layer, (_, steps) in visits
+                _flat(settings["g"](t, _detached(h)))
+                for settings, steps in visits
                 for t, h in steps
-                if callable(layer.g)
+                if callable(settings["g"])
             ]
             self.g_names = frozenset(reached(sigmas) - reached([outputs]))
 
     def walk(
         self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
     ) -> Tensor:
-        def record(layer: SDELayer, settings: dict[str, Any]) -> dict[str, Any]:
+        def record(layer: SDELayer, call: dict[str, Any]) -> dict[str, Any]:
+            settings, noise = settings_of(layer, call), self.noise if diffusion else NO_NOISE
             more: dict[str, Any] = {} if steps is None else {"steps": steps}
-            g = settings["g"] if diffusion else 0.0
+            g = settings["g"] if noise.learns else noise.coefficient(settings["g"])
+            if settings.get("checkpoint") and callable(g):
+                # The backward pass calls it again, and must find the same parameters frozen.
+                g = frozen([p for p in self.parameters() if not p.requires_grad])(g)
             if not g and settings.get("prior_drift"):
                 # Without noise, any other prior has an infinite divergence.
                 return recorded(settings["f"], None, trace) | more | _still(settings["f"])
@@ -123,11 +127,9 @@ class Layered(Wrapped):
                 self(start, diffusion=False)
         half = len(visits) // 2
         pairs = [
-            _covered(layer.g, settings, steps, targets)
-            for (layer, (settings, steps)), (_, (_, targets)) in zip(
-                visits[:half], visits[half:], strict=True
-            )
-            if callable(layer.g)
+            _covered(settings, steps, targets)
+            for (settings, steps), (_, targets) in zip(visits[:half], visits[half:], strict=True)
+            if callable(settings["g"])
         ]
         return (self._at_sites(x, moved) if self.sites else []) + pairs
 
@@ -144,7 +146,7 @@ class Layered(Wrapped):
     @contextmanager
     def _overriding(self, keywords: Callable[..., dict[str, Any]]) -> Iterator[None]:
         def hook(layer: Any, inputs: Any, call: dict[str, Any]) -> tuple[Any, Any]:
-            return inputs, call | keywords(layer, settings_of(layer, call))
+            return inputs, call | keywords(layer, call)
 
         with ExitStack() as hooks:
             for layer in self.layers:
@@ -152,12 +154,12 @@ class Layered(Wrapped):
             yield
 
     @contextmanager
-    def _visits(self) -> Iterator[list[tuple[SDELayer, Visit]]]:
-        visits: list[tuple[SDELayer, Visit]] = []
+    def _visits(self) -> Iterator[list[Visit]]:
+        visits: list[Visit] = []
 
-        def visit(layer: SDELayer, settings: dict[str, Any]) -> dict[str, Any]:
-            steps: list[tuple[Tensor, Any]] = []
-            visits.append((layer, (settings, steps)))
+        def visit(layer: SDELayer, call: dict[str, Any]) -> dict[str, Any]:
+            settings: Any = settings_of(layer, call) | {"g": call.get("g", layer.g)}
+            visits.append((settings, steps := []))
 
             def f(t: Tensor, h: Any) -> Any:
                 steps.append((t, h))
@@ -181,13 +183,11 @@ def _still(f: Callable) -> dict[str, Any]:
     }
 
 
-def _covered(
-    g: Callable, settings: dict[str, Any], steps: list, targets: list
-) -> tuple[Tensor, Tensor]:
+def _covered(settings: dict[str, Any], steps: list, targets: list) -> tuple[Tensor, Tensor]:
     """How far the second path lies from the first, and how far G carries over the whole span."""
-    ends = settings["span"] if settings.get("times") is None else settings["times"]
-    root = math.sqrt(abs(float(ends[-1]) - float(ends[0])))
-    moves, sigmas = [], []
+    start, end = ends_of(settings)
+    root = math.sqrt(abs(end - start))
+    g, moves, sigmas = settings["g"], [], []
     for step in torch.randperm(len(steps), device="cpu")[:COVERED_STEPS].tolist():
         t, h = steps[step]
         for here, there, sigma in zip(*map(_parts, (h, targets[step][1], g(t, h))), strict=True):

@@ -15,10 +15,17 @@ def sde_layers(module: nn.Module) -> list[SDELayer]:
 
 def settings_of(layer: SDELayer, call: dict[str, Any]) -> dict[str, Any]:
     """What `integrate` gets in a call with these keywords, `f` and `g` among them."""
-    settings = {"f": layer.f, "g": layer.g, "span": (0.0, 1.0)} | layer.options | call
+    settings = {"f": layer.f, "g": layer.g} | layer.options | call
     if not settings.pop("diffusion", True) and settings["g"] is not None:
         settings["g"] = 0.0
     return settings
+
+
+def ends_of(settings: dict[str, Any]) -> tuple[float, float]:
+    """The times at which a call's paths start, and are last seen."""
+    span, times = settings.get("span"), settings.get("times")
+    starts = next(each for each in (span, times, (0, 1)) if each is not None)
+    return float(starts[0]), float((starts if times is None else times)[-1])
 
 
 def recorded(f: Callable, g: Callable | float | None, trace: Trace) -> dict[str, Any]:

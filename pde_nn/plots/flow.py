@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, to_rgb
+from matplotlib.colors import LogNorm, Normalize, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -128,9 +128,10 @@ def draw_decisions(ax: Axes, probabilities: np.ndarray, grid: Grid) -> None:
 
 def _draw_mean(ax: Axes, mean: np.ndarray, points: Split, target: str, grid: Grid) -> None:
     values = points.y.reshape(len(points), -1)[:, 0]
-    field = draw_field(ax, mean, grid, vmin=values.min(), vmax=values.max())
+    norm = Normalize(values.min(), values.max())
+    field = draw_field(ax, mean, grid, norm=norm)
     x, y = points.x[:].T
-    ax.scatter(x, y, 16, values, norm=field.norm, edgecolors="white", linewidths=0.4)
+    ax.scatter(x, y, 16, values, norm=norm, edgecolors="white", linewidths=0.4)
     ax.figure.colorbar(field, ax=ax).set_label(target, parse_math=False)
     ax.set_title("The predicted mean, and the samples")
 

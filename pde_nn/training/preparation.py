@@ -13,6 +13,7 @@ from pde_nn.models import (
     build_model,
     evaluating,
 )
+from pde_nn.models.catalogue import REGRESSORS
 from pde_nn.tasks import task_of
 
 ModelChoice = str | Continuous | nn.Module
@@ -28,6 +29,7 @@ def prepare_model(model: ModelChoice, method: Method, data: Data, device: torch.
         network = as_network(model)
         _check_fit(network.to(device), data, device)
         network.schema = data.schema
+        (REGRESSORS.add if data.targets else REGRESSORS.discard)(model)
         network.survey(as_input(data.train.x[:2], device))
     network = method.prepare(network) or network
     # A model that has been trained keeps the units that its weights know.

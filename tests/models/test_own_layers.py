@@ -61,12 +61,21 @@ def uneven_prior(x):
     return x + torch.where(x[:, :1] < 0, 0.05, 0.3) * torch.randn_like(x)
 
 
+class GivenInTheCall(nn.Module):
+    def __init__(self, span):
+        super().__init__()
+        self.layer = SDELayer(lambda t, h: 0 * h, 1.0, steps=2, span=(0, span))
+        self.g, self.head, self.span = Field(torch.sigmoid), head(), span
+
+    def forward(self, x):
+        return self.head(self.layer(x, g=self.g, times=[self.span])[0])
+
+
 @pytest.mark.parametrize("span", [1.0, 4.0])
 def test_g_learns_to_cover_the_prior_over_the_span(span):
-    layer = SDELayer(lambda t, h: 0 * h, Field(torch.sigmoid), steps=2, span=(0, span))
-    method = PDEPlus(prior=uneven_prior)
-    pde_nn.train(MOONS, nn.Sequential(layer, head()), method, epochs=400, **QUICK)
-    sigma = layer.g(torch.tensor(0.0), X).detach() * span**0.5
+    model = GivenInTheCall(span)
+    pde_nn.train(MOONS, model, PDEPlus(prior=uneven_prior), epochs=400, **QUICK)
+    sigma = model.g(torch.tensor(0.0), X).detach() * span**0.5
     assert float(sigma[X[:, 0] < -0.3].median()) == pytest.approx(0.05, rel=0.2)
     assert float(sigma[X[:, 0] > 0.3].median()) == pytest.approx(0.3, rel=0.2)
 
@@ -107,7 +116,7 @@ def test_a_control_draws_no_noise_and_pde_plus_brings_it_back():
     assert pde_nn.evaluate(model, MOONS).paths == 64
 
 
-@pytest.mark.parametrize("make", [sequential, SharedTrunk])
+@pytest.mark.parametrize("make", [sequential, SharedTrunk, lambda: sequential(checkpoint=True)])
 def test_one_loss_gives_g_the_gradient_of_coverage_and_the_rest_that_of_the_task(make):
     model, method = make(), PDEPlus(prior=uneven_prior)
     own = ("0.g.", "to_g.")
@@ -151,6 +160,11 @@ def test_the_equation_of_a_rescaled_layer_over_its_own_span_has_the_closed_form(
     assert solution([1010, 0.5]) == pytest.approx(130**2 + 450 + 0.5 - 2, rel=1e-3)
 
 
+class Steered(SharedTrunk):
+    def forward(self, x):
+        return self.head(self.layer(x, f=lambda t, h: x))
+
+
 class Skip(SharedTrunk):
     def forward(self, x):
         return self.head(self.layer(x) + x)
@@ -164,7 +178,9 @@ class Skip(SharedTrunk):
         (lambda: nn.Sequential(nn.Linear(2, 3), sequential()[0]), r"state of shape \(3,\)"),
         (lambda: nn.Sequential(nn.Linear(5, 2), *sequential()), "fails on two features"),
         (lambda: nn.Sequential(sequential(), sequential()), "Sequential with 2"),
-        (Skip, "sees the input too"),
+        (Skip, "head that sees the input too"),
+        (Steered, "F or G that sees the input too"),
+        (lambda: sequential(jumps=[0.5]), "jumps="),
         (lambda: sequential()[0], "no head.*terminal="),
     ],
 )
@@ -251,3 +267,19 @@ def test_a_trained_model_compiles_to_one_graph(own, diffusion):
         answers.append(each(X, diffusion=diffusion))
     torch.testing.assert_close(*answers)
     assert not own or not torch.equal(chosen(X), chosen(X))
+
+
+def test_a_g_that_is_thawed_later_is_found():
+    model, method = sequential(), PDEPlus(prior=uneven_prior)
+    model[0].g.requires_grad_(False)
+    with pytest.warns(UserWarning, match="no σ to learn"):
+        without = method.loss(model, X, Y[:, None])
+    model[0].g.requires_grad_(True)
+    assert method.loss(model, X, Y) < without - 0.3  # coverage, a log-likelihood, has joined it
+
+
+def test_a_series_is_scored_under_the_noise_that_was_trained():
+    layer = SDELayer(lambda t, h: 0 * h, Field(torch.sigmoid), steps=1)
+    pde_nn.train(MOONS, nn.Sequential(layer, head()), PDEPlus(sigma=0.05), epochs=1, **QUICK)
+    expected = np.log(2 * np.pi * 0.05**2 * 0.1)
+    assert pde_nn.evaluate(layer, np.zeros((5, 2)), dt=0.1).nll == pytest.approx(expected)

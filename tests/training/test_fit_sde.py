@@ -206,3 +206,14 @@ def test_the_limit_of_size_is_named(monkeypatch):
     monkeypatch.setattr(series_module, "MOST_VALUES", 100)
     with pytest.raises(ValueError, match="118 values; the limit is 100"):
         fit_sde(X, 1)
+
+
+def test_a_dated_index_must_be_as_even_as_dt_says():
+    walk = np.random.default_rng(0).normal(size=400).cumsum()
+    frame = pd.DataFrame({"level": walk}, pd.date_range("2024-01-01", periods=400, freq="2s"))
+    layer = pde_nn.fit_sde(frame, dt=pd.Timedelta("2s"), sigma="constant")
+    assert layer.g(0, torch.zeros(1)).item() == pytest.approx(0.5**0.5, rel=0.1)
+    ends = [layer(torch.zeros(1), times=np.linspace(0, 9, n), seed=0)[-1] for n in (2, 301)]
+    torch.testing.assert_close(*ends)
+    with pytest.raises(ValueError, match=r"uneven times.*times=frame\.index"):
+        pde_nn.fit_sde(frame.sample(frac=0.5, random_state=0).sort_index(), dt=2)
