@@ -32,6 +32,7 @@ def evaluate(
     import pde_nn
     from pde_nn._hardware import choose_device
     from pde_nn.checkpoints import RunFolder
+    from pde_nn.evaluation.scoring import checksum
 
     model = pde_nn.load(run, device=choose_device(device))
     origin: dict[str, Any] | None = {"source": data}
@@ -42,7 +43,8 @@ def evaluate(
     given = {"label": label, "decimal": decimal, "encoding": encoding}
     origin = {"seed": seed} | origin | {key: value for key, value in given.items() if value}
     loaded = pde_nn.load_dataset(**origin, like=model.schema)
-    seen = data is None and loaded.test is None
+    same = data is None or model.training_checksum == checksum(loaded.train, loaded.validation)
+    seen = same and loaded.test is None
     if seen:
         warnings.warn(
             f"{loaded.name} has no test split, so this scores the samples that the model was "

@@ -78,7 +78,9 @@ def train(
 ) -> None:
     """Train a model, and test it if the data has a test split."""
     import pde_nn
+    from pde_nn.checkpoints import RunFolder
     from pde_nn.methods.catalogue import as_method, method_name
+    from pde_nn.training.first_release import reading_as_begun
     from pde_nn.training.run import agreed_seed, check_names
 
     if guide and method not in (None, "pde+paper"):
@@ -102,7 +104,7 @@ def train(
         ignore=ignore or (),
         decimal=decimal,
         encoding=encoding,
-        task=task,
+        **reading_as_begun(RunFolder(out).stored_settings() if resume else None, task),
     )
     run = pde_nn.train(
         loaded,

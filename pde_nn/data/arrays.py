@@ -128,7 +128,7 @@ def as_vectors(
     return vectors
 
 
-def check_precision(values: np.ndarray, names: Sequence[str] = ()) -> None:
+def check_precision(values: np.ndarray, names: Sequence[str] = (), advice: str = "") -> None:
     """Refuses a column that float32 blurs by more than 1% of its standard deviation."""
     if values.ndim > 2 or (values.dtype.itemsize <= 4 and values.dtype.kind == "f"):
         return
@@ -139,8 +139,9 @@ def check_precision(values: np.ndarray, names: Sequence[str] = ()) -> None:
     for place in np.flatnonzero(narrow).tolist():
         column = exact[:, place]
         if np.nanstd(column - column.astype(np.float32)) > np.nanstd(column - low[place]) / 100:
+            advice = advice or f"Subtract {low[place]:.15g} from it"
             raise ValueError(
                 f"Column {names[place] if names else place!r} runs from {low[place]:.15g} to "
-                f"{high[place]:.15g}, and float32 would blur the differences. Subtract "
-                f"{low[place]:.15g} from it, here and when you predict, or leave the column out."
+                f"{high[place]:.15g}, and float32 would blur the differences. {advice}, "
+                "here and when you predict, or leave the column out."
             )

@@ -12,7 +12,9 @@ from pde_nn.data.numerals import is_numeral, parse_number
 from pde_nn.data.options import some, warn
 
 FEW_CATEGORIES = 10
-_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d|\d\d?[-./ ]\w+[-./ ]\d{4}\b|\d\d?/\d\d?/\d\d$")
+_DATE = re.compile(
+    r"\d{4}[-/]\d\d?[-/]\d|\d\d?[-./ ]\w+[-./ ]\d{4}\b|\d\d?/\d\d?/\d\d$|\w{3,9}\.? \d\d?, \d{4}\b"
+)
 
 
 class Column(NamedTuple):
@@ -38,30 +40,34 @@ def as_text(column: pd.Series) -> pd.Series:
     )
 
 
-def read_column(column: pd.Series, kind: str | None, mark: str, source: str) -> Column:
-    """Unless the kind is given, the cells decide it."""
-    if kind in (None, "number") and (values := _plain_numbers(column, mark)) is not None:
-        return Column(column.name, "number", values)
+def _present_text(column: pd.Series) -> pd.Series:
     text = as_text(column).mask(column.isin([np.inf, -np.inf]), "inf")
-    text = text.mask(text.isin(MISSING), "")
-    counts = text[text != ""].value_counts()
-    kind = kind or _kind(counts, f"Column {column.name!r} of {source}")
+    return text.mask(text.isin(MISSING), "")
+
+
+def read_column(column: pd.Series, kind: str, mark: str, source: str) -> Column:
+    if kind == "number" and (values := _plain_numbers(column, mark)) is not None:
+        return Column(column.name, kind, values)
+    text = _present_text(column)
     if kind == "text":
         return Column(column.name, kind, text.to_numpy())
     if kind == "date":
         dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
         values = ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)
     else:
-        values = text.map({cell: parse_number(cell, mark) for cell in counts.index}).to_numpy(float)
+        values = text.map({cell: parse_number(cell, mark) for cell in text.unique()}).to_numpy(
+            float
+        )
         # A true number among text, as a workbook may hold, knows nothing of the decimal mark.
         exact = np.array([cell if isinstance(cell, float) else np.nan for cell in column])
         values = np.where(np.isfinite(exact), exact, values)
     if len(strays := text[(text != "") & np.isnan(values)]):
         example = "2024-01-31" if kind == "date" else f"-1{mark}5"
+        mend = "Start dates with the year" if kind == "date" else "Correct or empty such cells"
         raise ValueError(
             f"In {source}, row {strays.index[0]}, column {column.name!r} holds "
-            f"{strays.iloc[0][:60]!r}, which is not a {kind} such as {example}. Correct or empty "
-            f"such cells ({len(strays):,} in all), or name the column in ignore."
+            f"{strays.iloc[0][:60]!r}, which is not a {kind} such as {example}. {mend} "
+            f"({len(strays):,} in all), or name the column in ignore."
         )
     return Column(column.name, kind, values)
 
@@ -84,8 +90,16 @@ def _plain_numbers(column: pd.Series, mark: str) -> np.ndarray | None:
     return None
 
 
-def _kind(counts: pd.Series, what: str) -> str:
+def kind_of(column: pd.Series, source: str) -> str:
     """What half of the cells are, so that a typo among numbers cannot turn them into text."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind in "iuf":
+        return "text"
+    with suppress(TypeError):  # Lists have no hash.
+        first = map(str, column.unique()[:50])
+        if column.dtype.kind in "biuf" or all(c in MISSING or is_numeral(c) for c in first):
+            return "number"
+    counts = _present_text(column).value_counts().drop("", errors="ignore")
+    what = f"Column {column.name!r} of {source}"
     for kind, fits in (("number", is_numeral), ("date", _DATE.match)):
         others = counts[[not fits(cell) for cell in counts.index]]
         if others.sum() <= counts.sum() / 2 or len(others) <= len(counts) / 2:

@@ -2,13 +2,12 @@
 
 import sys
 
-from pde_nn.data.cells import Column, as_text, read_column, strings_in
-from pde_nn.data.dataset import Schema
+from pde_nn.data.cells import Column, as_text, kind_of, read_column, strings_in
 from pde_nn.data.features import source_columns
-from pde_nn.data.names import find_columns, fold
-from pde_nn.data.numerals import decimal_mark
+from pde_nn.data.names import find_columns, fold, fold_number
+from pde_nn.data.numerals import is_numeral, parse_number, shown_mark
 from pde_nn.data.options import Options, some, warn
-from pde_nn.data.sheets import ROW_NUMBERS, Table
+from pde_nn.data.sheets import Table
 
 
 def choose_labels(table: Table, options: Options) -> list[str]:
@@ -27,37 +26,67 @@ def choose_labels(table: Table, options: Options) -> list[str]:
 
 
 def _choose_label(table: Table, options: Options) -> str:
-    """The one named so; else the last that holds only the model's classes; else the last."""
+    """The one named so; else the last, or for a model with named columns the only one that fits."""
     if options.label is not None:
         return find_columns([options.label], list(table.cells), table.source)[0]
     like = options.like
     wanted = source_columns(like) if like and like.columns and table.has_header else {}
-    taken = set(map(fold, [*wanted, *options.features, *options.ignore]))
-    if not (free := [name for name in table.cells if fold(name) not in taken]):
+    taken = set(map(fold_number, [*wanted, *options.features, *options.ignore]))
+    if not (free := [name for name in table.cells if fold_number(name) not in taken]):
         raise ValueError(f"There are no labels in {table.source}. Add a column for them.")
-    usual = [
-        name for name in (like and like.label, "label") if name and fold(name) in map(fold, free)
-    ]
-    likely = [
-        name for name in free if wanted and set(as_text(table.cells[name])) <= set(options.classes)
-    ]
-    return find_columns(usual[:1] or (likely or free)[-1:], free, table.source)[0]
+    for name in (like.label, *like.targets, "label") if like else ("label",):
+        if name and fold(name) in map(fold, free):
+            return find_columns([name], free, table.source)[0]
+    if not (like and wanted) or (len(free) == 1 and not (like.label or like.features)):
+        return free[-1]
+    likely = [name for name in free if _holds_classes(table, name, options)]
+    if len(likely := likely if like.classes or like.label else free) != 1:
+        raise ValueError(
+            f"{table.source} has no column {like.label or 'label'!r}, and it is unclear whether "
+            f"one of {some(likely or free)} holds the labels. Name it in label, or add it."
+        )
+    return likely[0]
+
+
+def _holds_classes(table: Table, name: str, options: Options) -> bool:
+    cells = as_text(table.cells[name]).map(fold_number)
+    return cells.isin(set(map(fold_number, options.classes))).mean() > 0.5
 
 
 def read_columns(table: Table, options: Options, label: str | None) -> list[Column]:
     """Those that may be features; for a model, its own in its order."""
+    kinds = feature_kinds(table, options, label)
+    mark = mark_of(table, kinds, options)
+    return [read_column(table.cells[name], kinds[name], mark, table.source) for name in kinds]
+
+
+def feature_kinds(table: Table, options: Options, label: str | None) -> dict[str, str]:
     names = _choose_features(table, options, label)
-    mark = mark_of(table, [*names, label] if label and options.regression else names, options)
-    kinds: list[str | None] = [None] * len(names)
     if options.like:
         kinds = [*source_columns(options.like).values()] or ["number"] * len(names)
-    pairs = zip(names, kinds, strict=True)
-    return [read_column(table.cells[name], kind, mark, table.source) for name, kind in pairs]
+        return dict(zip(names, kinds, strict=True))
+    return {name: kind_of(table.cells[name], table.source) for name in names}
 
 
-def mark_of(table: Table, names: list[str], options: Options) -> str:
-    texts = (cell for name in names for cell in strings_in(table.cells[name]))
-    return options.decimal or decimal_mark(texts, table.separator, table.source)
+def mark_of(table: Table, kinds: dict[str, str], options: Options) -> str:
+    """The decimal mark that the columns of numbers show, or else that of the model's table."""
+    if options.decimal:
+        return options.decimal
+    shown = {n: shown_mark(strings_in(table.cells[n])) for n in kinds if kinds[n] == "number"}
+    mark = next((mark for mark, _ in shown.values() if mark), None)
+    stored = next((f.decimal for f in options.like.features), None) if options.like else None
+    # A decimal comma is too odd in a comma-separated file, or a frame, to be taken on trust.
+    if (likely := mark or stored) == "." or (likely and table.separator not in ("", ",")):
+        return likely
+    for name, (_, doubtful) in shown.items():
+        # Points group thousands only where decimal commas are likely.
+        for cell in (cell for cell in doubtful if likely or "," in cell or table.separator == ";"):
+            raise ValueError(
+                f"In {table.source}, column {name!r}, {cell!r} could be "
+                f"{parse_number(cell, '.'):g} or {parse_number(cell, ','):g}, and nothing settles "
+                "it. Set decimal to '.' or ','."
+            )
+    return mark or "."
 
 
 def _choose_features(table: Table, options: Options, label: str | None) -> list[str]:
@@ -67,27 +96,25 @@ def _choose_features(table: Table, options: Options, label: str | None) -> list[
     unwanted = {label, *find_columns(ignore, header, source)}
     if like and like.columns and table.has_header:
         return find_columns(source_columns(like), [n for n in header if n != label], source)
-    unasked = unwanted | {ROW_NUMBERS} if table.header_row else unwanted
-    rest = [name for name in header if name not in unasked]
-    names = find_columns(options.features or rest, header, source)
-    names = [name for name in names if name not in unwanted]
-    return _by_place(names, like, label, source) if like else names
-
-
-def _by_place(names: list[str], like: Schema, label: str | None, source: str) -> list[str]:
+    rest = [name for name in header if name not in unwanted and name not in table.index]
+    names = [n for n in find_columns(options.features or rest, header, source) if n not in unwanted]
+    if not like:
+        return names
     wanted = list(source_columns(like))
     count = len(wanted) or like.shape[0]
+    as_trained = label in (None, like.label) and {*wanted, like.label} <= set(header)
+    if wanted and (set(wanted) == set(names) or (as_trained and len(names) > count)):
+        return wanted
     if label is None and "label" in map(fold, names):
         names = [name for name in names if fold(name) != "label"]
-    elif label is None and len(names) == count + 1:
-        warn(f"Column {names.pop()!r} of {source} was taken for the label, and left out.")
-    elif label and label == like.label and len(names) > count and set(wanted) <= set(names):
-        # The table is laid out as in training, which left some columns out.
-        names = wanted
+    elif label is None and len(names) == count + 1 and (like.columns or not like.label):
+        words = not any(map(is_numeral, as_text(table.cells[names[-1]])))
+        if words or _holds_classes(table, names[-1], options):
+            warn(f"Column {names.pop()!r} of {source} was taken for the label, and left out.")
     if len(like.shape) > 1 or len(names) != count:
         raise ValueError(
             f"There are {len(names)} features in {source}, but the model takes "
-            f"{some(wanted) or like.shape}. Give it data of the kind that it was trained on."
+            f"{some(wanted) or like.shape}. Give it just those, of the kind that it was trained on."
         )
     return names
 

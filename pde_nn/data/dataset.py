@@ -49,6 +49,8 @@ class Feature:
     """What an empty cell of a number or a date stands for."""
     category: str | None = None
     """For the kind "text": the input is 1 where the cell holds this, and otherwise 0."""
+    decimal: str | None = None
+    """The training table's decimal mark, which settles a doubt in later ones."""
 
 
 @dataclass(frozen=True)

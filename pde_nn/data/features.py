@@ -1,12 +1,17 @@
 """Learning a table's fill values and categories from its training rows, and applying them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from pde_nn.data.arrays import as_vectors
 from pde_nn.data.dataset import Data, Feature, Schema, Split, map_splits
-from pde_nn.data.names import find_columns
+from pde_nn.data.names import find_columns, respelt
+from pde_nn.data.options import some, warn
+
+_NO_CATEGORY = " "  # No cell holds this, since cells are stripped.
 
 
 def features_of(schema: Schema) -> tuple[Feature, ...]:
@@ -19,9 +24,45 @@ def source_columns(schema: Schema) -> dict[str, str]:
     return {feature.column: feature.kind for feature in features_of(schema)}
 
 
-def filled(x: np.ndarray, empty: np.ndarray, features: Sequence[Feature]) -> np.ndarray:
-    fills = np.array([feature.fill for feature in features], np.float32)
-    return np.where(empty & ~np.isnan(fills), fills, x)
+def encode(
+    columns: Mapping[str, np.ndarray],
+    features: Sequence[Feature],
+    source: str,
+    rows: Any,
+    quiet: bool = False,
+) -> tuple[np.ndarray, np.ndarray]:
+    """float32 vectors, and which of their values stand for empty cells."""
+    values = dict(columns)
+    for name in dict.fromkeys(f.column for f in features if f.kind == "text"):
+        known = {f.category for f in features if f.column == name and f.category is not None}
+        values[name] = np.array(respelt(values[name].tolist(), known), object)
+        if not quiet and (unseen := sorted(set(values[name]) - known - {"", _NO_CATEGORY})):
+            warn(f"Column {name!r} holds {some(unseen)}, unseen in training: no category is set.")
+    inputs = [
+        values[f.column] == f.category if f.kind == "text" else values[f.column] for f in features
+    ]
+    x = as_vectors(np.array(inputs).T, [f.column for f in features], allow_nan=True)
+    empty = np.isnan(x)
+    x = np.where(empty, np.array([feature.fill for feature in features], np.float32), x)
+    for row, place in np.argwhere(np.isnan(x)):
+        raise ValueError(
+            f"In {source}, row {rows[row]}, column {features[place].column!r} is empty, and this "
+            "model stores no value for that. Fill it in."
+        )
+    return x, empty
+
+
+def _decode(split: Split, features: Sequence[Feature]) -> dict[str, np.ndarray]:
+    """The columns that `encode` was given."""
+    x = split.x[:] if split.imputed is None else np.where(split.imputed, np.nan, split.x[:])
+    columns: dict[str, np.ndarray] = {}
+    for feature, values in zip(features, x.T, strict=True):
+        if feature.kind != "text":
+            columns[feature.column] = values
+        else:
+            text = columns.setdefault(feature.column, np.full(len(x), _NO_CATEGORY, object))
+            text[values != 0] = feature.category or ""
+    return columns
 
 
 def learn_features(data: Data) -> Data:
@@ -44,33 +85,28 @@ def learn_features(data: Data) -> Data:
         f"{f.column}={f.category or ''}" if f.kind == "text" else f.column for f in features
     )
     schema = replace(data.schema, columns=data.columns and names, features=tuple(features))
-    return encode_like(data, schema)
+    return encode_like(data, schema, quiet=True)
 
 
-def encode_like(data: Data, schema: Schema) -> Data:
+def encode_like(data: Data, schema: Schema, quiet: bool = False) -> Data:
     """Data from a table with the schema's features: in its order, and with its fill values."""
     wanted, own = features_of(schema), features_of(data.schema)
     columns, kinds = source_columns(schema), source_columns(data.schema)
     found = list(kinds)
     if schema.columns and data.columns:
         found = find_columns(columns, found, data.name)
-    if wanted and len(found) == len(columns):
+    if wanted and wanted != own and len(found) == len(columns):
         if [kinds[name] for name in found] != list(columns.values()):
             raise ValueError(
                 f"The columns of {data.name} were read as other kinds than the model's, "
                 f"{columns}. Load it with like=model.schema."
             )
-        renamed = dict(zip(columns, found, strict=True))
-        places = {(f.column, f.category): place for place, f in enumerate(own)}
-        picks = np.array([places.get((renamed[f.column], f.category), -1) for f in wanted])
 
-        def encode(split: Split) -> Split:
-            x = split.x[:].take(picks, axis=1)
-            x[:, picks < 0] = 0
-            if split.imputed is None:
-                return Split(x, split.y)
-            empty = split.imputed.take(picks, axis=1)
-            return Split(filled(x, empty, wanted), split.y, empty)
+        def recode(split: Split) -> Split:
+            held = _decode(split, own)
+            renamed = {name: held[given] for name, given in zip(columns, found, strict=True)}
+            x, empty = encode(renamed, wanted, data.name, range(len(split)), quiet)
+            return Split(x, split.y, None if split.imputed is None else empty)
 
-        data = map_splits(data, encode)
+        data = map_splits(data, recode)
     return replace(data, columns=schema.columns, features=schema.features, label=schema.label)

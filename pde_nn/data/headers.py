@@ -7,7 +7,7 @@ import pandas as pd
 
 from pde_nn.data.features import source_columns
 from pde_nn.data.labels import MISSING, class_name
-from pde_nn.data.names import fold
+from pde_nn.data.names import fold, fold_number
 from pde_nn.data.numerals import is_numeral
 from pde_nn.data.options import Options, warn
 
@@ -15,10 +15,10 @@ TOP_ROWS = 60
 _USUAL_LABELS = ("label", "class", "target")
 
 
-def names_every_column(cells: Collection[str], options: Options) -> bool:
-    """Whether the cells name each of the model's columns, as `400,410` may."""
+def share_named(cells: Collection[str], options: Options) -> float:
+    """The share of the model's columns that the cells name, as `400,410` may."""
     wanted = source_columns(options.like) if options.like and options.like.columns else {}
-    return bool(wanted) and set(map(fold, wanted)) <= set(map(fold, cells))
+    return len(set(map(fold_number, wanted)) & set(map(fold_number, cells))) / max(len(wanted), 1)
 
 
 def find_header(top: pd.DataFrame, source: str, options: Options) -> tuple[list[str], int]:
@@ -35,8 +35,11 @@ def find_header(top: pd.DataFrame, source: str, options: Options) -> tuple[list[
     known = set(map(fold, [*_USUAL_LABELS, str(options.label), *options.features]))
 
     def is_header(row: int) -> bool:
-        words = filled[row] & ~numbers[row] & (cells[row + 1 :] != cells[row]).all(axis=0)
-        if names_every_column(cells[row], options):
+        # Joined exports repeat their header whole.
+        same = cells[row + 1 :] == cells[row]
+        unique = ~same[~same.all(axis=1)].any(axis=0) & (not same.size or not same.all())
+        words = filled[row] & ~numbers[row] & unique
+        if share_named(cells[row], options) == 1 or share_named(cells[row, unique], options) >= 0.5:
             return True
         if not wide[row] or (numbers[row] & numeric).any():
             return bool(wide[row] and known & set(map(fold, cells[row, words])))

@@ -1,5 +1,6 @@
 """Input for a trained model: from Python, or from a file or folder."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,10 @@ def samples_for(x: Any, schema: Schema | None) -> Samples:
     """Anything that `predict` takes, as the samples of a model with this schema."""
     from torch.utils.data import Dataset
 
+    if isinstance(x, str | os.PathLike):
+        if schema is None:
+            raise ValueError(f"Only a model that train fitted can read {x}. Give an array.")
+        return read_inputs(Path(x), schema)[1]
     if isinstance(x, Dataset):
         return unrounded(x, load_dataset(x, like=schema).train.x)
     if isinstance(x, LazySamples) and (schema is None or x.shape[1:] == schema.shape):

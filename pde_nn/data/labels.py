@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,8 +15,9 @@ from pde_nn.data.dataset import Data, Samples, Split, map_splits
 from pde_nn.data.names import respelt
 from pde_nn.data.options import Options, some, warn
 
+_MAYBE_CLASSES = ("NA", "N/A", "n/a", "NULL", "null", "?")
 MISSING = (
-    *("", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "<NA>", "NaT"),
+    *("", "NaN", "nan", "<NA>", "NaT", *_MAYBE_CLASSES),
     *("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"),
 )
 """How people and programs write that a value is absent."""
@@ -39,8 +40,16 @@ def class_name(label: Any) -> str:
     return unicodedata.normalize("NFC", str(int(label) if whole else label)).strip()
 
 
-def label_names(labels: Any, known: Collection[str] = ()) -> list[str]:
-    """A model's `known` classes are never taken for missing."""
+def absent_labels(names: Iterable[str], options: Options) -> tuple[set[str], str]:
+    """The names that stand for no class, and advice if they may be meant as one."""
+    kept = _MAYBE_CLASSES if options.task == "classification" else ()
+    absent = set(names).intersection(MISSING).difference(options.classes, kept)
+    doubtful = sorted(absent.intersection(_MAYBE_CLASSES))
+    advice = f" To keep {some(doubtful)} as a class, give task='classification'."
+    return absent, advice if doubtful and not (options.regression or options.like) else ""
+
+
+def label_names(labels: Any, options: Options) -> list[str]:
     values = to_array(labels)
     if values.dtype.kind == "U" and isinstance(labels, list | tuple):
         values = np.array(labels, object)  # NumPy would spell 1.0 among strings as "1.0".
@@ -50,11 +59,12 @@ def label_names(labels: Any, known: Collection[str] = ()) -> list[str]:
             "rows, that is y.argmax(1)."
         )
     names = [class_name(label) for label in values.ravel()]
-    if absent := set(names).intersection(MISSING).difference(known):
+    absent, advice = absent_labels(names, options)
+    if absent:
         rows = [row for row, name in enumerate(names) if name in absent]
         raise ValueError(
             f"The label of row {rows[0]} is missing: {str(values.ravel()[rows[0]])!r} "
-            f"({len(rows):,} in all). Remove such rows, or if that is a class, rename it."
+            f"({len(rows):,} in all). Remove such rows.{advice}"
         )
     return names
 

@@ -15,7 +15,7 @@ from pde_nn.data.images import decode_if_small, fit_images
 from pde_nn.data.labels import renumber, sort_classes
 from pde_nn.data.named import LAYOUTS, NAMES, read_named
 from pde_nn.data.names import respelt
-from pde_nn.data.objects import read_npz, read_object
+from pde_nn.data.objects import is_frame, read_npz, read_object
 from pde_nn.data.options import Options, some, warn
 from pde_nn.data.splits import keep_first
 from pde_nn.data.toy import TOY_SETS
@@ -58,16 +58,16 @@ def load_dataset(
         mirror: Whether training may mirror the images. By default it may, except for digits.
         features: A table's columns to learn from. By default all others that are of use.
         task: `"regression"` reads numeric targets, from a table, arrays or a Dataset. By default
-            labels are classes, and `"classification"` says so even of those that look otherwise.
+            labels are classes, and `"classification"` says so even of NA, or of many numbers.
     """
     options = Options(
-        label=tuple(map(str, label))
+        label=_names(label)
         if isinstance(label, list | tuple)
-        else None
+        else label
         if label is None
         else str(label),
-        features=(features,) if isinstance(features, str) else tuple(map(str, features)),
-        ignore=(ignore,) if isinstance(ignore, str) else tuple(map(str, ignore)),
+        features=_names(features),
+        ignore=_names(ignore),
         decimal=decimal,
         encoding=encoding,
         size=None if size is None else _check_size(size),
@@ -84,6 +84,7 @@ def load_dataset(
 
         seed = int(torch.randint(2**62, ()))
     data = _check_task(_read(source, seed, options), options)
+    _check_columns(data, source, test, options)
     if test is not None:
         data = _add_split(data, "test", test, seed, options)
     if limit is not None:
@@ -95,6 +96,26 @@ def load_dataset(
         return data if test is None else replace(data, origin=None)
     origin = _origin(source, test, options, seed=seed, limit=limit, mirror=mirror)
     return replace(_finish(data, options), origin=origin)
+
+
+def _names(given: Any) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(map(str, given))
+
+
+def _check_columns(data: Data, source: Any, test: Any, options: Options) -> None:
+    """Refuses to choose among columns where no table is read."""
+    # A stored run's origin may hold options that had no effect.
+    stored = options.like and isinstance(source, str | os.PathLike)
+    table = not isinstance(source, Data) and (data.features or stored or is_frame(source))
+    if table or (not data.is_images and (is_frame(test) or isinstance(test, str | os.PathLike))):
+        return
+    state = "is loaded already" if isinstance(source, Data) else "holds no table"
+    for key in ("label", "features", "ignore"):
+        if value := getattr(options, key):
+            raise ValueError(
+                f"{key}={value!r} names a table's columns, but {data.name} "
+                f"{'holds images' if data.is_images else state}. Leave it out, or give the table."
+            )
 
 
 def _origin(source: Any, test: Any, options: Options, **others: Any) -> dict[str, Any] | None:
@@ -165,8 +186,9 @@ def _read_archive(path: Path, options: Options) -> Data:
 
 
 def _split_tables(folder: Path) -> dict[str, Path]:
-    suffixes = (".csv", ".tsv", ".xlsx", ".parquet")
-    return name_splits(path for path in entries(folder) if path.suffix.lower() in suffixes)
+    from pde_nn.data.sheets import READERS
+
+    return name_splits(p for p in entries(folder) if p.is_file() and p.suffix.lower() in READERS)
 
 
 def _read_folder(folder: Path, options: Options) -> Data:
@@ -226,10 +248,6 @@ def _fit_shape(data: Data, shape: Shape) -> Data:
 
 def _finish(data: Data, options: Options) -> Data:
     """Decodes what fits in memory, and warns of classes that cannot be learnt."""
-    if data.is_images and (options.label or options.ignore):
-        raise ValueError(f"{data.name} holds images, not columns. Leave out label and ignore.")
-    if options.features and not (data.features or options.like):
-        raise ValueError(f"features names a table's columns, but {data.name} is none. Omit it.")
     if options.like and data.test is not None:
         # Only the test split is about to be scored.
         return replace(data, test=replace(data.test, x=decode_if_small(data.test.x)))

@@ -1,8 +1,9 @@
 """Matching the names of columns, classes and categories as people retype them."""
 
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from difflib import get_close_matches
 
 from pde_nn.data.options import some, warn
@@ -13,11 +14,16 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
-def _spellings(names: Iterable[str], trailing: str = "") -> defaultdict[str, list[str]]:
+def fold_number(name: str) -> str:
+    """Like `fold`, and 400.0 is 400."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", fold(name))
+
+
+def _spellings(names: Iterable[str], key: Callable[[str], str] = fold) -> dict[str, list[str]]:
     """The names, grouped by what they fold to."""
     groups = defaultdict(list)
     for name in names:
-        groups[fold(name).rstrip(trailing)].append(name)
+        groups[key(name)].append(name)
     return groups
 
 
@@ -29,16 +35,16 @@ def respelt(names: Collection[str], known: Iterable[str]) -> list[str]:
 
 
 def warn_if_alike(names: Iterable[str], what: str) -> None:
-    groups = _spellings((name for name in names if len(name) > 1), trailing=".").values()
-    if alike := sorted(name for group in groups if len(group) > 1 for name in group):
+    groups = _spellings((name for name in names if len(name) > 1), lambda n: fold(n).rstrip("."))
+    if alike := sorted(name for group in groups.values() if len(group) > 1 for name in group):
         warn(f"{what} {some(alike)} are kept apart. Spell them alike if they mean the same.")
 
 
 def find_columns(wanted: Iterable[str], header: Sequence[str], source: str) -> list[str]:
     """Each wanted name as the header has it; an exact match beats one in another case."""
-    groups, found = _spellings(header), {}
+    groups, found = _spellings(header, fold_number), {}
     for name in wanted:
-        if not (alike := groups[fold(name)]):
+        if not (alike := groups[fold_number(name)]):
             nearest = get_close_matches(name, header, n=1)
             hint = f"Is it {nearest[0]!r}?" if nearest else "Add it, or correct the name."
             raise ValueError(f"{source} has no column {name!r}, only {some(header)}. {hint}")

@@ -29,16 +29,13 @@ def is_numeral(cell: str) -> bool:
     return parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
 
 
-def decimal_mark(cells: Iterable[str], separator: str, source: str) -> str:
-    """The mark shown by the first cell that reads only one way."""
-    doubt = None
+def shown_mark(cells: Iterable[str]) -> tuple[str | None, list[str]]:
+    """The mark of the first cell that reads only one way; failing that, those that read two."""
+    doubtful = []
     for cell in (cell for cell in cells if "." in cell or "," in cell):
         point, comma = parse_number(cell, "."), parse_number(cell, ",")
         if (point is None) != (comma is None):
-            return "," if point is None else "."
-        # Points group thousands only where semicolons separate the cells.
-        if point != comma and ("," in cell or separator == ";"):
-            doubt = doubt or f"In {source}, {cell!r} could be {point:g} or {comma:g}"
-    if doubt:
-        raise ValueError(f"{doubt}, and no other cell settles it. Set decimal to '.' or ','.")
-    return "."
+            return "," if point is None else ".", []
+        if point != comma:
+            doubtful.append(cell)
+    return None, doubtful

@@ -65,7 +65,7 @@ def _from_arrays(name: str, pairs: Mapping[str, tuple[Any, Any]], options: Optio
         check_precision(to_array(pairs["train"][0]))
     if options.regression:
         return with_targets(name, parts, options)
-    parts = {split: (x, label_names(y, options.classes)) for split, (x, y) in parts.items()}
+    parts = {split: (x, label_names(y, options)) for split, (x, y) in parts.items()}
     if options.like is None:
         check_discrete([label for _, labels in parts.values() for label in labels], options)
     return name_numbers(assemble(name, parts), options)

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pde_nn.data.headers import TOP_ROWS, find_header, names_every_column
+from pde_nn.data.headers import TOP_ROWS, find_header, share_named
+from pde_nn.data.labels import class_name
 from pde_nn.data.numerals import is_numeral
 from pde_nn.data.options import Options, warn
 
@@ -32,15 +33,20 @@ class Table:
     has_header: bool
     header_row: int = 0
     separator: str = ""
+    index: tuple[str, ...] = ()
+    """The columns that name the rows. They are features only on request."""
 
 
 def from_frame(frame: Any, options: Options) -> Table:
     """Of pandas, Polars, or any frame that gives its columns by name."""
     if not isinstance(frame, pd.DataFrame):
         frame = pd.DataFrame({name: np.asarray(frame[name]) for name in frame.columns})
-    names = list(map(str, frame.columns))
-    named = any(isinstance(name, str) for name in frame) or names_every_column(names, options)
-    return Table("the data frame", frame.set_axis(names, axis=1).reset_index(drop=True), named)
+    names = [name if isinstance(name, str) else class_name(name) for name in frame.columns]
+    named = list(frame.columns) != list(range(len(names))) or share_named(names, options) == 1
+    index = [name for name in frame.index.names if name is not None and str(name) not in names]
+    cells = frame.reset_index(index).reset_index(drop=True)
+    cells.columns = [*map(str, cells.columns[: len(index)]), *names]
+    return Table("the data frame", cells, named, index=tuple(map(str, index)))
 
 
 def from_file(path: Path, options: Options) -> Table:
@@ -67,14 +73,15 @@ def _read_csv(path: Path, options: Options) -> Table:
     top = [line.strip(" ") for line in text[: 2**20].split("\n") if line.strip()][:TOP_ROWS]
     declared = re.match(r'"?sep=(.)"?\n', text, re.IGNORECASE)
     separator = declared[1] if declared else _find_separator(top)
-    if '"' in text:
-        # pandas would let a stray quote swallow the rows up to the next one.
-        rows, line = _split(map(str.strip, text.split("\n")), separator, strict=True), 0
-        try:
-            for _ in rows:
-                line = rows.line_num
-        except csv.Error as error:
-            raise ValueError(f"line {line + 1} has a stray quote ({error}). Remove it.") from None
+    # pandas would pad a short row, and let a stray quote swallow the rows up to the next one.
+    lines = (line.strip(" " if separator == "\t" else None) for line in text.split("\n"))
+    rows, widths, line = _split(lines, separator, strict=True), [], 0
+    try:
+        for row in rows:
+            widths.append(len(row))
+            line = rows.line_num
+    except csv.Error as error:
+        raise ValueError(f"line {line + 1} has a stray quote ({error}). Remove it.") from None
     grid = pd.read_csv(
         io.BytesIO(text.encode()),
         sep=r"\s+" if separator == " " else separator,
@@ -84,7 +91,7 @@ def _read_csv(path: Path, options: Options) -> Table:
         skipinitialspace=True,
         skip_blank_lines=False,
     )
-    return replace(_below_header(grid, str(path), options), separator=separator)
+    return replace(_below_header(grid, str(path), options, widths), separator=separator)
 
 
 def _decode(path: Path, encoding: str | None) -> str:
@@ -148,7 +155,9 @@ READERS = {
 }
 
 
-def _below_header(grid: pd.DataFrame, source: str, options: Options) -> Table:
+def _below_header(
+    grid: pd.DataFrame, source: str, options: Options, widths: list[int] | None = None
+) -> Table:
     """The table within a sheet's cells, less any title, and empty rows and columns."""
     used = grid.to_numpy() != ""
     grid = grid.set_axis(grid.index + 1).loc[used.any(axis=1)]
@@ -166,7 +175,17 @@ def _below_header(grid: pd.DataFrame, source: str, options: Options) -> Table:
     titles = dict(enumerate(header))
     kept = [place for place, some in enumerate(used.any(axis=0)) if some or titles.get(place)]
     names = [titles.get(place) or str(place + 1) for place in kept]
+    if widths and len(short := body.index[np.take(widths, body.index - 1) <= kept[-1]]):
+        raise ValueError(
+            f"row {short[0]} has {widths[short[0] - 1]} cells, not {kept[-1] + 1}. Add the missing "
+            "ones, even if they are empty, or remove the row."
+        )
+    if not all(map(is_numeral, filter(None, header))):
+        alike = body[body[kept[-1]] == grid.iloc[start - 1, kept[-1]]]
+        for row in alike.index[(alike == grid.iloc[start - 1]).all(axis=1)]:
+            raise ValueError(f"row {row} repeats the header. Remove it.")
+    index = (ROW_NUMBERS,) if header and (not header[kept[0]] or ROW_NUMBERS in names) else ()
     if header and not header[kept[0]]:
         names[0] = ROW_NUMBERS
     header_row = grid.index[start - 1] if header else 0
-    return Table(source, body[kept].set_axis(names, axis=1), bool(header), header_row)
+    return Table(source, body[kept].set_axis(names, axis=1), bool(header), header_row, index=index)

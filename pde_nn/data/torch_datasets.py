@@ -54,10 +54,10 @@ def read_dataset(dataset: Any, options: Options) -> Data:
     if options.regression:
         return with_targets(name, {"train": (x, _every_label(dataset, shape))}, options)
     targets, classes = _listed(dataset)
-    labels = [] if targets is None else label_names(targets, options.classes)
+    labels = [] if targets is None else label_names(targets, options)
     # torchvision's `targets` save reading every item, if they agree with those that were read.
-    if not labels or [labels[row] for row in probes] != label_names(seen, options.classes):
-        labels = label_names(_every_label(dataset, shape), options.classes)
+    if not labels or [labels[row] for row in probes] != label_names(seen, options):
+        labels = label_names(_every_label(dataset, shape), options)
     if options.like is None and not classes:
         check_discrete(labels, options)
     return name_numbers(assemble(name, {"train": (x, labels)}), options, classes)

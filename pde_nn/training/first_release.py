@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from pde_nn.data import Data
+from pde_nn.data import Data, Schema
 from pde_nn.methods.priors.jitter import LocalJitter
 from pde_nn.models.catalogue import as_network, is_first_flow
 from pde_nn.models.first_flow import FirstFlow
@@ -13,6 +13,15 @@ from pde_nn.models.layered import Layered
 from pde_nn.models.network import Network
 from pde_nn.models.wrapped import Wrapped
 from pde_nn.training.preparation import ModelChoice
+
+
+def reading_as_begun(stored: dict[str, Any] | None, task: str | None) -> dict[str, Any]:
+    """Options for `load_dataset` that keep a stored run's columns and classes, such as NA."""
+    schema = stored and stored["model"]["schema"]
+    if not schema or "features" in schema:
+        return {"task": task}
+    like = Schema.from_description(schema) if len(schema["shape"]) == 1 else None
+    return {"task": task or "classification", "like": like}
 
 
 def as_begun(stored: dict[str, Any], model: ModelChoice, data: Data) -> tuple[ModelChoice, Data]:

@@ -129,10 +129,10 @@ def train(
     seed = agreed_seed(seed, out, resume=resume, device=device)
 
     with seeded(seed, device):
-        data = prepare_data(data, model, seed, task)
+        stored = ranks.on_leader(folder.stored_settings) if resume and folder else None
+        data = prepare_data(data, model, seed, task, stored)
         task_of(data.schema).check(data.train.y)
         spare = validation is None and data.validation is None
-        stored = ranks.on_leader(folder.stored_settings) if resume and folder else None
         # Format 1 drew its validation split from the run's own seed.
         validation_seed = stored.get("validation_seed", seed) if stored else split_seed(data, seed)
         data = with_validation(data, validation, validation_seed)

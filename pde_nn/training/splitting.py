@@ -9,13 +9,18 @@ from pde_nn.data.splits import SPARE_VALIDATION
 from pde_nn.models import Network
 from pde_nn.solvers import check_number
 from pde_nn.tasks import task_of
+from pde_nn.training.first_release import reading_as_begun
 
 SPLIT_STREAM = 1
 
 
-def prepare_data(source: Any, model: object, seed: int, task: str | None) -> Data:
-    like = model.schema if isinstance(model, Network) else None
-    return load_dataset(source, seed=seed, like=like, task=task)
+def prepare_data(
+    source: Any, model: object, seed: int, task: str | None, stored: dict[str, Any] | None
+) -> Data:
+    options = reading_as_begun(stored, task)
+    if isinstance(model, Network) and model.schema:
+        options["like"] = model.schema
+    return load_dataset(source, seed=seed, **options)
 
 
 def split_seed(data: Data, seed: int) -> int:

@@ -53,7 +53,7 @@ def test_a_frame_gives_them_too_whatever_its_dtypes():
         PEOPLE,
         PEOPLE.convert_dtypes(),
         PEOPLE.astype(object),
-        PEOPLE.astype("category"),
+        PEOPLE.astype("category").assign(age=PEOPLE["age"]),
     ):
         assert_people(load_dataset(frame))
     assert load_dataset((PEOPLE.drop(columns="plan"), PEOPLE["plan"])).train.x.tolist() == X
@@ -188,7 +188,8 @@ def test_validation_rows_teach_nothing():
     assert set(data.test.x[frame["age"].isna(), 0]) == {median}
     assert not data.validation.x[:, 1:].any()
     # The data as it was first loaded is encoded anew for the model.
-    assert_array_equal(load_dataset(whole, like=data.schema).test.x, data.test.x)
+    with pytest.warns(UserWarning, match="'Lima', unseen"):
+        assert_array_equal(load_dataset(whole, like=data.schema).test.x, data.test.x)
 
 
 def test_a_run_stores_what_its_own_training_rows_taught_and_keeps_it_when_tuned(tmp_path):
