@@ -30,11 +30,10 @@ def evaluate(
 ) -> None:
     """Measure a trained model on labelled data. `pde-nn compare` also does so under corruptions."""
     import pde_nn
-    from pde_nn._hardware import choose_device
-    from pde_nn.checkpoints import RunFolder
+    from pde_nn.checkpoints.folder import RunFolder, load_network
     from pde_nn.evaluation.scoring import checksum
 
-    model = pde_nn.load(run, device=choose_device(device))
+    model = load_network(run, device)
     origin: dict[str, Any] | None = {"source": data}
     if data is None:
         origin = RunFolder(run).read_settings().get("data_origin")

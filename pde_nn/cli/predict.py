@@ -30,14 +30,13 @@ def predict(
     deviation across paths (spread), then the probability of every class. In regression it has each
     target's mean, and the standard deviation of its predictive law (spread).
     """
-    from pde_nn._hardware import choose_device
-    from pde_nn.checkpoints import load
+    from pde_nn.checkpoints.folder import load_network
     from pde_nn.data import read_inputs, write_table
     from pde_nn.evaluation.prediction import path_statistics, paths_and_steps
 
     if out and out.exists() and not overwrite:
         raise FileExistsError(f"{out} exists already. Choose another name, or add --overwrite.")
-    model = load(run, device=choose_device(device))
+    model = load_network(run, device)
     schema = model.schema
     assert schema is not None
     names, samples = read_inputs(inputs, schema, decimal=decimal, encoding=encoding)

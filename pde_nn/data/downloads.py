@@ -117,7 +117,12 @@ def _untar(archive: Path, folder: Path) -> None:
         tar.fileobj.seek(tar.offset)
         if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
             raise EOFError("it is cut short")
-        tar.extractall(folder, filter="data")
+        if hasattr(tarfile, "data_filter"):
+            tar.extractall(folder, filter="data")
+        elif odd := [member.name for member in tar if not (member.isfile() or member.isdir())]:
+            raise ValueError(f"{odd[0]!r} is a link or a device, which needs Python 3.11.4")
+        else:  # Debian 12 has 3.11.2
+            tar.extractall(folder)
 
 
 def _check_members(sizes: dict[str, int], folder: Path) -> None:

@@ -69,3 +69,11 @@ def test_layouts_give_the_same_transitions(tmp_path, texts, options):
 def test_doubtful_tables_are_refused(tmp_path, texts, options, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, *texts, **options)
+
+
+@pytest.mark.parametrize("command", [["evaluate"], ["predict", "rows.csv"]])
+def test_the_commands_for_networks_say_what_a_fit_is(command, cli, tmp_path):
+    pde_nn.fit_sde(np.random.default_rng(0).normal(size=200).cumsum(), dt=1, out=tmp_path)
+    status, _, errors = cli(command[0], tmp_path, *command[1:])
+    assert status == 1
+    assert "holds a fitted SDE" in errors
