@@ -1,12 +1,16 @@
 """Small data, and a way to take single training steps."""
 
+from contextlib import contextmanager
+
 import numpy as np
+import pytest
 import torch
 
 from pde_nn.methods.catalogue import as_method
 from pde_nn.training.preparation import prepare_model
 from pde_nn.training.ranks import Ranks
 from pde_nn.training.recipes import choose_recipe
+from pde_nn.training.recorder import Recorder
 from pde_nn.training.stepper import Stepper
 
 
@@ -25,6 +29,18 @@ def make_stepper(data, model, method, device="cpu", precision="float32"):
     network = prepare_model(model, method, data, torch.device(device))
     recipe = choose_recipe(network, method, data, 1, None, None, None)
     return Stepper(network.train(), method, recipe, precision, Ranks())
+
+
+@contextmanager
+def stopped_after_one_epoch():
+    def stop(*arguments, end_epoch=Recorder.end_epoch):
+        end_epoch(*arguments)
+        raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Recorder, "end_epoch", stop)
+        with pytest.raises(KeyboardInterrupt):
+            yield
 
 
 def assert_same_weights(first, second):

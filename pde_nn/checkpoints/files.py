@@ -1,6 +1,8 @@
 """Versioned files that are either whole or absent, and that hold no code."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -40,15 +42,27 @@ def write_tensors(
     write_bytes(path, safetensors.torch.save(packed, {"pde_nn": header}))
 
 
+def read_header(path: Path, newest: int = RUN_VERSION) -> dict[str, Any]:
+    """The record that was stored with some tensors, without reading those."""
+    with _opened(path) as (_, record):
+        pass
+    return _versioned(path, record, newest)
+
+
 def read_tensors(path: Path, newest: int = RUN_VERSION) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    with _opened(path) as (file, record):
+        # Copies, so that no tensor stays mapped to a file that will be replaced.
+        tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+    return tensors, _versioned(path, record, newest)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
     try:
         with safetensors.safe_open(path, "pt") as file:
-            record = json.loads((file.metadata() or {}).get("pde_nn", "{}"))
-            # Copies, so that no tensor stays mapped to a file that will be replaced.
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            yield file, json.loads((file.metadata() or {}).get("pde_nn", "{}"))
     except (safetensors.SafetensorError, ValueError) as error:
         raise _damaged(path, error) from error
-    return tensors, _versioned(path, record, newest)
 
 
 def _damaged(path: Path, error: Exception) -> ValueError:

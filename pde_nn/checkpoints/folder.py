@@ -119,7 +119,7 @@ class RunFolder:
         return [json.loads(line) for line in lines if line.rstrip().endswith(b"}")]
 
     def kept_epoch(self) -> int:
-        return files.read_tensors(self.weights)[1]["epoch"]
+        return files.read_header(self.weights)["epoch"]
 
     def unfinished(self) -> str | None:
         """A sentence that says so, unless the weights are those that the whole run selects."""

@@ -31,7 +31,7 @@ def evaluate(
     """Measure a trained model on labelled data. `pde-nn compare` also does so under corruptions."""
     import pde_nn
     from pde_nn.checkpoints.folder import RunFolder, load_network
-    from pde_nn.evaluation.scoring import checksum
+    from pde_nn.evaluation.scoring import was_trained_on
 
     model = load_network(run, device)
     origin: dict[str, Any] | None = {"source": data}
@@ -42,8 +42,7 @@ def evaluate(
     given = {"label": label, "decimal": decimal, "encoding": encoding}
     origin = {"seed": seed} | origin | {key: value for key, value in given.items() if value}
     loaded = pde_nn.load_dataset(**origin, like=model.schema)
-    same = data is None or model.training_checksum == checksum(loaded.train, loaded.validation)
-    seen = same and loaded.test is None
+    seen = loaded.test is None and (data is None or was_trained_on(model, loaded))
     if seen:
         warnings.warn(
             f"{loaded.name} has no test split, so this scores the samples that the model was "

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from pde_nn.data import Split, load_dataset
+from pde_nn.data import Data, Split, load_dataset
 from pde_nn.data.inputs import unrounded
 from pde_nn.evaluation.prediction import over_paths, paths_and_steps
 from pde_nn.evaluation.transitions import score_transitions
 from pde_nn.integration import SDELayer
+from pde_nn.models import Network
 from pde_nn.models.catalogue import answering
 from pde_nn.models.fitted_sde import FittedSDE
 from pde_nn.tasks import task_of
@@ -49,8 +50,7 @@ def evaluate(
         loaded = load_dataset(data, like=network.schema)
         split, task = loaded.test or loaded.train, task_of(loaded.schema)
         split = Split(unrounded(data, split.x), split.y)
-        seen = network.training_checksum
-        if seen and not loaded.test and seen == checksum(loaded.train, loaded.validation):
+        if not loaded.test and was_trained_on(network, loaded):
             warnings.warn(
                 f"{loaded.name} has no test split, so this scores the samples that the model was "
                 "trained on. Give other data, or data.train if you mean these.",
@@ -64,6 +64,11 @@ def evaluate(
     found = over_paths(network, split.x, paths, steps, seed, progress, evidence)
     passes = max(paths, 1) * network.passes_per_path
     return task.metrics(found, split.y, paths=paths, steps=steps, forward_passes=passes)
+
+
+def was_trained_on(model: Network, data: Data) -> bool:
+    known = model.training_checksum
+    return known is not None and known == checksum(data.train, data.validation)
 
 
 def checksum(*splits: Split | None) -> list[int]:

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from pde_nn.data.series import as_transitions
 from pde_nn.integration import SDELayer
+from pde_nn.integration.layer import settings_of
 from pde_nn.integration.moments import Coefficients, transition_moments
 from pde_nn.models.fitted_sde import FittedSDE
 from pde_nn.models.inputs import evaluating
-from pde_nn.models.layers import settings_of
 from pde_nn.tasks.trajectories import TransitionMetrics, surprises
 
 MOST_STEPS = 1024

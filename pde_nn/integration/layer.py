@@ -25,10 +25,17 @@ class SDELayer(nn.Module):
                 setattr(self, name, value)
 
     def forward(self, h: Any, *, diffusion: bool = True, **options: Any) -> Any:
-        options = self.options | options
-        f, g = options.pop("f", self.f), options.pop("g", self.g)
-        return integrate(f, g if diffusion or g is None else 0.0, h, **options)
+        return integrate(h0=h, **settings_of(self, options | {"diffusion": diffusion}))
 
     def extra_repr(self) -> str:
         plain = (item for item in self.options.items() if item[0] not in self._modules)
         return ", ".join(f"{name}={value!r}" for name, value in plain)
+
+
+def settings_of(layer: SDELayer, call: dict[str, Any]) -> dict[str, Any]:
+    """What `integrate` gets in a call with these keywords, `f` and `g` among them."""
+    given = {name: value for name, value in call.items() if name != "diffusion"}
+    settings = {"f": layer.f, "g": layer.g} | layer.options | given
+    if not call.get("diffusion", True) and settings["g"] is not None:
+        settings["g"] = 0.0
+    return settings

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from pde_nn._random import seeded
+from pde_nn.integration.layer import settings_of
 from pde_nn.integration.paths import DEFAULT_STEPS
 from pde_nn.models.catalogue import as_network
-from pde_nn.models.layers import ends_of, sde_layers, settings_of
+from pde_nn.models.layers import ends_of, sde_layers
 
 PROBES = 16
 NOT_ON_A_GRID = ("times", "jumps", "return_path", "prior_drift")

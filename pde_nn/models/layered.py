@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from pde_nn._random import seeded
 from pde_nn.data import Schema
 from pde_nn.integration import SDELayer
+from pde_nn.integration.layer import settings_of
 from pde_nn.models.inputs import evaluating, frozen
-from pde_nn.models.layers import ends_of, recorded, sde_layers, settings_of
+from pde_nn.models.layers import ends_of, recorded, sde_layers
 from pde_nn.models.network import Change, Network, Trace, unchanged
 from pde_nn.models.wrapped import Site, Wrapped, logits_of
 from pde_nn.noise import NO_NOISE, Noise, as_noise

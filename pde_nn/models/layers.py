@@ -13,14 +13,6 @@ def sde_layers(module: nn.Module) -> list[SDELayer]:
     return [part for part in module.modules() if isinstance(part, SDELayer)]
 
 
-def settings_of(layer: SDELayer, call: dict[str, Any]) -> dict[str, Any]:
-    """What `integrate` gets in a call with these keywords, `f` and `g` among them."""
-    settings = {"f": layer.f, "g": layer.g} | layer.options | call
-    if not settings.pop("diffusion", True) and settings["g"] is not None:
-        settings["g"] = 0.0
-    return settings
-
-
 def ends_of(settings: dict[str, Any]) -> tuple[float, float]:
     """The times at which a call's paths start, and are last seen."""
     span, times = settings.get("span"), settings.get("times")

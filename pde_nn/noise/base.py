@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from pde_nn.integration import normal_like
+from pde_nn.integration.state import Field
 
 Learned = Callable[[Tensor], Tensor]
 """A place's own network for σ. It exists only for a kind that `learns`."""
-Field = Callable[[Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)

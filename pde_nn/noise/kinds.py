@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from pde_nn.integration import normal_like
-from pde_nn.noise.base import Field, Learned, Noise
+from pde_nn.integration.state import Field
+from pde_nn.noise.base import Learned, Noise
 
 
 @dataclass(frozen=True)

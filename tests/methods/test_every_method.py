@@ -8,26 +8,19 @@ import torch
 
 import pde_nn
 from pde_nn.methods.catalogue import METHODS
-from pde_nn.training.recorder import Recorder
-from tests.samples import assert_same_weights, bars, make_stepper
+from tests.samples import assert_same_weights, bars, make_stepper, stopped_after_one_epoch
 
 FOR_ANY_MODEL = ["gradreg", "nfm", "gaussian", "mixup", "pgd-linf", "pgd-l2", "rlat"]
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_it_trains_saves_and_resumes_to_the_same_weights(method, tmp_path, monkeypatch):
+def test_it_trains_saves_and_resumes_to_the_same_weights(method, tmp_path):
     def train(**options):
         settings = {"epochs": 2, "seed": 0, "progress": False, "device": "cpu"}
         return pde_nn.train(bars(8), "resnet-small", method, **settings | options)
 
-    def stop_after_saving(*arguments, end_epoch=Recorder.end_epoch):
-        end_epoch(*arguments)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Recorder, "end_epoch", stop_after_saving)
-        with pytest.raises(KeyboardInterrupt):
-            train(out=tmp_path)
+    with stopped_after_one_epoch():
+        train(out=tmp_path)
     halfway = pde_nn.load(tmp_path)
     resumed, unbroken = train(out=tmp_path, resume=True), train()
     assert resumed.settings["method_name"] == method

@@ -14,8 +14,7 @@ import pytest
 import torch
 
 import pde_nn
-from pde_nn.training.recorder import Recorder
-from tests.samples import assert_same_weights, bars
+from tests.samples import assert_same_weights, bars, stopped_after_one_epoch
 
 QUICK = {"epochs": 2, "seed": 0, "progress": False}
 pytestmark = pytest.mark.filterwarnings("ignore:.*nearest neighbours")
@@ -85,15 +84,9 @@ def test_evaluate_says_when_it_scores_the_training_samples(images, tmp_path):
             pde_nn.evaluate(model, own.train)
 
 
-def test_an_unfinished_run_says_so_wherever_it_is_loaded(cli, tmp_path, monkeypatch):
-    def stop(*arguments, end_epoch=Recorder.end_epoch):
-        end_epoch(*arguments)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Recorder, "end_epoch", stop)
-        with pytest.raises(KeyboardInterrupt):
-            pde_nn.train("moons", out=tmp_path, **QUICK)
+def test_an_unfinished_run_says_so_wherever_it_is_loaded(cli, tmp_path):
+    with stopped_after_one_epoch():
+        pde_nn.train("moons", out=tmp_path, **QUICK)
     np.save(tmp_path / "x.npy", np.eye(2))
     for use in (
         partial(pde_nn.load, tmp_path),
