@@ -1,34 +1,24 @@
-"""`solve`: checks the settings, picks the mesh and the back end, and gathers the answer."""
+"""`solve`: checks the settings, hands the problem to an engine, and gathers the answer."""
 
-import math
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .arguments import check_count, is_count, is_number, require
-from .arrays import Array, is_tensor, namespace, to_numpy
-from .backends.base import Backend
-from .backends.numba_backend import NumbaBackend
-from .equation.paths import array_notes, trial_paths
-from .equation.rates import Sampler
-from .equation.timeline import smooth_pieces
+from .arguments import check_count, check_number, is_count, is_number, require
+from .arrays import Array
+from .engines import make_engine
+from .engines.base import Outcome, Report, Task
 from .equation.transport import Problem, TransportEquation
 from .grid import Grid
-from .grid.margin import open_mesh, padded_mesh
-from .grid.mesh import Mesh
-from .limits import MAX_VALUES
-from .schemes import DEFAULT_SCHEME, make_scheme
+from .progress import Progress
+from .schemes import DEFAULT_SCHEME
 from .solution import Solution, accuracy
-from .solution.bounds import Bounds
-from .stepping.control import StepControl, StepRequest
-from .stepping.stepper import TimeStepper
-
-Report = Callable[[float], None]
+from .stepping.control import StepRequest
 
 
 def solve(
@@ -37,7 +27,9 @@ def solve(
     scheme: str = DEFAULT_SCHEME,
     *,
     order: int | None = None,
+    rtol: float | None = None,
     dt: float | None = None,
+    unstable: bool = False,
     times: Sequence[float] | int | None = None,
     pad: float | tuple[float, float] | None = None,
     estimate_error: bool = False,
@@ -62,8 +54,10 @@ def solve(
         threads: how many cores a large NumPy solve may use. By default all, or OMP_NUM_THREADS.
         progress: show a progress bar if the solve takes over a second.
     """
-    settings = Settings(scheme, order, dt, times, pad, estimate_error, device, dtype, threads)
-    with progress_bar(progress) as report:
+    settings = Settings(
+        scheme, order, rtol, dt, unstable, times, pad, estimate_error, device, dtype, threads
+    )
+    with closing(Progress(progress)) as report:
         job = Job(equation, grid, settings)
         solution = job.run(report, settings.cores)
     for note in job.notes:
@@ -75,7 +69,9 @@ def solve(
 class Settings:
     scheme: str = DEFAULT_SCHEME
     order: int | None = None
+    rtol: float | None = None
     dt: float | None = None
+    unstable: bool = False
     times: Any = None
     pad: Any = None
     estimate_error: bool = False
@@ -86,6 +82,8 @@ class Settings:
     def __post_init__(self) -> None:
         valid = self.dt is None or (is_number(self.dt) and self.dt > 0)
         require(valid, "dt", self.dt, "Give a finite number above 0, or leave it unset.")
+        if self.rtol is not None:
+            check_number("rtol", self.rtol, 1e-12, 0.1)
         if self.threads is not None:
             check_count("threads", self.threads)
 
@@ -107,25 +105,45 @@ class Job:
             raise TypeError(f"grid must be a Grid, such as Grid((-1, 1), (-1, 1), 128): {grid!r}.")
         self.grid, self.settings = grid, settings
         self.problem = Problem(equation, grid)
-        self.scheme = make_scheme(settings.scheme, settings.order, grid)
+        self.engine = make_engine(settings.scheme, settings.order, grid)
         self.times = _snapshot_times(settings.times, self.problem)
         self.coarser = accuracy.coarser_grids(grid) if settings.estimate_error else {}
         self.template = self._choose_template()
-        self.edges = smooth_pieces(self.problem, grid)
         self.notes: list[str] = []
 
     def run(self, report: Report, threads: int) -> Solution:
-        request = StepRequest(self.settings.dt)
-        solution, self.notes, split = self._solve(self.grid, self.times, request, report, threads)
-        if not self.coarser:
-            return solution
-        solutions = [solution]
+        problem, settings = self.problem, self.settings
+        stops, order = np.unique([*problem.time(self.times), problem.duration], return_inverse=True)
+        request = StepRequest(settings.dt, settings.rtol, settings.unstable)
+        task = Task(
+            problem, self.grid, stops, self.template, request, settings.pad, threads, report
+        )
+        outcome = self.engine.solve(task)
+        self.notes = outcome.notes
+        frames = outcome.frames if problem.start.has_field_axis else outcome.frames[:, 0]
+        return Solution(
+            u=frames[-1],
+            grid=self.grid,
+            t=problem.time(problem.duration),
+            times=self.times,
+            snapshots=frames[order[:-1]],
+            velocity=outcome.velocity,
+            sigma=outcome.sigma,
+            labels=problem.labels,
+            scheme=outcome.scheme,
+            order=outcome.order,
+            steps=outcome.steps,
+            error=self._error(task, outcome) if self.coarser else None,
+        )
+
+    def _error(self, task: Task, outcome: Outcome) -> float:
+        answers = {self.grid: outcome.frames[-1]}
+        last = replace(task, stops=task.stops[-1:], report=lambda _: task.report(1.0))
         for coarseness, grid in self.coarser.items():
-            request = StepRequest(self.settings.dt, coarseness, split)
-            rough, *_ = self._solve(grid, self.times[:0], request, lambda _: report(1.0), threads)
-            solutions.append(rough)
-        order = min(self.scheme.order, 2 if split else 4)  # that of the time steps
-        return replace(solution, error=accuracy.richardson_error(solutions, order))
+            request = replace(task.request, coarseness=coarseness, split=outcome.split)
+            answers[grid] = self.engine.solve(replace(last, grid=grid, request=request)).frames[-1]
+        order = min(outcome.order, 2 if outcome.split else 4)  # that of the time steps
+        return accuracy.richardson_error(answers, order) + outcome.time_error
 
     def _choose_template(self) -> Array:
         """An empty array of the kind to compute with."""
@@ -142,86 +160,6 @@ class Job:
             found = self.problem.find_tensors(x, y, tensor_template(device, dtype, []))
         return tensor_template(device, dtype, found)
 
-    def _mesh(self, grid: Grid, stops: np.ndarray) -> tuple[Mesh, list[str]]:
-        if self.settings.pad is not None or "open" not in grid.boundary:
-            return padded_mesh(grid, 0 if self.settings.pad is None else self.settings.pad), []
-        paths = trial_paths(self.problem, grid, self.edges, stops)
-        mesh, notes = open_mesh(grid, paths, self.scheme.buffer_cells)
-        return mesh, array_notes(self.problem, (paths.beyond > 0.5).any(axis=2)) + notes
-
-    def _backend(self, start: Array, scales: np.ndarray, mesh: Mesh, threads: int) -> Backend:
-        if not is_tensor(start):
-            threads = min(threads, start.size // self.scheme.values_per_thread)
-            return NumbaBackend(start, scales, mesh, self.scheme.stencil_radius, threads)
-        from .backends.torch_backend import TorchBackend
-
-        return TorchBackend(start, scales, mesh, self.scheme.stencil_radius)
-
-    def _solve(
-        self, grid: Grid, times: np.ndarray, request: StepRequest, report: Report, threads: int
-    ) -> tuple[Solution, list[str], bool]:
-        """The solution, its warnings, and whether diffusion was split from the drift."""
-        problem, scheme = self.problem, self.scheme
-        stops, order = np.unique([*problem.time(times), problem.duration], return_inverse=True)
-        mesh, notes = self._mesh(grid, stops)
-        sampler = Sampler(problem, mesh, self.template)
-        start = sampler.start()
-        _check_fields(len(start), problem.labels, len(times) * math.prod(grid.shape))
-        bounds = Bounds(start, mesh, between_cells=scheme.clipped)
-        control = StepControl(scheme, mesh, len(start), problem.duration, request)
-        integrals, frames = accuracy.RateIntegrals(mesh, grid.shape, problem.duration), []
-        with closing(self._backend(start, bounds.scales, mesh, threads)) as backend:
-            stepper = TimeStepper(backend, sampler, control, report)
-            start = to_numpy(mesh.crop(start)).copy()  # lets the margin's share go
-            for stop in stops.tolist():
-                for s in stepper.advance(stop, self.edges):
-                    integrals.extend(s, stepper.rates)
-                window = mesh.crop(backend.read())
-                frames.append(window.contiguous() if is_tensor(window) else window.copy())
-        answer = to_numpy(frames[-1])
-        if not np.isfinite(answer).all():
-            raise FloatingPointError(
-                f"The solution overflowed. Scale the {problem.start.name} values down, or use "
-                'scheme="weno5" in float64.'
-            )
-        notes += [*sampler.notes.values(), *stepper.diffusion.notes.values()]
-        smearing = accuracy.smearing_note(answer, integrals, scheme)
-        notes += smearing or accuracy.erasure_note(start, integrals, scheme)
-        notes += accuracy.ringing_note(bounds.excess(answer), scheme)
-        if scheme.clipped:
-            frames = [bounds.clip(frame) for frame in frames]
-        if not problem.start.has_field_axis:
-            frames = [frame[0] for frame in frames]
-        u, snapshots = frames[-1], [frames[k] for k in order[:-1]]
-        velocity, sigma = sampler.in_user_units(stepper.rates)
-        solution = Solution(
-            u=u,
-            grid=grid,
-            t=problem.time(problem.duration),
-            times=times,
-            snapshots=namespace(u).stack(snapshots) if snapshots else u[None][:0],
-            velocity=velocity,
-            sigma=sigma,
-            labels=problem.labels,
-            scheme=scheme.name,
-            order=scheme.order,
-            steps=control.taken,
-        )
-        return solution, notes, stepper.has_split
-
-
-@contextmanager
-def progress_bar(shown: bool) -> Iterator[Report]:
-    """Yields a function that takes the share of the work that is done."""
-    if not shown:
-        yield lambda done: None
-        return
-    from tqdm import tqdm
-
-    layout = "solving {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    with tqdm(total=1000, delay=1, leave=False, bar_format=layout) as bar:
-        yield lambda done: bar.update(int(1000 * done) - bar.n)
-
 
 def _snapshot_times(times: Any, problem: Problem) -> np.ndarray:
     if times is None:
@@ -234,13 +172,3 @@ def _snapshot_times(times: Any, problem: Problem) -> np.ndarray:
     valid = all(is_number(t) and 0 <= t <= problem.duration * (1 + 1e-12) for t in values)
     require(valid and len(values) <= 10_000, "times", times, remedy)
     return np.array(values, dtype=np.float64).clip(0, problem.duration)
-
-
-def _check_fields(fields: int, labels: Sequence[str] | None, snapshot_cells: int) -> None:
-    remedy = f"Give one name for each of the {fields} field(s)."
-    require(labels is None or len(labels) == fields, "labels", labels, remedy)
-    if fields * snapshot_cells > 2 * MAX_VALUES:
-        raise ValueError(
-            f"The snapshots would hold {fields * snapshot_cells:,} values, past the limit of "
-            f"{2 * MAX_VALUES:,}. Ask for fewer times, or use fewer cells."
-        )

@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,10 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .arguments import is_number, require
-from .driver import Job, Report, Settings, progress_bar
+from .driver import Job, Settings
+from .engines.base import Report
 from .equation import TransportEquation
 from .grid import Grid
 from .measures import Smoothness
+from .progress import Progress
 from .solution import Solution
 
 if TYPE_CHECKING:
@@ -78,7 +81,7 @@ def sweep(
         raise TypeError(f"sweep has no option {unknown[0]!r}. Choose from: {', '.join(known)}.")
     settings = Settings(**options)
     jobs = [Job(replace(equation, sigma=sigma), grid, settings) for sigma in values]
-    with progress_bar(progress) as report:
+    with closing(Progress(progress)) as report:
         solutions = _run(jobs, settings.cores, report)
     notes: dict[str, list[str]] = {}
     for name, job in zip(names, jobs, strict=True):

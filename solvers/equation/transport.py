@@ -1,5 +1,6 @@
 """The equation as the user states it, and as the solvers integrate it."""
 
+import math
 import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -7,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import check_count, check_number
+from ..arguments import check_count, check_number, require
 from ..arrays import Array
 from ..grid import Grid
+from ..limits import MAX_VALUES
 from .coefficient import Coefficient, Sigma, Velocity
 
 
@@ -85,6 +87,16 @@ class Problem:
     def time(self, s: Any) -> Any:
         """The equation's t at s. It is its own inverse."""
         return s if self.forward else self.duration - s
+
+    def check_fields(self, fields: int, snapshots: int, grid: Grid) -> None:
+        """Called once the known values are counted, which may take evaluating them."""
+        remedy = f"Give one name for each of the {fields} field(s)."
+        require(self.labels is None or len(self.labels) == fields, "labels", self.labels, remedy)
+        if (values := fields * snapshots * math.prod(grid.shape)) > 2 * MAX_VALUES:
+            raise ValueError(
+                f"The snapshots would hold {values:,} values, past the limit of "
+                f"{2 * MAX_VALUES:,}. Ask for fewer times, or use fewer cells."
+            )
 
     def find_tensors(self, x: np.ndarray, y: np.ndarray, template: Array = None) -> list[Array]:
         """Tries each function at (x, y) to learn whether it needs tensors like `template`.

@@ -1,18 +1,16 @@
 """What a solve can say about its own error."""
 
 import math
-from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import to_numpy
+from ..arrays import Array, to_numpy
 from ..equation.rates import Rates
 from ..grid.cells import FEWEST_CELLS, Grid
 from ..grid.interpolation import lagrange_weights
 from ..grid.mesh import Mesh
 from ..schemes.base import Scheme
-from .result import Solution
 
 _ERASED = 0.5  # of the known values' standard deviation
 
@@ -28,26 +26,26 @@ def coarser_grids(grid: Grid) -> dict[int, Grid]:
     return {k: Grid(*grid.ranges, (nx // k, ny // k), grid.boundary) for k in (2, 4)}
 
 
-def richardson_error(solutions: Sequence[Solution], order: int) -> float:
-    """The largest error of the first solution, from how fast three ever coarser ones part.
+def richardson_error(answers: dict[Grid, Array], order: int) -> float:
+    """The largest error of the first answer, from how fast three ever coarser ones part.
 
     The observed rate is used, since jumps and walls lower a scheme's order. It is not trusted past
     `order`.
     """
     near, far = (
-        float(np.abs(_resampled(fine, coarse.grid) - to_numpy(coarse.u)).max())
-        for fine, coarse in pairwise(solutions)
+        float(np.abs(_resampled(answers[fine], coarse) - to_numpy(answers[coarse])).max())
+        for fine, coarse in pairwise(answers)
     )
     if near == 0:
         return 0.0
     return 1.5 * near / (min(max(far / near, 2.0), 2.0**order) - 1)
 
 
-def _resampled(solution: Solution, grid: Grid) -> np.ndarray:
+def _resampled(answer: Array, grid: Grid) -> np.ndarray:
     """Polynomials through eight cells, so that interpolation adds next to nothing."""
-    values = to_numpy(solution.u)
+    values = to_numpy(answer)
     for axis in range(2):
-        cells, wanted = solution.grid.shape[axis], grid.shape[axis]
+        cells, wanted = answer.shape[axis - 2], grid.shape[axis]
         position = (np.arange(wanted) + 0.5) * cells / wanted - 0.5
         first = np.floor(position).astype(np.intp) - 3
         if grid.boundary[axis] != "periodic":

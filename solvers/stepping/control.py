@@ -21,6 +21,8 @@ class StepRequest:
     """
 
     dt: float | None = None
+    rtol: float | None = None
+    unstable: bool = False
     coarseness: int = 1
     split: bool = False
 

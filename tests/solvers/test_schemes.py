@@ -7,7 +7,7 @@ from pde_nn.solvers.schemes.base import Scheme
 from scipy.special import erf
 
 from pde_nn import Grid, TransportEquation, solve
-from pde_nn.solvers import driver
+from pde_nn.solvers import engines
 from tests.solvers.problems import (
     BOUNDARIES,
     DISC,
@@ -197,7 +197,7 @@ class WholeCells(Scheme):
 
 @pytest.mark.parametrize("device", [None, "cpu"])
 def test_a_scheme_needs_only_a_step_and_its_limit(device, monkeypatch):
-    monkeypatch.setattr(driver, "make_scheme", lambda _, *rest: WholeCells(*rest))
+    monkeypatch.setattr(engines, "make_scheme", lambda _, *rest: WholeCells(*rest))
     equation = TransportEquation((1, 0), 0.2, terminal="sin(2*pi*x) + sin(pi*x)")
     solution = solve(equation, square((128, 4), "periodic"), device=device)
     x, _ = solution.grid.mesh()

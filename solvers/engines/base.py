@@ -1,0 +1,50 @@
+"""What the driver asks of a way of solving, and what it gets back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..arrays import Array
+from ..equation.transport import Problem
+from ..grid import Grid
+from ..stepping.control import StepRequest
+
+Report = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One problem on one grid. `report` takes the share of the work that is done."""
+
+    problem: Problem
+    grid: Grid
+    stops: np.ndarray  # the rising times s at which values are wanted; the last is the duration
+    template: Array  # an empty array of the kind to compute with
+    request: StepRequest
+    pad: float | Sequence[float] | None
+    threads: int
+    report: Report
+
+
+@dataclass(frozen=True)
+class Outcome:
+    frames: Array  # (stops, fields, nx, ny)
+    velocity: np.ndarray  # in the window, at the last stop
+    sigma: np.ndarray
+    scheme: str
+    order: int
+    steps: int
+    notes: list[str] = field(default_factory=list)
+    split: bool = False  # whether diffusion was a step of its own, of second order in time
+    time_error: float = 0.0  # where it was estimated
+
+
+class UnsuitedError(ValueError):
+    """An engine cannot solve this problem well. Another may."""
+
+
+class Engine(ABC):
+    @abstractmethod
+    def solve(self, task: Task) -> Outcome: ...

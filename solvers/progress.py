@@ -1,0 +1,44 @@
+"""Tells the user how far a solve has got."""
+
+import sys
+import time
+from typing import Any
+
+LONG = 10.0  # seconds, from which a solve is announced unasked
+_PATIENCE = 1.0  # seconds of work from which the pace is judged
+
+
+class Progress:
+    """Takes the share of the work that is done. By default, only long work is shown."""
+
+    def __init__(self, shown: bool | None) -> None:
+        self.shown = shown
+        self._first: tuple[float, float] | None = None
+        self._bar: Any = None
+
+    def __call__(self, done: float) -> None:
+        if self._bar is not None:
+            self._bar.update(int(1000 * done) - self._bar.n)
+        elif self._first is None or done < self._first[1]:
+            self._first = time.monotonic(), done  # what came before may have been compiling
+        elif self.shown is not False and done > self._first[1]:
+            elapsed = time.monotonic() - self._first[0]
+            left = elapsed * (1 - done) / (done - self._first[1])
+            if elapsed > _PATIENCE and (self.shown or elapsed + left > LONG):
+                self._open(done, left)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def _open(self, done: float, left: float) -> None:
+        from tqdm import tqdm
+
+        if left > LONG:
+            print(
+                f"This solve will take about {tqdm.format_interval(left)} more. Fewer cells or a "
+                "larger rtol would shorten it; progress=False hides this.",
+                file=sys.stderr,
+            )
+        layout = "solving {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+        self._bar = tqdm(total=1000, initial=int(1000 * done), leave=False, bar_format=layout)
