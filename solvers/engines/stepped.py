@@ -20,12 +20,12 @@ class Stepped(Engine):
         scheme, duration = self.scheme, task.problem.duration
         meshed = Meshed(task, scheme.buffer_cells)
         mesh, sampler = meshed.mesh, meshed.sampler
-        bounds = Bounds(meshed.start, mesh, between_cells=scheme.clipped)
+        bounds = Bounds(meshed.start, mesh, between_cells=scheme.limited)
         control = StepControl(scheme, mesh, len(meshed.start), duration, task.request)
         integrals, frames = accuracy.RateIntegrals(mesh, task.grid.shape, duration), []
         backend = meshed.backend(bounds.scales, scheme.stencil_radius, scheme.values_per_thread)
         with closing(backend):
-            stepper = TimeStepper(backend, sampler, control, task.report)
+            stepper = TimeStepper(backend, sampler, control, bounds, task.report)
             for stop in task.stops.tolist():
                 for s in stepper.advance(stop, meshed.edges):
                     integrals.extend(s, stepper.rates)
@@ -35,9 +35,7 @@ class Stepped(Engine):
         smearing = accuracy.smearing_note(answer, integrals, scheme)
         start = to_numpy(mesh.crop(meshed.start))
         notes += smearing or accuracy.erasure_note(start, integrals, scheme)
-        notes += accuracy.ringing_note(bounds.excess(answer), scheme)
-        if scheme.clipped:
-            frames = [bounds.clip(frame) for frame in frames]
+        notes += accuracy.ringing_note(stepper.excess, scheme)
         return Outcome(
             namespace(task.template).stack(frames),
             *sampler.in_user_units(stepper.rates),

@@ -77,6 +77,10 @@ class Axis:
         rule = (0.0, float(self.boundary)) if self.is_dirichlet else (1.0, 0.0)
         return index.clip(0, n - 1), *rule
 
+    def padded_indices(self, radius: int) -> np.ndarray:
+        """Each cell's index, between those of the sources of `radius` ghosts at either end."""
+        return np.insert(self.ghosts(radius)[0], radius, np.arange(self.size))
+
     @property
     def mirror(self) -> tuple[float, float]:
         """(sign, offset) of the image across an edge, for diffusion. Sign 0 means periodic."""

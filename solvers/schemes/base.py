@@ -23,7 +23,7 @@ class Scheme(ABC):
     safety = 1.0  # the share of the step limit that a step takes by default
     values_per_thread = 120_000  # the fewest that repay waking a thread
     monotone = False  # whether split diffusion must be so too, at first order
-    clipped = False  # whether the answer is clipped to the range of the known values
+    limited = False  # whether a limiter keeps its steps within the range of the known values
     dissipation: Weights | None = None  # as a Stencil's; it decides the warnings of smearing
     smearing_remedy = ringing_remedy = "Use a finer grid."
 

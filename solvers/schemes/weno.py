@@ -37,7 +37,7 @@ class Weno5(MethodOfLines):
     buffer_cells = 16
     safety = 0.6  # under a cell a step: longer ones are stable, but leave a tail behind a front
     values_per_thread = 25_000
-    clipped = True
+    limited = True
 
 
 @inlined

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, like, namespace, to_numpy
+from ..arrays import Array, like, namespace, to_numpy
 from ..grid.mesh import Mesh
+from .limiter import limited
 
 
 class Bounds:
@@ -13,7 +14,9 @@ class Bounds:
     """
 
     def __init__(self, start: Array, mesh: Mesh, between_cells: bool) -> None:
-        self.low, self.high = (_extreme(start, mesh, sign, between_cells) for sign in (-1, 1))
+        crosses = _crosses(start, mesh) if between_cells else []
+        self.low, self.high = (_extreme(start, mesh, sign, crosses) for sign in (-1, 1))
+        self._periodic = [axis.boundary == "periodic" for axis in mesh.axes]
 
     @property
     def scales(self) -> np.ndarray:
@@ -23,15 +26,14 @@ class Bounds:
         half = np.maximum(high / 2 - low / 2, 1e-9 * np.abs(high))
         return 2 ** np.round(np.log2(np.where(half > 1e-300, half, 0.5)))
 
-    def clip(self, u: Array) -> Array:
-        """The true solution is within the bounds, so this can only lessen the error."""
-        if not is_tensor(u):
-            return u.clip(self.low, self.high)
-        torch = namespace(u)
-        clipped = torch.minimum(torch.maximum(u, self.low), self.high)
-        # On a level stretch, rounding alone must not cut a cell off from its gradient.
-        noise = 1e3 * torch.finfo(u.dtype).eps * torch.maximum(abs(self.low), abs(self.high))
-        return torch.where(abs(u - clipped) > noise, clipped, clipped.detach() + (u - u.detach()))
+    def limit(self, u: Array) -> Array:
+        """`u`, on the mesh or its window, brought within the bounds with its sum unchanged."""
+        xp = namespace(u)
+        top, bottom = xp.amax(u, (1, 2)), xp.amin(u, (1, 2))
+        if not ((top > self.high.ravel()) | (bottom < self.low.ravel())).any():
+            return u
+        scales = like(self.scales[:, None, None], u)
+        return limited(u, self.low, self.high, scales, self._periodic)
 
     def excess(self, u: np.ndarray) -> float:
         """How far `u` strays outside, as a share of the range."""
@@ -41,26 +43,37 @@ class Bounds:
         return float((np.maximum(top - high, low - bottom) / size).max())
 
 
-def _extreme(start: Array, mesh: Mesh, sign: int, between_cells: bool) -> Array:
-    xp, values = namespace(start), start if sign > 0 else -start
-    top = xp.amax(values + _headroom(values, mesh) if between_cells else values, (1, 2))
+def _extreme(start: Array, mesh: Mesh, sign: int, crosses: list[Array]) -> Array:
+    xp = namespace(start)
+    top = xp.amax(start, (1, 2)) if sign > 0 else -xp.amin(start, (1, 2))
+    if crosses:
+        peaks = sign * crosses[0][:, 2] + sum(_headroom(sign * line) for line in crosses)
+        top = xp.maximum(top, xp.amax(peaks, 1))
     for axis in mesh.axes:
         if axis.is_dirichlet:
-            top = xp.maximum(top, like(sign * float(axis.boundary), values))
+            top = xp.maximum(top, like(sign * float(axis.boundary), start))
     return sign * top[:, None, None]
 
 
-def _headroom(values: Array, mesh: Mesh) -> Array:
+def _crosses(start: Array, mesh: Mesh) -> list[Array]:
+    """Five cells along each axis, (fields, 5, n), round any cell whose headroom could matter."""
+    values = to_numpy(start)
+    across, along = (axis.padded_indices(2) for axis in mesh.axes)
+    top, bottom = values.max((1, 2), keepdims=True), values.min((1, 2), keepdims=True)
+    near = np.zeros(mesh.shape, dtype=bool)
+    for field, high, low in zip(values, top, bottom, strict=True):
+        inside = np.minimum(high - field, field - low)
+        bends = np.abs(field[across[1:-3]] + field[across[3:-1]] - 2 * field)
+        bends += np.abs(field.take(along[1:-3], 1) + field.take(along[3:-1], 1) - 2 * field)
+        near |= bends > 4 * inside  # headroom is at most a quarter of the bends
+    i, j = np.divmod(np.flatnonzero(near), mesh.y.size)
+    reach = np.arange(5)[:, None]
+    return [start[:, across[i + reach], j], start[:, i, along[j + reach]]] if len(i) else []
+
+
+def _headroom(line: Array) -> Array:
     """Twice what a parabola can rise above its highest cell. A jump or a plateau gets none."""
-    xp, room = namespace(values), 0.0
-    for axis in mesh.axes:
-        sources = axis.ghosts(2)[0]
-        padded = xp.concatenate([values[:, sources[:2]], values, values[:, sources[2:]]], 1)
-        rise = padded[:, 1:] - padded[:, :-1]
-        bend = rise[:, :-1] - rise[:, 1:]
-        least = xp.minimum(xp.minimum(bend[:, :-2], bend[:, 2:]), bend[:, 1:-1]).clip(0, None)
-        # Only a peak needs it; the comparison has slack for a peak exactly between two cells.
-        is_peak = (rise[:, 1:-2] > -least / 2) & (rise[:, 2:-1] < least / 2)
-        room = (room + is_peak * least / 4).swapaxes(1, 2)
-        values = values.swapaxes(1, 2)
-    return room
+    rise = line[:, 1:] - line[:, :-1]
+    least = namespace(line).amin(rise[:, :-1] - rise[:, 1:], 1).clip(0, None)
+    # Only a peak needs it; the comparison has slack for a peak exactly between two cells.
+    return ((rise[:, 1] > -least / 2) & (rise[:, 2] < least / 2)) * least / 4

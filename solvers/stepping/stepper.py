@@ -8,14 +8,16 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..arrays import needs_gradient
+from ..arrays import needs_gradient, to_numpy
 from ..backends.base import Backend
 from ..backends.stencil import Terms
 from ..equation.rates import Rates, Sampler
+from ..solution.bounds import Bounds
 from .control import StepControl
 from .diffusion import SplitDiffusion
 
 _BATCH = 2**22  # values × steps between chances to report progress or be interrupted
+_LIMIT_EVERY = 32  # steps; the limiter costs more than one, and overshoots grow slowly
 
 
 class TimeStepper:
@@ -24,12 +26,15 @@ class TimeStepper:
         backend: Backend,
         sampler: Sampler,
         control: StepControl,
+        bounds: Bounds,
         report: Callable[[float], None],
     ) -> None:
         self.backend, self.sampler, self.control, self.report = backend, sampler, control, report
         self.scheme = scheme = control.scheme
         self.diffusion = SplitDiffusion(backend, sampler.mesh, sampler.template, scheme.monotone)
         self.s, self.rates, self.has_split = 0.0, sampler.rates(0.0), False
+        self.bounds, self.limited = bounds, scheme.limited
+        self.excess = 0.0  # how far the last steps took the window out of bounds
 
     def advance(self, stop: float, edges: np.ndarray) -> Iterator[float]:
         """Steps on to `stop`, across none of `edges`. Yields each time that `rates` belong to."""
@@ -41,12 +46,15 @@ class TimeStepper:
                     self._changing_step(end, stop)
                 yield self.s
         self.diffusion.finish()
+        self.excess = self.bounds.excess(to_numpy(self.sampler.mesh.crop(self.backend.read())))
+        self._limit()
 
     def _steady_steps(self, end: float) -> None:
         rates = self.rates
         steps, split = self.control.plan(rates.speed, rates.stiffness, self.s, end, end)
         dt, terms = (end - self.s) / steps, _explicit_terms([rates], split)
-        batch = 1 if split else max(1, min(_BATCH // self.control.values, 256))
+        most = 1 if split or self.limited else 256
+        batch = max(1, min(_BATCH // self.control.values, most))
         for done in range(0, steps, batch):
             count = min(batch, steps - done)
             if split:
@@ -81,6 +89,12 @@ class TimeStepper:
         self.control.taken += steps
         self.has_split |= split
         self.report(s / self.control.duration)
+        if self.control.taken % _LIMIT_EVERY == 0:
+            self._limit()
+
+    def _limit(self) -> None:
+        if self.limited and (u := self.bounds.limit(old := self.backend.read())) is not old:
+            self.backend.write(u)
 
 
 def _explicit_terms(moments: list[Rates], split: bool) -> list[Terms]:

@@ -16,6 +16,6 @@ def _no_stray_warnings():
 
 
 @pytest.fixture
-def unclipped(monkeypatch):
-    """Clipping to the known values' range would hide a scheme's overshoot."""
-    monkeypatch.setattr(Bounds, "clip", lambda self, u: u)
+def unlimited(monkeypatch):
+    """The limiter would hide a scheme's overshoot."""
+    monkeypatch.setattr(Bounds, "limit", lambda self, u: u)

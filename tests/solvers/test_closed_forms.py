@@ -80,7 +80,7 @@ def test_the_closed_form_is_matched(case, scheme):
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 @pytest.mark.parametrize(("velocity", "grid"), [("sin(x), 0", torus(24)), ((1, 0), square(24))])
-def test_a_constant_stays_constant(velocity, grid, scheme, unclipped):
+def test_a_constant_stays_constant(velocity, grid, scheme, unlimited):
     u = solve(TransportEquation(velocity, terminal=1), grid, scheme).u
     np.testing.assert_allclose(u, 1, atol=1e-12, rtol=0)
 

@@ -66,7 +66,7 @@ def test_split_diffusion_is_of_second_order_in_time():
 
 @pytest.mark.parametrize("scheme", SCHEMES)
 @pytest.mark.parametrize("boundary", BOUNDARIES)
-def test_random_flows_are_stable_at_every_boundary(boundary, scheme, unclipped):
+def test_random_flows_are_stable_at_every_boundary(boundary, scheme, unlimited):
     for seed, sigma in enumerate([0, 0, 0.05, 0.5, 3]):
         waves = "0.5 + 0.5 * sin(pi*x) * cos(pi*y)"
         end_time = 1 if "open" in str(boundary) else 4
@@ -79,7 +79,7 @@ def test_random_flows_are_stable_at_every_boundary(boundary, scheme, unclipped):
         assert np.abs(u - 0.5).max() <= 0.5 + allowed
 
 
-def test_weno_keeps_a_disc_in_range_even_before_it_is_clipped(unclipped):
+def test_weno_keeps_a_disc_in_range_even_without_its_limiter(unlimited):
     u = solve(TransportEquation("-2*pi*y, 2*pi*x", terminal=DISC), square(48, "periodic")).u
     assert -0.01 <= u.min() < u.max() <= 1.01
 
@@ -142,7 +142,7 @@ def test_the_default_step_leaves_no_tail_behind_a_steep_front():
     assert usual < 2 * patient
 
 
-def test_a_smooth_peak_between_cells_is_not_clipped():
+def test_a_smooth_peak_between_cells_is_not_cut_off():
     grid = torus((32, 4))
     half = grid.spacing[0] / 2
     assert (
