@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol
 
 from ..arrays import Array
 from .kernels import Weights
+from .remap import Padded
 from .stencil import Stencil, Terms
 
 
@@ -13,6 +14,13 @@ class Slots(NamedTuple):
     out: int
     base: int
     source: int
+
+
+class Implicit(NamedTuple):
+    """A step made of backward Euler steps of θ × dt in a row, whose changes add by `gains`."""
+
+    theta: float
+    gains: Weights
 
 
 class Backend(Protocol):
@@ -33,7 +41,7 @@ class Backend(Protocol):
         """Slot 1 becomes this weighted mean of the four."""
 
     def diffuse(
-        self, axis: int, diffusivity: Array, dt: float, bands: Array, gains: Weights
+        self, axis: int, diffusivity: Array, dt: float, bands: Array, rule: Implicit
     ) -> None:
         """An implicit step of diffusion along one axis."""
 
@@ -41,6 +49,9 @@ class Backend(Protocol):
         self, slots: Slots, share: float, diffusivity: Array, dt: float, bands: list[Array]
     ) -> None:
         """out = base, moved by `share` toward an Euler step of diffusion from source."""
+
+    def interpolate(self, table: Padded, places: Array) -> Array:
+        """The table at (2, n) places, in cells from the first centre, as (fields, n)."""
 
     def horner(self, weights: Weights, steps: int, stencil: Stencil, terms: Terms) -> None:
         """Steps u ← u + ... w₂L(u + w₁Lu), with an even number of weights."""

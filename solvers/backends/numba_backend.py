@@ -8,11 +8,13 @@ import numpy as np
 
 from ..arrays import Array
 from ..grid.mesh import Mesh
-from . import kernels, tridiagonal
-from .base import Backend, Slots
+from . import kernels, remap, tridiagonal
+from .base import Backend, Implicit, Slots
 from .jit import compiled
 from .kernels import Weights
 from .stencil import Stencil, Terms
+
+_FEWEST_SHARED = 10_000  # places that repay waking a thread
 
 
 class NumbaBackend(Backend):
@@ -70,13 +72,13 @@ class NumbaBackend(Backend):
             self.slots[0], self.slots[2] = self.slots[2], self.slots[0]
 
     def diffuse(
-        self, axis: int, diffusivity: np.ndarray, dt: float, bands: np.ndarray, gains: Weights
+        self, axis: int, diffusivity: np.ndarray, dt: float, bands: np.ndarray, rule: Implicit
     ) -> None:
         cells = self.read().swapaxes(1, 2) if axis else self.read()
         # A view that is contiguous in neither order, so that both axes share one compiled loop.
         diffusivity = np.broadcast_to(diffusivity.T if axis else diffusivity, (2, *cells.shape[1:]))
-        system = (cells, diffusivity, dt, bands, *self.mesh.axes[axis].mirror, np.array(gains))
-        self._share(compiled(tridiagonal.implicit_pass), cells.shape[2], *system)
+        system = (cells, diffusivity, dt, bands, *self.mesh.axes[axis].mirror, rule.theta)
+        self._share(compiled(tridiagonal.implicit_pass), cells.shape[2], *system, np.array(rule.gains))
         self._fill(0)
 
     def relax(
@@ -86,6 +88,15 @@ class NumbaBackend(Backend):
         step = (out, base, u, share, diffusivity.ravel(), dt, self.layout, *bands)
         self._share(compiled(kernels.relax_pass), self.layout[1], *step)
         self._fill(slots.out)
+
+    def interpolate(self, table: remap.Padded, places: np.ndarray) -> np.ndarray:
+        out = np.empty((len(table.values), count := places.shape[1]))
+        task, rest = compiled(remap.remap_pass), (out, *table, np.ascontiguousarray(places))
+        if count < _FEWEST_SHARED:
+            task(0, count, *rest)
+        else:
+            self._share(task, count, *rest)
+        return out
 
     def _share(self, task: Callable[..., None], count: int, *rest: object) -> None:
         """Runs task(first, last, *rest) over range(count), a part on each thread."""

@@ -11,8 +11,9 @@ from torch.utils.checkpoint import checkpoint
 
 from ..arrays import largest, like, needs_gradient
 from ..grid.mesh import Mesh
-from .base import Backend, Slots
+from .base import Backend, Implicit, Slots
 from .kernels import Weights
+from .remap import Padded, remap_tensor
 from .stencil import Stencil, Terms, shifts
 
 _RECOMPUTE_FROM = 1024  # values, for the implicit step
@@ -62,10 +63,10 @@ class TorchBackend(Backend):
         self.slots[1] = u + sum(w * (self.slots[k] - u) for k, w in enumerate(weights) if k and w)
 
     def diffuse(
-        self, axis: int, diffusivity: Tensor, dt: float, bands: Tensor, gains: Weights
+        self, axis: int, diffusivity: Tensor, dt: float, bands: Tensor, rule: Implicit
     ) -> None:
         u, amount = _last(self.slots[0], axis), _last(diffusivity, axis) * dt
-        u = _checkpointed(_RECOMPUTE_FROM, self._implicit, u, amount, axis, bands, gains)
+        u = _checkpointed(_RECOMPUTE_FROM, self._implicit, u, amount, axis, bands, rule)
         self.slots[0] = _last(u, axis)
 
     def relax(
@@ -77,6 +78,9 @@ class TorchBackend(Backend):
             bend = lower * (u[-1] - u[0]) + upper * (u[1] - u[0])
             moved = moved + dt * diffusivity[axis] * _last(bend, axis)
         self.slots[slots.out] = base + share * (moved - base)
+
+    def interpolate(self, table: Padded, places: Tensor) -> Tensor:
+        return _checkpointed(_RECOMPUTE_FROM, remap_tensor, *table, places)
 
     def _padded(self, u: Tensor, axis: int) -> Tensor:
         """`u` with `axis` last, and ghost cells at both its ends."""
@@ -94,12 +98,12 @@ class TorchBackend(Backend):
         return along(0).mT + along(1)
 
     def _implicit(
-        self, u: Tensor, amount: Tensor, axis: int, bands: Tensor, gains: Weights
+        self, u: Tensor, amount: Tensor, axis: int, bands: Tensor, rule: Implicit
     ) -> Tensor:
         """Diffuses along the last dimension, as `tridiagonal.implicit_pass` does."""
         sign, offset = self.mesh.axes[axis].mirror
         m0, m1, k0, k1 = bands
-        weighted = gains[-1] * amount
+        weighted = rule.theta * amount
         before, after = _neighbours(weighted, abs(sign), 0.0)
         lower, upper = m0 - k0 * before, m1 - k1 * after
         middle = 1 - m0 - m1 + (k0 + k1) * weighted
@@ -111,10 +115,12 @@ class TorchBackend(Backend):
         # An entry's influence falls by e over about √amount cells; 64 such lengths leave nothing.
         span = 64 * math.sqrt(1 + largest(weighted))
         solve = _cyclic_reduction(lower, middle, upper, min(span, u.shape[-1]) if sign else span)
-        for gain in gains:
+        total = u
+        for gain in rule.gains:
             before, after = _neighbours(u, sign, offset)
-            u = u + gain * amount * solve(k0 * (before - u) + k1 * (after - u))
-        return u
+            change = weighted * solve(k0 * (before - u) + k1 * (after - u))
+            u, total = u + change, torch.add(total, change, alpha=gain)
+        return total
 
 
 def _last(values: Tensor, axis: int) -> Tensor:

@@ -1,5 +1,6 @@
 """Values between cell centres."""
 
+from collections.abc import Sequence
 from functools import reduce
 from itertools import pairwise, product
 
@@ -31,13 +32,9 @@ class Interpolant:
 
     def __init__(self, values: Array, grid: Grid) -> None:
         self.grid = grid
-        along_x = _with_ghosts(values.swapaxes(1, 2), grid.boundary[0] == "periodic").swapaxes(1, 2)
-        padded = _with_ghosts(along_x, grid.boundary[1] == "periodic")
+        padded = extended(values, [kind == "periodic" for kind in grid.boundary])
         self.values = padded[:, 1:-1, 1:-1]
-        # Between cells, a smooth extremum may pass their values. These two lack one more ring.
-        rooms = _bend(padded[:, 2:-2]) / 4, _bend(padded.swapaxes(1, 2)[:, 2:-2]).swapaxes(1, 2) / 4
-        self.low = padded[:, 2:-2, 2:-2] - sum(room.clip(0, None) for room in rooms)
-        self.high = padded[:, 2:-2, 2:-2] - sum(room.clip(None, 0) for room in rooms)
+        self.low, self.high = envelope(padded)
 
     def __call__(self, x: Array, y: Array) -> Array:
         """An array of shape (fields, *x.shape)."""
@@ -60,6 +57,19 @@ class Interpolant:
         position = (position % cells if periodic else position.clip(0, cells)) + 1.5
         first = np.floor(to_numpy(position)).astype(np.intp) - 1
         return first, lagrange_weights(like(position - like(first, position), self.values), 4)
+
+
+def extended(values: Array, periodic: Sequence[bool]) -> Array:
+    """(fields, nx, ny) values with three more cells on every side, wrapped or extrapolated."""
+    along_x = _with_ghosts(values.swapaxes(1, 2), periodic[0]).swapaxes(1, 2)
+    return _with_ghosts(along_x, periodic[1])
+
+
+def envelope(values: Array) -> tuple[Array, Array]:
+    """How low and how high a smooth extreme can go near each cell, but for the outer two rings."""
+    rooms = _bend(values[:, 2:-2]) / 4, _bend(values.swapaxes(1, 2)[:, 2:-2]).swapaxes(1, 2) / 4
+    low = values[:, 2:-2, 2:-2] - sum(room.clip(0, None) for room in rooms)
+    return low, values[:, 2:-2, 2:-2] - sum(room.clip(None, 0) for room in rooms)
 
 
 def _minmod(a: Array, b: Array) -> Array:

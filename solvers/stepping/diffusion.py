@@ -1,16 +1,16 @@
 """Stiff diffusion, as a step of its own between steps of the drift."""
 
 import math
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from ..arrays import Array, largest, like, namespace, to_numpy
-from ..backends.base import Backend, Slots
+from ..backends.base import Backend, Implicit, Slots
 from ..grid.mesh import Axis, Mesh
 
 MAX_STAGES = 2000
-_SHARP = 0.25  # dt·|∇σ|², past which the two axes cannot be taken one after the other
+SHARP = 0.25  # dt·|∇σ|², past which the two axes cannot be taken one after the other
 _SETTLED = 1000  # dt·diffusivity / cells², which shrinks a line's longest wave some thousandfold
 _ROUNDED = 0.03  # dt·diffusivity·ε, past which rounding can cost over 1e-4 of the range
 
@@ -24,9 +24,7 @@ class SplitDiffusion:
 
     def __init__(self, backend: Backend, mesh: Mesh, template: Array, monotone: bool) -> None:
         self.backend, self.mesh, self.template, self.monotone = backend, mesh, template, monotone
-        # An L-stable step, as solves that each add gain × dt × diffusivity × the implicit u″. The
-        # last gain is also their implicit weight: backward Euler, or the SDIRK method of order 2.
-        self._gains = (1.0,) if monotone else (math.sqrt(0.5), 1 - math.sqrt(0.5))
+        self._rule = implicit_rule(1 if monotone else 2)
         self._pending: Array | None = None  # ∫ diffusivity ds that has yet to be applied
         self.notes: dict[str, str] = {}
         self._axes = [0, 1]
@@ -53,18 +51,36 @@ class SplitDiffusion:
             self._pending = None
 
     def step(self, diffusivity: Array, dt: float) -> None:
-        stages = 0 if self.monotone else self._stages(diffusivity, dt)
+        sharp = not self.monotone and self.steepness(diffusivity) * dt > SHARP
+        if not (sharp and self._in_stages(diffusivity, dt)):
+            for axis in self._axes:
+                self._along(axis, diffusivity, dt)
+            self._axes.reverse()  # alternating the order cancels its first-order error
+
+    def steepness(self, diffusivity: Array) -> float:
+        """The largest |∇σ|². The axes interfere through each one's σ changing along the other."""
+        if self._measured[0] is not diffusivity:
+            x, y = to_numpy(diffusivity)
+            slope = max(_steepest(x.T, self.mesh.y), _steepest(y, self.mesh.x))
+            self._measured = diffusivity, 2 * slope**2
+        return self._measured[1]
+
+    def _along(self, axis: int, diffusivity: Array, dt: float) -> None:
+        useful = self._useful(dt, diffusivity[axis], axis)
+        self.backend.diffuse(axis, diffusivity[axis], useful, self._bands[axis], self._rule)
+
+    def _in_stages(self, diffusivity: Array, dt: float) -> bool:
+        """Takes both axes together, unless that needs too many stages."""
+        stiffness = largest(diffusivity[0] + diffusivity[1])
+        stages = max(2, math.ceil((math.sqrt(9 + 36 * stiffness * dt) - 1) / 2))
         if stages > MAX_STAGES:
             self.notes["sharp"] = (
                 "sigma is so large and so sharp that the answer is rough near its jumps. Smooth "
                 "sigma, or lower dt."
             )
-        elif stages:
-            return self._legendre(diffusivity, dt, stages)
-        for axis in self._axes:
-            useful = self._useful(dt, diffusivity[axis], axis)
-            self.backend.diffuse(axis, diffusivity[axis], useful, self._bands[axis], self._gains)
-        return self._axes.reverse()  # alternating the order cancels its first-order error
+            return False
+        self._legendre(diffusivity, dt, stages)
+        return True
 
     @cached_property
     def _bands(self) -> list[Array]:
@@ -89,19 +105,6 @@ class SplitDiffusion:
             )
         return dt
 
-    def _stages(self, diffusivity: Array, dt: float) -> int:
-        """How many explicit stages the step needs, or 0 if σ is smooth enough to do without."""
-        if self._measured[0] is not diffusivity:
-            x, y = to_numpy(diffusivity)
-            along_x, along_y = (axis.gaps[1:-1] for axis in self.mesh.axes)
-            # The axes interfere through each one's σ changing along the other.
-            slope = max((_steepest(x.T) / along_y).max(), (_steepest(y) / along_x).max())
-            self._measured = diffusivity, 2 * float(slope) ** 2
-        if self._measured[1] * dt <= _SHARP:
-            return 0
-        stiffness = largest(diffusivity[0] + diffusivity[1])
-        return max(2, math.ceil((math.sqrt(9 + 36 * stiffness * dt) - 1) / 2))
-
     def _legendre(self, diffusivity: Array, dt: float, stages: int) -> None:
         """RKL2: Meyer, Balsara and Aslam, J. Comput. Phys. 257 (2014).
 
@@ -116,10 +119,28 @@ class SplitDiffusion:
         self.backend.relax(Slots(0, 0, old), size / (2 * size + 4), diffusivity, 0.0, bands)
 
 
-def _steepest(diffusivity: np.ndarray) -> np.ndarray:
-    """The largest change of √diffusivity between each row and the next."""
-    change = np.diff(np.sqrt(diffusivity), axis=0)
-    return np.abs(change, out=change).max(axis=1)
+@cache
+def implicit_rule(order: int) -> Implicit:
+    """The restricted Padé approximant to the exponential: `order` solves with one matrix.
+
+    Nørsett, BIT 14 (1974). With 1/θ a root of the Laguerre polynomial, it damps the stiffest waves
+    wholly. The root taken is the most accurate that damps every wave.
+    """
+    laguerre = [np.polynomial.Laguerre.basis(k) for k in range(order + 1)]
+    root = laguerre[-1].roots()[order // 2]
+    # With w the backward Euler step, it is 1 + Σ (Lₖ − Lₖ₋₁)(1 − w)ᵏ, and change k is (w − 1)wᵏ⁻¹.
+    series = np.polynomial.Polynomial(-np.diff([each(root) for each in laguerre]))
+    gains = series(np.polynomial.Polynomial([1, -1])).coef
+    return Implicit(1 / float(root), tuple(gains.tolist()))
+
+
+def _steepest(diffusivity: np.ndarray, axis: Axis) -> float:
+    """The largest slope of √diffusivity from a row to the next, round the seam too."""
+    root = np.sqrt(diffusivity)
+    change = np.diff(root, axis=0)
+    inside = (np.abs(change, out=change).max(axis=1) / axis.gaps[1:-1]).max()
+    seam = np.abs(root[0] - root[-1]).max() if axis.boundary == "periodic" else 0.0
+    return float(max(inside, seam))
 
 
 def _three_point(axis: Axis) -> np.ndarray:
