@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array, is_tensor, largest, namespace
 
-_SMOOTH = 0.01  # of the sharpest bend's square, below which a cell is no part of a front
+_SMOOTH = 0.01  # of the greatest roughness, below which a cell is no part of a front
 _TINY = 1e-15  # of a field's scale
 
 
@@ -41,13 +41,17 @@ def limited(u: Array, low: Array, high: Array, scales: Array, periodic: Sequence
 
 
 def _fronts(u: Array, periodic: Sequence[bool]) -> Array:
-    """1 where each field bends most sharply, falling to 0 where it is smooth."""
+    """1 where each field is roughest, falling to 0 where it is smooth.
+
+    Fourth differences tell even a faint kink from the bend of a smooth hill.
+    """
     xp, roughness = namespace(u), 0.0
     for axis, wraps in enumerate(periodic, 1):
-        bend = xp.roll(u, 1, axis) + xp.roll(u, -1, axis) - 2 * u
+        near, far = (xp.roll(u, k, axis) + xp.roll(u, -k, axis) for k in (1, 2))
+        kink = far - 4 * near + 6 * u
         if not wraps:
-            bend[np.s_[:,] * axis + ([0, -1],)] = 0
-        roughness = roughness + bend * bend
+            kink[np.s_[:,] * axis + ([0, 1, -2, -1],)] = 0
+        roughness = roughness + kink * kink
     sharpest = xp.amax(roughness, (1, 2))[:, None, None]
     return (roughness / (sharpest + _TINY) - _SMOOTH).clip(0, None)
 

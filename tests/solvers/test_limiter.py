@@ -64,3 +64,10 @@ def test_weno_keeps_a_disc_in_range_and_keeps_its_mass(velocity):
     frames = solve(equation, square(48, "periodic"), "weno5", times=[1, 0.7, 0]).snapshots
     assert 0 <= frames.min() < frames.max() <= 1
     np.testing.assert_allclose(frames.sum(axis=(1, 2)), frames[0].sum(), rtol=1e-12)
+
+
+def test_a_faint_overshoot_in_the_margin_leaves_a_smooth_answer_alone(monkeypatch):
+    equation = TransportEquation("-y, x", terminal="exp(-x^2)")
+    limited = solve(equation, square(48), "weno5").u
+    monkeypatch.setattr(Bounds, "limit", lambda self, u: u)
+    np.testing.assert_allclose(limited, solve(equation, square(48), "weno5").u, atol=1e-9, rtol=0)
