@@ -78,7 +78,9 @@ class NumbaBackend(Backend):
         # A view that is contiguous in neither order, so that both axes share one compiled loop.
         diffusivity = np.broadcast_to(diffusivity.T if axis else diffusivity, (2, *cells.shape[1:]))
         system = (cells, diffusivity, dt, bands, *self.mesh.axes[axis].mirror, rule.theta)
-        self._share(compiled(tridiagonal.implicit_pass), cells.shape[2], *system, np.array(rule.gains))
+        self._share(
+            compiled(tridiagonal.implicit_pass), cells.shape[2], *system, np.array(rule.gains)
+        )
         self._fill(0)
 
     def relax(

@@ -110,7 +110,9 @@ def remap_tensor(
     value = ((near * weights[1]).sum(2) * weights[0]).sum(1)
 
     def of_corners(bound: Array, pick: Array) -> Array:
-        bound = reduce(pick, (bound[:, :-1, :-1], bound[:, 1:, :-1], bound[:, :-1, 1:], bound[:, 1:, 1:]))
+        bound = reduce(
+            pick, (bound[:, :-1, :-1], bound[:, 1:, :-1], bound[:, :-1, 1:], bound[:, 1:, 1:])
+        )
         return bound.flatten(1).index_select(1, i * bound.shape[2] + j)
 
     low, high = map(of_corners, envelope(values), (torch.minimum, torch.maximum))

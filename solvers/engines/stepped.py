@@ -1,15 +1,26 @@
 """Solves with one of the explicit schemes, in steps that its stability allows."""
 
 from contextlib import closing
+from dataclasses import replace
 
-from ..arrays import namespace, to_numpy
+import numpy as np
+
+from ..arrays import Array, namespace, to_numpy
 from ..schemes.base import Scheme
 from ..solution import accuracy
 from ..solution.bounds import Bounds
 from ..stepping.control import StepControl
+from ..stepping.refinement import Tolerance, refined
 from ..stepping.stepper import TimeStepper
+from ..stepping.walls import with_images
 from .base import Engine, Outcome, Task
 from .meshed import Meshed
+
+_LEVELS = 9  # solves in search of rtol, each with twice the steps of the last
+_OVERFLOWED = (
+    "The unstable solution overflowed, so some values are not finite. Keep earlier snapshots with "
+    "times=, or shorten end_time."
+)
 
 
 class Stepped(Engine):
@@ -17,12 +28,32 @@ class Stepped(Engine):
         self.scheme = scheme
 
     def solve(self, task: Task) -> Outcome:
-        scheme, duration = self.scheme, task.problem.duration
+        scheme = self.scheme
         meshed = Meshed(task, scheme.buffer_cells)
-        mesh, sampler = meshed.mesh, meshed.sampler
-        bounds = Bounds(meshed.start, mesh, between_cells=scheme.limited)
-        control = StepControl(scheme, mesh, len(meshed.start), duration, task.request)
-        integrals, frames = accuracy.RateIntegrals(mesh, task.grid.shape, duration), []
+        bounds = Bounds(meshed.start, meshed.mesh, between_cells=scheme.limited)
+        if task.problem.steady and not scheme.monotone:
+            meshed.mesh = with_images(meshed.mesh, meshed.sampler.rates(0.0), scheme)
+        outcome, control = self._run(meshed, bounds, 1)
+        if task.request.rtol is None or control.forced:
+            return outcome
+
+        def frames(fineness: int) -> Array:
+            nonlocal outcome
+            if fineness > 1:
+                outcome, _ = self._run(meshed, bounds, fineness)
+            return outcome.frames
+
+        known = to_numpy(meshed.mesh.crop(meshed.start))
+        travel = meshed.sampler.rates(0.0).speed * task.problem.duration
+        tolerance = Tolerance(task.request.rtol, strict=True, known=known, travel=travel)
+        with np.errstate(over="ignore", invalid="ignore"):  # an unstable scheme has its warning
+            result = refined(frames, tolerance, _LEVELS, extrapolate=False)
+        return replace(outcome, notes=outcome.notes + result.notes, time_error=result.error)
+
+    def _run(self, meshed: Meshed, bounds: Bounds, fineness: int) -> tuple[Outcome, StepControl]:
+        scheme, task, mesh, sampler = self.scheme, meshed.task, meshed.mesh, meshed.sampler
+        control = StepControl(scheme, mesh, len(meshed.start), task.problem, task.request, fineness)
+        integrals, frames = accuracy.RateIntegrals(mesh, task.grid.shape, control.duration), []
         backend = meshed.backend(bounds.scales, scheme.stencil_radius, scheme.values_per_thread)
         with closing(backend):
             stepper = TimeStepper(backend, sampler, control, bounds, task.report)
@@ -30,13 +61,17 @@ class Stepped(Engine):
                 for s in stepper.advance(stop, meshed.edges):
                     integrals.extend(s, stepper.rates)
                 frames.append(meshed.frame(backend))
-        meshed.check_finite(answer := to_numpy(frames[-1]))
+        answer = to_numpy(frames[-1])
         notes = [*meshed.notes, *stepper.diffusion.notes.values()]
-        smearing = accuracy.smearing_note(answer, integrals, scheme)
-        start = to_numpy(mesh.crop(meshed.start))
-        notes += smearing or accuracy.erasure_note(start, integrals, scheme)
-        notes += accuracy.ringing_note(stepper.excess, scheme)
-        return Outcome(
+        if stepper.instability:
+            notes += [stepper.instability] + [_OVERFLOWED] * (not np.isfinite(answer).all())
+        else:
+            meshed.check_finite(answer)
+            smearing = accuracy.smearing_note(answer, integrals, scheme)
+            start = to_numpy(mesh.crop(meshed.start))
+            notes += smearing or accuracy.erasure_note(start, integrals, scheme)
+            notes += accuracy.ringing_note(stepper.excess, scheme)
+        outcome = Outcome(
             namespace(task.template).stack(frames),
             *sampler.in_user_units(stepper.rates),
             scheme=scheme.name,
@@ -45,3 +80,4 @@ class Stepped(Engine):
             notes=notes,
             split=stepper.has_split,
         )
+        return outcome, control

@@ -24,6 +24,7 @@ class Axis:
     boundary: Boundary
     before: np.ndarray
     after: np.ndarray
+    imaged: bool = False  # whether a Dirichlet edge's ghosts are odd images, or just hold its value
 
     @property
     def window(self) -> slice:
@@ -72,8 +73,8 @@ class Axis:
         index = np.concatenate([np.arange(-radius, 0), np.arange(n, n + radius)])
         if self.boundary == "periodic":
             return index % n, 1.0, 0.0
-        if self.boundary == "reflecting":
-            return np.minimum(index % (2 * n), (-1 - index) % (2 * n)), 1.0, 0.0
+        if self.boundary == "reflecting" or self.imaged:
+            return np.minimum(index % (2 * n), (-1 - index) % (2 * n)), *self.mirror
         rule = (0.0, float(self.boundary)) if self.is_dirichlet else (1.0, 0.0)
         return index.clip(0, n - 1), *rule
 

@@ -12,6 +12,8 @@ SCHEMES = {
     "weno5": "weno:Weno5",
     "upwind": "upwind:Upwind",
     "central": "central:Central",
+    "lax-wendroff": "lax_wendroff:LaxWendroff",
+    "euler-central": "euler_central:EulerCentral",
 }
 
 

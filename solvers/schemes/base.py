@@ -1,12 +1,14 @@
 """What the solver asks of a scheme."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from ..arguments import require
 from ..backends.base import Backend
 from ..backends.kernels import Weights
-from ..backends.stencil import Terms
+from ..backends.stencil import Stencil, Terms
+from ..equation.rates import Rates
 from ..grid import Grid
 
 DEFAULT_ORDER = 8
@@ -22,9 +24,13 @@ class Scheme(ABC):
     buffer_cells = 4  # over which the disturbance from an open margin's far edge dies away
     safety = 1.0  # the share of the step limit that a step takes by default
     values_per_thread = 120_000  # the fewest that repay waking a thread
+    paced = False  # whether changing coefficients need short steps even while the drift is slow
     monotone = False  # whether split diffusion must be so too, at first order
     limited = False  # whether a limiter keeps its steps within the range of the known values
     dissipation: Weights | None = None  # as a Stencil's; it decides the warnings of smearing
+    # |drift| / diffusivity, up to which a held edge has images. From 4, an outlet's are unstable.
+    image_peclet = 2.0
+    coupling: Stencil | None = None  # an upwind drift that can join the stages of a sharp σ
     smearing_remedy = ringing_remedy = "Use a finer grid."
 
     def __init__(self, order: int | None, grid: Grid) -> None:
@@ -37,6 +43,14 @@ class Scheme(ABC):
 
         A scheme that cannot diffuse gives 0 for any stiffness, and diffusion is then split off.
         """
+
+    def preferred_step(self, speed: float, stiffness: float, duration: float) -> float:
+        """The longest step to take by default, if something besides the limit bounds it."""
+        return math.inf
+
+    def instability(self, rates: Rates, dt: float) -> str | None:
+        """A warning, from a scheme that can be unstable even within its limit."""
+        return None
 
     @abstractmethod
     def step(self, backend: Backend, terms: Sequence[Terms], dt: float) -> None:

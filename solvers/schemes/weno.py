@@ -33,11 +33,12 @@ class WenoStencil(Stencil):
 
 class Weno5(MethodOfLines):
     name, order = "weno5", 5
-    stencil = WenoStencil.centred(3, dissipation_radius=3)
+    stencil = coupling = WenoStencil.centred(3, dissipation_radius=3)
     buffer_cells = 16
     safety = 0.6  # under a cell a step: longer ones are stable, but leave a tail behind a front
     values_per_thread = 25_000
     limited = True
+    image_peclet = 0.6  # from there, upwinding takes too much from the images at an inlet
 
 
 @inlined

@@ -40,7 +40,8 @@ class Bounds:
         low, high = to_numpy(self.low), to_numpy(self.high)
         top, bottom = u.max(axis=(1, 2), keepdims=True), u.min(axis=(1, 2), keepdims=True)
         size = np.maximum(high - low, 1e-3 * np.abs(high) + 1e-300)
-        return float((np.maximum(top - high, low - bottom) / size).max())
+        with np.errstate(over="ignore"):  # an unstable solve may be near overflow
+            return float((np.maximum(top - high, low - bottom) / size).max())
 
 
 def _extreme(start: Array, mesh: Mesh, sign: int, crosses: list[Array]) -> Array:

@@ -4,9 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ..equation.rates import Rates
+from ..equation.transport import Problem
 from ..grid.mesh import Mesh
 from ..limits import MAX_STEPS, MAX_WORK
 from ..schemes.base import Scheme
+from .walls import crosses_held_edge, graded
 
 _EXPLICIT_PATIENCE = 4  # explicit steps are more accurate, and worth this many split ones
 _FEWEST_SPLIT = 32  # steps before any answer, for accuracy
@@ -27,54 +30,128 @@ class StepRequest:
     split: bool = False
 
 
+class Span(NamedTuple):
+    """A piece of time that no step crosses, between the answers at `since` and at `stop`."""
+
+    start: float
+    end: float
+    since: float
+    stop: float
+
+
 class Plan(NamedTuple):
+    """Equal steps, up to `end`."""
+
     steps: int
+    dt: float
+    end: float
     split: bool
 
 
 class StepControl:
+    """`fineness` cuts every step into so many, for an estimate of the error in time."""
+
     def __init__(
-        self, scheme: Scheme, mesh: Mesh, fields: int, duration: float, request: StepRequest
+        self,
+        scheme: Scheme,
+        mesh: Mesh,
+        fields: int,
+        problem: Problem,
+        request: StepRequest,
+        fineness: int = 1,
     ) -> None:
-        self.scheme, self.duration, self.request = scheme, duration, request
-        self.values, self.taken = fields * math.prod(mesh.shape), 0
-        # Explicit stencils know neither uneven cells nor the image across a Dirichlet edge.
-        self.must_split = mesh.stretched or any(axis.is_dirichlet for axis in mesh.axes)
+        self.scheme, self.mesh, self.request = scheme, mesh, request
+        self.duration = duration = problem.duration
+        self.paced = scheme.paced and not problem.steady
+        self.values, self.taken, self.fineness = fields * math.prod(mesh.shape), 0, fineness
+        self.forced: str | None = None  # a warning, once a step has been past the limit
+        held = [axis for axis in mesh.axes if axis.is_dirichlet]
+        # Explicit stencils cannot diffuse on uneven cells, nor at a held edge that has no image.
+        # Where it has one they can, but are worth it only if their short steps were asked for.
+        self.must_split = mesh.stretched or any(not (axis.imaged and request.dt) for axis in held)
         cells = max(len(axis.window_centres) for axis in mesh.axes)
         self.fewest = _FEWEST_SPLIT / request.coarseness
         accurate = max(self.fewest, min(cells // 2, 1024 / request.coarseness))
         self.accurate_step = math.inf if request.dt else duration / accurate
+        # Where the flow crosses a held edge, the error of splitting goes as the step to the 3/2.
+        # So for second order, steps must shrink a little faster than the cells to the 4/3.
+        self._crossed, self._shrink = False, 1.0 if request.dt else min(1, 32 / cells) ** 0.4
 
-    def plan(self, speed: float, stiffness: float, now: float, end: float, stop: float) -> Plan:
-        """Equal steps from `now` to `end`, on the way to an answer at `stop`."""
+    def watch(self, rates: Rates) -> None:
+        """Looks for what needs shorter steps than the largest rates alone would show."""
+        if not self._crossed and self.scheme.order > 1:
+            self._crossed = crosses_held_edge(self.mesh, rates)
+
+    def plan(self, speed: float, stiffness: float, now: float, span: Span) -> Plan:
+        """The next steps from `now`. They may end before the span does."""
+        if forced := self._forced_plan(speed, stiffness, now, span.end):
+            return forced
+        longest, split = self._longest(speed, stiffness, span.stop)
+        if is_graded := split and self._crossed:
+            longest *= self._shrink
+        end, last = span.end, span.end if self.request.dt is None else self.duration
+        self._check_count(longest / self.fineness, last - now)
+        if self.fineness > 1:
+            length = span.end - span.start
+            longest = length / _count(length, longest) / self.fineness
+        if is_graded:
+            longest, until = graded(longest, now, span.since, span.stop)
+            end = min(end, until)
+        steps = _count(end - now, longest)
+        return Plan(steps, (end - now) / steps, end, split)
+
+    def accepts(self, tried: Plan, needed: Plan, speed: float, stiffness: float) -> bool:
+        """A stable step a little longer than the ideal is kept, rather than evaluated again."""
+        if tried.dt <= needed.dt:
+            return True
+        limit = self.scheme.step_limit(speed, 0.0 if needed.split else stiffness)
+        return tried.dt <= min(1.1 * needed.dt * (1 + 1e-9), limit)
+
+    def _longest(self, speed: float, stiffness: float, stop: float) -> tuple[float, bool]:
+        """The longest step on the way to an answer at `stop`, and whether it is split."""
         dt, coarseness = self.request.dt, self.request.coarseness
-        finite = math.isfinite(speed + stiffness)
-        explicit = self.scheme.step_limit(speed, stiffness) if finite else 0.0
-        drift_only = self.scheme.step_limit(speed, 0.0) if finite else 0.0
-        if stiffness and self.must_split:
-            explicit = 0.0
+        if not math.isfinite(speed + stiffness):
+            return 0.0, False
+        drift_only = self.scheme.step_limit(speed, 0.0)
+        explicit = (
+            0.0 if stiffness and self.must_split else self.scheme.step_limit(speed, stiffness)
+        )
         if dt is None or coarseness > 1:
-            most, safety = coarseness * (dt or math.inf), self.scheme.safety
-            explicit = min(safety * explicit, most)
+            preferred = self.scheme.preferred_step(speed, stiffness, self.duration)
+            most, safety = coarseness * dt if dt else preferred, self.scheme.safety
+            explicit = min(safety * explicit, most, self.accurate_step if self.paced else math.inf)
             longest = min(safety * drift_only, most, self.accurate_step, stop / self.fewest)
             split = _EXPLICIT_PATIENCE * explicit < longest or (
                 self.request.split and stiffness > 0
             )
-            longest = longest if split else explicit
-        else:
-            limit = max(explicit, min(drift_only, self.duration / self.fewest))
-            self._check_dt(dt, limit, drift_only)
-            split = dt > explicit * (1 + 1e-9)
-            longest = min(dt, stop / self.fewest) if split else dt
-        self._check_count(longest, (end if dt is None else self.duration) - now)
-        return Plan(max(1, math.ceil((end - now) / longest - 1e-9)), split)
+            return longest if split else explicit, split
+        split = dt > explicit * (1 + 1e-9)
+        if self.request.unstable:
+            return dt, split
+        self._check_dt(dt, max(explicit, min(drift_only, self.duration / self.fewest)), drift_only)
+        return min(dt, stop / self.fewest) if split else dt, split
 
-    def accepts(self, tried: Plan, needed: Plan, dt: float, speed: float, stiffness: float) -> bool:
-        """A stable step a little longer than the ideal is kept, rather than evaluated again."""
-        if needed.steps <= tried.steps:
-            return True
-        near = needed.steps <= 1.1 * tried.steps
-        return near and dt <= self.scheme.step_limit(speed, 0.0 if needed.split else stiffness)
+    def _forced_plan(self, speed: float, stiffness: float, now: float, end: float) -> Plan | None:
+        """Steps of just `dt`, if that is past the limit on purpose. A shorter one may follow."""
+        dt = self.request.dt
+        if not (dt and self.request.unstable and self.request.coarseness == 1):
+            return None
+        if not math.isfinite(speed + stiffness):
+            return None
+        explicit = self.scheme.step_limit(speed, stiffness)
+        limit = explicit or self.scheme.step_limit(speed, 0.0)  # some schemes cannot diffuse
+        if min(dt, self.duration) <= limit * (1 + 1e-9):
+            return None
+        self._check_count(dt, self.duration - now)
+        self.forced = self.forced or (
+            f"dt={dt:g} is past the {self.scheme.name} scheme's limit of {limit:.3g} on this grid, "
+            "so the answer may be unstable and blow up. Leave dt unset for a stable one."
+        )
+        whole = math.floor((end - now) / dt + 1e-9)
+        if whole and whole < _count(end - now, dt):
+            end = now + whole * dt
+        steps = max(whole, 1)
+        return Plan(steps, (end - now) / steps, end, not explicit)
 
     def _check_dt(self, dt: float, limit: float, stable: float) -> None:
         if min(dt, self.duration) > limit * (1 + 1e-9) and limit > 0:
@@ -82,7 +159,8 @@ class StepControl:
             unit = 10.0 ** (math.floor(math.log10(limit)) - 2)
             raise ValueError(
                 f"dt={dt:g} is {fault} on this grid; the limit is "
-                f"{math.floor(limit / unit) * unit:.3g}. Leave dt unset, or lower it."
+                f"{math.floor(limit / unit) * unit:.3g}. Leave dt unset, or lower it. To take it "
+                "anyway and watch the result, pass unstable=True."
             )
 
     def _check_count(self, step: float, span: float) -> None:
@@ -95,3 +173,7 @@ class StepControl:
                 f"This solve needs about {total:.2g} steps, past the limit of {most:,} on a grid "
                 f"of this size. {remedy}, or use fewer cells or a shorter end_time."
             )
+
+
+def _count(length: float, longest: float) -> int:
+    return max(1, math.ceil(length / longest - 1e-9))

@@ -1,10 +1,11 @@
 """The loop through time.
 
 Mild diffusion goes into the scheme's own steps. Stiff diffusion is split off (Strang), so that it
-does not shorten them.
+does not shorten them. Only where it is also sharp does the drift join its stages.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from ..backends.base import Backend
 from ..backends.stencil import Terms
 from ..equation.rates import Rates, Sampler
 from ..solution.bounds import Bounds
-from .control import StepControl
-from .diffusion import SplitDiffusion
+from .control import Span, StepControl
+from .coupling import CoupledDiffusion
 
 _BATCH = 2**22  # values × steps between chances to report progress or be interrupted
 _LIMIT_EVERY = 32  # steps; the limiter costs more than one, and overshoots grow slowly
@@ -31,57 +32,82 @@ class TimeStepper:
     ) -> None:
         self.backend, self.sampler, self.control, self.report = backend, sampler, control, report
         self.scheme = scheme = control.scheme
-        self.diffusion = SplitDiffusion(backend, sampler.mesh, sampler.template, scheme.monotone)
+        self.diffusion = CoupledDiffusion(backend, control.mesh, sampler.template, scheme.monotone)
         self.s, self.rates, self.has_split = 0.0, sampler.rates(0.0), False
-        self.bounds, self.limited = bounds, scheme.limited
+        self.bounds = bounds
         self.excess = 0.0  # how far the last steps took the window out of bounds
+        self._instability: str | None = None
+
+    @property
+    def instability(self) -> str | None:
+        """A warning, if any step so far was unstable."""
+        return self.control.forced or self._instability
 
     def advance(self, stop: float, edges: np.ndarray) -> Iterator[float]:
         """Steps on to `stop`, across none of `edges`. Yields each time that `rates` belong to."""
-        for end in [*edges[(edges > self.s) & (edges < stop)].tolist(), stop]:
+        since, steady = self.s, self.sampler.problem.steady
+        for start, end in pairwise(
+            [since, *edges[(edges > since) & (edges < stop)].tolist(), stop]
+        ):
             while self.s < end:
-                if self.sampler.problem.steady:
-                    self._steady_steps(end)
-                else:
-                    self._changing_step(end, stop)
+                self.control.watch(self.rates)
+                (self._steady_steps if steady else self._changing_step)(
+                    Span(start, end, since, stop)
+                )
                 yield self.s
         self.diffusion.finish()
         self.excess = self.bounds.excess(to_numpy(self.sampler.mesh.crop(self.backend.read())))
         self._limit()
 
-    def _steady_steps(self, end: float) -> None:
+    def _steady_steps(self, span: Span) -> None:
         rates = self.rates
-        steps, split = self.control.plan(rates.speed, rates.stiffness, self.s, end, end)
-        dt, terms = (end - self.s) / steps, _explicit_terms([rates], split)
-        most = 1 if split or self.limited else 256
+        steps, dt, end, split = self.control.plan(rates.speed, rates.stiffness, self.s, span)
+        self._instability = self._instability or self.scheme.instability(rates, dt)
+        coupling = self.scheme.coupling if split else None
+        if coupling and self.diffusion.should_couple(rates, dt):
+            for done in range(1, steps + 1):
+                self.diffusion.step_with_drift(coupling, rates, dt)
+                self._count(1, split, self.s + done * dt)
+        else:
+            self._own_steps(steps, dt, split)
+        self.s = end
+
+    def _own_steps(self, steps: int, dt: float, split: bool) -> None:
+        diffusivity, terms = self.rates.diffusivity, _explicit_terms([self.rates], split)
+        most = 1 if split or self.scheme.limited else 256
         batch = max(1, min(_BATCH // self.control.values, most))
         for done in range(0, steps, batch):
             count = min(batch, steps - done)
             if split:
-                self.diffusion.step(rates.diffusivity, dt if done else dt / 2)
+                self.diffusion.step(diffusivity, dt if done else dt / 2)
             if terms:
                 self.scheme.steady_steps(self.backend, terms[0], dt, count)
             self._count(count, split, self.s + (done + count) * dt)
         if split:
-            self.diffusion.step(rates.diffusivity, dt / 2)
-        self.s = end
+            self.diffusion.step(diffusivity, dt / 2)
 
-    def _changing_step(self, end: float, stop: float) -> None:
-        plan = self.control.plan(self.rates.speed, self.rates.stiffness, self.s, end, stop)
+    def _changing_step(self, span: Span) -> None:
+        plan = self.control.plan(self.rates.speed, self.rates.stiffness, self.s, span)
         while True:  # until the step also suits the coefficients that it meets
-            dt = (end - self.s) / plan.steps
-            after = end if plan.steps == 1 else self.s + dt
+            dt = plan.dt
+            after = plan.end if plan.steps == 1 else self.s + dt
             moments = [self.rates, self.sampler.rates(self.s + dt / 2), self.sampler.rates(after)]
             speed, stiffness = max(r.speed for r in moments), max(r.stiffness for r in moments)
-            tried, plan = plan, self.control.plan(speed, stiffness, self.s, end, stop)
-            if self.control.accepts(tried, plan, dt, speed, stiffness):
+            tried, plan = plan, self.control.plan(speed, stiffness, self.s, span)
+            if self.control.accepts(tried, plan, speed, stiffness):
                 break
-        if plan.split:
-            self.diffusion.begin([rates.diffusivity for rates in moments], dt)
-        else:
+        self._instability = self._instability or self.scheme.instability(moments[0], dt)
+        coupling = self.scheme.coupling if plan.split else None
+        if coupling and self.diffusion.should_couple(moments[1], dt):
             self.diffusion.finish()
-        if terms := _explicit_terms(moments, plan.split):
-            self.scheme.step(self.backend, terms, dt)
+            self.diffusion.step_with_drift(coupling, _mean(moments), dt)
+        else:
+            if plan.split:
+                self.diffusion.begin([rates.diffusivity for rates in moments], dt)
+            else:
+                self.diffusion.finish()
+            if terms := _explicit_terms(moments, plan.split):
+                self.scheme.step(self.backend, terms, dt)
         self.s, self.rates = after, moments[-1]
         self._count(1, plan.split, after)
 
@@ -93,8 +119,16 @@ class TimeStepper:
             self._limit()
 
     def _limit(self) -> None:
-        if self.limited and (u := self.bounds.limit(old := self.backend.read())) is not old:
-            self.backend.write(u)
+        if self.scheme.limited and not self.instability:
+            values = self.backend.read()
+            if (limited := self.bounds.limit(values)) is not values:
+                self.backend.write(limited)
+
+
+def _mean(moments: list[Rates]) -> Rates:
+    """Over a step, by Simpson's rule."""
+    parts = [(r.drift, r.diffusivity, r.speed, r.stiffness) for r in moments]
+    return Rates(*((a + 4 * b + c) / 6 for a, b, c in zip(*parts, strict=True)))
 
 
 def _explicit_terms(moments: list[Rates], split: bool) -> list[Terms]:

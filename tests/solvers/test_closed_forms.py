@@ -3,7 +3,7 @@ import pytest
 from numpy import cos, exp, pi, sin
 
 from pde_nn import Grid, TransportEquation, solve
-from tests.solvers.problems import DISC, SCHEMES, error, square, torus, turned_ridge
+from tests.solvers.problems import DISC, SCHEMES, error, quiet_solve, square, torus, turned_ridge
 
 
 def blob(x, y):
@@ -81,7 +81,8 @@ def test_the_closed_form_is_matched(case, scheme):
 @pytest.mark.parametrize("scheme", SCHEMES)
 @pytest.mark.parametrize(("velocity", "grid"), [("sin(x), 0", torus(24)), ((1, 0), square(24))])
 def test_a_constant_stays_constant(velocity, grid, scheme, unlimited):
-    u = solve(TransportEquation(velocity, terminal=1), grid, scheme).u
+    run = quiet_solve if scheme == "euler-central" else solve  # it warns of any pure transport
+    u = run(TransportEquation(velocity, terminal=1), grid, scheme).u
     np.testing.assert_allclose(u, 1, atol=1e-12, rtol=0)
 
 

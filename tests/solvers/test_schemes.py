@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy import cos, exp, pi, sin
 from pde_nn.solvers.backends.numba_backend import NumbaBackend
-from pde_nn.solvers.schemes import make_scheme
+from pde_nn.solvers.schemes import SCHEMES, make_scheme
 from pde_nn.solvers.schemes.base import Scheme
 from scipy.special import erf
 
@@ -11,7 +11,6 @@ from pde_nn.solvers import engines
 from tests.solvers.problems import (
     BOUNDARIES,
     DISC,
-    SCHEMES,
     error,
     quiet_solve,
     random_flow,
@@ -64,7 +63,7 @@ def test_split_diffusion_is_of_second_order_in_time():
     assert fitted_order(counts, errors) == pytest.approx(2, abs=0.3)
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.parametrize("scheme", [name for name in SCHEMES if name != "euler-central"])
 @pytest.mark.parametrize("boundary", BOUNDARIES)
 def test_random_flows_are_stable_at_every_boundary(boundary, scheme, unlimited):
     for seed, sigma in enumerate([0, 0, 0.05, 0.5, 3]):
@@ -80,7 +79,9 @@ def test_random_flows_are_stable_at_every_boundary(boundary, scheme, unlimited):
 
 
 def test_weno_keeps_a_disc_in_range_even_without_its_limiter(unlimited):
-    u = solve(TransportEquation("-2*pi*y, 2*pi*x", terminal=DISC), square(48, "periodic")).u
+    u = solve(
+        TransportEquation("-2*pi*y, 2*pi*x", terminal=DISC), square(48, "periodic"), "weno5"
+    ).u
     assert -0.01 <= u.min() < u.max() <= 1.01
 
 
@@ -98,7 +99,7 @@ def test_zeros_and_ones_stay_probabilities_under_any_sigma(sigma, scheme):
 def test_large_sigma_takes_no_more_steps_than_none():
     grid = Grid((0, 1), (0, 1), 64, "periodic")
     none, large, huge = (
-        solve(TransportEquation((1, 0), sigma, terminal="sin(2*pi*x)"), grid)
+        solve(TransportEquation((1, 0), sigma, terminal="sin(2*pi*x)"), grid, "weno5")
         for sigma in (0, 1, 1e4)
     )
     assert none.steps == large.steps == huge.steps
@@ -109,12 +110,12 @@ def test_large_sigma_takes_no_more_steps_than_none():
 @pytest.mark.parametrize("device", [None, "cpu"])
 def test_an_enormous_sigma_leaves_the_mean(boundary, device):
     equation = TransportEquation(sigma=1e10, terminal="0.25 + cos(2*pi*x) + y")
-    solution = solve(equation, Grid((0, 1), (0, 1), 32, boundary), device=device)
+    solution = solve(equation, Grid((0, 1), (0, 1), 32, boundary), "weno5", device=device)
     assert abs(solution.u - 0.75).max() < 1e-8
 
 
 def test_a_jump_diffuses_into_the_error_function():
-    solution = solve(TransportEquation((0.5, 0), 0.3, terminal="x > 0"), square((128, 8)))
+    solution = solve(TransportEquation((0.5, 0), 0.3, terminal="x > 0"), square((128, 8)), "weno5")
     assert error(solution, lambda x, y: (1 + erf((x + 0.5) / (0.3 * 2**0.5))) / 2) < 1e-4
 
 
@@ -123,7 +124,7 @@ def test_diffusion_is_right_next_to_a_jump_in_sigma():
     equation = TransportEquation(
         sigma="3 * (hypot(x, y) < 0.7)", terminal="x^2 - y^2 + 5 * (hypot(x, y) < 0.3)"
     )
-    solution = solve(equation, square(48, "reflecting"))
+    solution = solve(equation, square(48, "reflecting"), "weno5")
     assert error(solution, lambda x, y: x**2 - y**2) < 1e-4
 
 
@@ -138,7 +139,9 @@ def test_the_default_step_leaves_no_tail_behind_a_steep_front():
         return 0.5 - 0.5 * np.tanh(60 * (np.hypot(x - 0.5, y - 0.5) - 0.15))
 
     equation, grid = TransportEquation((1, 0), terminal=disc), Grid((0, 1), (0, 1), 96, "periodic")
-    usual, patient = (error(quiet_solve(equation, grid, dt=dt), disc) for dt in (None, 0.002))
+    usual, patient = (
+        error(quiet_solve(equation, grid, "weno5", dt=dt), disc) for dt in (None, 0.002)
+    )
     assert usual < 2 * patient
 
 
@@ -146,7 +149,9 @@ def test_a_smooth_peak_between_cells_is_not_cut_off():
     grid = torus((32, 4))
     half = grid.spacing[0] / 2
     assert (
-        solve(TransportEquation((half, 0), terminal="cos(x)"), grid).u.max() > 1 - 1e-5 > cos(half)
+        solve(TransportEquation((half, 0), terminal="cos(x)"), grid, "weno5").u.max()
+        > 1 - 1e-5
+        > cos(half)
     )
 
 
@@ -199,7 +204,7 @@ class WholeCells(Scheme):
 def test_a_scheme_needs_only_a_step_and_its_limit(device, monkeypatch):
     monkeypatch.setattr(engines, "make_scheme", lambda _, *rest: WholeCells(*rest))
     equation = TransportEquation((1, 0), 0.2, terminal="sin(2*pi*x) + sin(pi*x)")
-    solution = solve(equation, square((128, 4), "periodic"), device=device)
+    solution = solve(equation, square((128, 4), "periodic"), "weno5", device=device)
     x, _ = solution.grid.mesh()
     exact = exp(-0.08 * pi**2) * sin(2 * pi * x) - exp(-0.02 * pi**2) * sin(pi * x)
     assert (solution.scheme, solution.steps) == ("whole cells", 64)
