@@ -9,6 +9,7 @@ the rest of the package.
 from .arguments import check_count, check_name, check_number
 from .arrays import to_numpy
 from .driver import solve
+from .engines import DEFAULT_SCHEME, SCHEME_NAMES
 from .equation.formula import Formula
 from .equation.paths import array_notes, confined, rk4_displacement
 from .equation.presets import PRESETS, Preset
@@ -17,6 +18,6 @@ from .equation.transport import Problem, TransportEquation
 from .files import DRAFTS, new_file
 from .grid.cells import Grid, checked_points
 from .plots import PLOTS
-from .schemes import DEFAULT_SCHEME, SCHEMES
+from .schemes import SCHEMES
 from .solution import Solution
 from .sweeps import Sweep, sweep

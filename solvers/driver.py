@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from .arguments import check_count, check_number, is_count, is_number, require
-from .arrays import Array
-from .engines import make_engine
+from .arrays import Array, is_tensor
+from .engines import DEFAULT_SCHEME, make_engine
 from .engines.base import Outcome, Report, Task
 from .equation.transport import Problem, TransportEquation
 from .grid import Grid
+from .memo import Memo
 from .progress import Progress
-from .schemes import DEFAULT_SCHEME
 from .solution import Solution, accuracy
 from .stepping.control import StepRequest
 
@@ -36,15 +36,21 @@ def solve(
     device: Any = None,
     dtype: Any = None,
     threads: int | None = None,
-    progress: bool = False,
+    progress: bool | None = None,
 ) -> Solution:
     """Solve `equation` on `grid`.
 
     Args:
-        scheme: "weno5" (the default: fifth order, no ringing at jumps), "upwind" (first order,
-            monotone) or "central" (the fastest for smooth data).
+        scheme: "auto" picks the fastest method that suits, and `Solution.scheme` says which:
+            "characteristics", "spectral", "semi-lagrangian" or "unsplit". The explicit schemes
+            are "weno5" (fifth order, no ringing at jumps), "upwind" (first order, monotone),
+            "central", "lax-wendroff" and "euler-central".
         order: that of "central": 2, 4, 6, 8 (the default), 10 or 12.
-        dt: the longest time step. By default a stable one is chosen; an unstable one is refused.
+        rtol: the error allowed to the steps in time, as a share of the answer's range. By default
+            it is about 1e-5, or a small share of the error that the cells cause.
+        dt: the longest step of an explicit scheme; with "auto" it selects "weno5". By default a
+            stable one is chosen, and an unstable one is refused.
+        unstable: take a `dt` past the limit, with a warning, to watch the scheme blow up.
         times: the times t at which to keep snapshots, or how many evenly spaced ones.
         pad: the width of the margin beyond each open edge, in the grid's own units, or one for
             each axis. By default it is as wide as paths travel.
@@ -52,7 +58,8 @@ def solve(
         device: use the torch back end, which is differentiable. Tensor input does so too.
         dtype: that back end's precision, "float32" or "float64".
         threads: how many cores a large NumPy solve may use. By default all, or OMP_NUM_THREADS.
-        progress: show a progress bar if the solve takes over a second.
+        progress: show a bar after a second (True) or never (False). By default, only a solve of
+            over ten seconds is announced and shown.
     """
     settings = Settings(
         scheme, order, rtol, dt, unstable, times, pad, estimate_error, device, dtype, threads
@@ -105,18 +112,20 @@ class Job:
             raise TypeError(f"grid must be a Grid, such as Grid((-1, 1), (-1, 1), 128): {grid!r}.")
         self.grid, self.settings = grid, settings
         self.problem = Problem(equation, grid)
-        self.engine = make_engine(settings.scheme, settings.order, grid)
+        self.engine = make_engine(settings.scheme, settings.order, settings.dt, grid)
         self.times = _snapshot_times(settings.times, self.problem)
         self.coarser = accuracy.coarser_grids(grid) if settings.estimate_error else {}
         self.template = self._choose_template()
         self.notes: list[str] = []
 
-    def run(self, report: Report, threads: int) -> Solution:
+    def run(self, report: Report, threads: int, shared: Memo | None = None) -> Solution:
         problem, settings = self.problem, self.settings
         stops, order = np.unique([*problem.time(self.times), problem.duration], return_inverse=True)
         request = StepRequest(settings.dt, settings.rtol, settings.unstable)
+        # Solves that shared tensors would share a graph, which can be run backward only once.
+        shared = Memo() if shared is None or is_tensor(self.template) else shared
         task = Task(
-            problem, self.grid, stops, self.template, request, settings.pad, threads, report
+            problem, self.grid, stops, self.template, request, settings.pad, threads, report, shared
         )
         outcome = self.engine.solve(task)
         self.notes = outcome.notes
@@ -137,13 +146,15 @@ class Job:
         )
 
     def _error(self, task: Task, outcome: Outcome) -> float:
+        if not outcome.cells_matter:
+            return outcome.error
         answers = {self.grid: outcome.frames[-1]}
         last = replace(task, stops=task.stops[-1:], report=lambda _: task.report(1.0))
         for coarseness, grid in self.coarser.items():
             request = replace(task.request, coarseness=coarseness, split=outcome.split)
             answers[grid] = self.engine.solve(replace(last, grid=grid, request=request)).frames[-1]
         order = min(outcome.order, 2 if outcome.split else 4)  # that of the time steps
-        return accuracy.richardson_error(answers, order) + outcome.time_error
+        return accuracy.richardson_error(answers, order) + outcome.error
 
     def _choose_template(self) -> Array:
         """An empty array of the kind to compute with."""

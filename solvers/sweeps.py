@@ -18,6 +18,7 @@ from .engines.base import Report
 from .equation import TransportEquation
 from .grid import Grid
 from .measures import Smoothness
+from .memo import Memo
 from .progress import Progress
 from .solution import Solution
 
@@ -61,14 +62,14 @@ def sweep(
     grid: Grid,
     sigmas: Iterable[Any] | Mapping[str, Any],
     *,
-    progress: bool = False,
+    progress: bool | None = None,
     **options: Any,
 ) -> Sweep:
     """Solve `equation` once for each σ, in place of its own, sharing the work among the cores.
 
     Args:
         sigmas: a list of anything that can be a σ, or a dict that names each.
-        progress: show a progress bar.
+        progress: as that of `solve`.
         **options: those of `solve`.
     """
     remedy = f"Give a list of 1 to {MAX_SIGMAS} values, such as [0, 0.01, 0.1]."
@@ -104,7 +105,8 @@ def _run(jobs: list[Job], cores: int, report: Report) -> list[Solution]:
             report(sum(done) / len(done))
 
     workers = min(cores, len(jobs), _SIDE_BY_SIDE // math.prod(jobs[0].grid.shape))
-    runs = [partial(job.run, partial(advance, k), cores) for k, job in enumerate(jobs)]
+    shared = Memo()
+    runs = [partial(job.run, partial(advance, k), cores, shared) for k, job in enumerate(jobs)]
     # torch has threads of its own, and keeps its gradient mode for each thread.
     if workers < 2 or not all(isinstance(job.template, np.ndarray) for job in jobs):
         return [run() for run in runs]

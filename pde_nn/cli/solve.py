@@ -8,7 +8,7 @@ import numpy as np
 from typer import Option
 
 from pde_nn import solvers
-from pde_nn.solvers import DEFAULT_SCHEME, PLOTS, PRESETS, SCHEMES, check_count
+from pde_nn.solvers import DEFAULT_SCHEME, PLOTS, PRESETS, SCHEME_NAMES, check_count
 
 _FRAMES = 25
 
@@ -39,10 +39,16 @@ def solve(
         str | None,
         Option(help="open (the default), periodic, reflecting or a number; two set each axis."),
     ] = None,
-    scheme: Annotated[str, Option(help=", ".join(SCHEMES) + ".")] = DEFAULT_SCHEME,
+    scheme: Annotated[str, Option(help=", ".join(SCHEME_NAMES) + ".")] = DEFAULT_SCHEME,
     order: Annotated[int | None, Option(help="That of central: 2 to 12. By default 8.")] = None,
     end_time: Annotated[float, Option(help="The equation holds from t = 0 to here.")] = 1.0,
     dt: Annotated[float | None, Option(help="The longest step. By default it is chosen.")] = None,
+    rtol: Annotated[
+        float | None, Option(help="The error allowed to the steps, as a share of the range.")
+    ] = None,
+    unstable: Annotated[
+        bool, Option("--unstable", help="Take a --dt past the limit, to watch it blow up.")
+    ] = False,
     pad: Annotated[float | None, Option(help="The margin beyond open edges, a distance.")] = None,
     plot: Annotated[str, Option(help=", ".join(PLOTS) + ".")] = "field",
     gif: Annotated[bool, Option("--gif", help="Also animate each solve.")] = False,
@@ -94,6 +100,8 @@ def solve(
         scheme=scheme,
         order=order,
         dt=dt,
+        rtol=rtol,
+        unstable=unstable,
         pad=pad,
         times=_FRAMES if gif else None,
         estimate_error=estimate_error,

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from ..arrays import Array
+from .feet import Flow
 from .kernels import Weights
 from .remap import Padded
 from .stencil import Stencil, Terms
@@ -52,6 +53,9 @@ class Backend(Protocol):
 
     def interpolate(self, table: Padded, places: Array) -> Array:
         """The table at (2, n) places, in cells from the first centre, as (fields, n)."""
+
+    def feet(self, flow: Flow) -> Array:
+        """Where the paths that reach the centres were a step earlier, as such places."""
 
     def horner(self, weights: Weights, steps: int, stencil: Stencil, terms: Terms) -> None:
         """Steps u ← u + ... w₂L(u + w₁Lu), with an even number of weights."""

@@ -10,11 +10,10 @@ from ..arrays import Array
 from ..grid.mesh import Mesh
 from . import kernels, remap, tridiagonal
 from .base import Backend, Implicit, Slots
+from .feet import Flow, feet_pass
 from .jit import compiled
 from .kernels import Weights
 from .stencil import Stencil, Terms
-
-_FEWEST_SHARED = 10_000  # places that repay waking a thread
 
 
 class NumbaBackend(Backend):
@@ -93,12 +92,13 @@ class NumbaBackend(Backend):
 
     def interpolate(self, table: remap.Padded, places: np.ndarray) -> np.ndarray:
         out = np.empty((len(table.values), count := places.shape[1]))
-        task, rest = compiled(remap.remap_pass), (out, *table, np.ascontiguousarray(places))
-        if count < _FEWEST_SHARED:
-            task(0, count, *rest)
-        else:
-            self._share(task, count, *rest)
+        self._share(compiled(remap.remap_pass), count, out, *table, places)
         return out
+
+    def feet(self, flow: Flow) -> np.ndarray:
+        feet = np.empty((2, *self.mesh.shape))
+        self._share(compiled(feet_pass), self.layout[1], feet, *flow.drifts, *flow[1:])
+        return feet.reshape(2, -1)
 
     def _share(self, task: Callable[..., None], count: int, *rest: object) -> None:
         """Runs task(first, last, *rest) over range(count), a part on each thread."""

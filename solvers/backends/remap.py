@@ -35,7 +35,7 @@ def quintic_weights(f: Array) -> tuple[Array, ...]:
 
 
 @inlined
-def _located(place: float, cells: int, periodic: bool) -> tuple[uint64, float]:
+def located(place: float, cells: int, periodic: bool) -> tuple[uint64, float]:
     """The first of the six padded cells, and the place within the middle two."""
     if not -0.5 <= place <= cells - 0.5:
         if periodic:
@@ -71,8 +71,8 @@ def remap_pass(
     u, row, one = values.ravel(), uint64(values.shape[2]), uint64(1)
     plane = uint64(values.shape[1]) * row
     for point in range(uint64(first), uint64(last)):
-        i, across = _located(places[0, point], nx, periodic[0])
-        j, along = _located(places[1, point], ny, periodic[1])
+        i, across = located(places[0, point], nx, periodic[0])
+        j, along = located(places[1, point], ny, periodic[1])
         x_weights, y_weights = quintic_weights(across), quintic_weights(along)
         for field in range(uint64(fields)):
             start, value = field * plane + i * row + j, -0.0
@@ -92,22 +92,34 @@ def remap_pass(
             out[field, point] = value
 
 
-def remap_tensor(
-    values: Array, periodic: tuple[bool, bool], noise: np.ndarray, places: Array
-) -> Array:
-    torch = namespace(values)
-    firsts, weights = [], []
+def tensor_located(
+    places: Array, values: Array, periodic: tuple[bool, bool]
+) -> tuple[list[Array], list[Array]]:
+    """As `located`, for each axis."""
+    firsts, shares = [], []
     for place, size, wraps in zip(places, values.shape[1:], periodic, strict=True):
         cells = size - 2 * GHOSTS
         place = (place + 0.5) % cells - 0.5 if wraps else place.clip(-0.5, cells - 0.5)
         first = (place.detach() + 1).floor().nan_to_num()
         firsts.append(first.long())
-        weights.append(torch.stack(quintic_weights(place + 1 - first)))
-    (i, j), row = firsts, values.shape[2]
-    offsets = torch.arange(6, device=values.device)
-    cells = (i * row + j) + (offsets[:, None] * row + offsets)[..., None]
+        shares.append(place + 1 - first)
+    return firsts, shares
+
+
+def gathered(values: Array, firsts: list[Array], weights: list[Array]) -> Array:
+    """The weighted sums of a tensor over the squares of cells that begin at `firsts`."""
+    offsets, row = namespace(values).arange(len(weights[0]), device=values.device), values.shape[2]
+    cells = (firsts[0] * row + firsts[1]) + (offsets[:, None] * row + offsets)[..., None]
     near = values.flatten(1).index_select(1, cells.flatten()).unflatten(1, cells.shape)
-    value = ((near * weights[1]).sum(2) * weights[0]).sum(1)
+    return ((near * weights[1]).sum(2) * weights[0]).sum(1)
+
+
+def remap_tensor(
+    values: Array, periodic: tuple[bool, bool], noise: np.ndarray, places: Array
+) -> Array:
+    torch = namespace(values)
+    (i, j), shares = tensor_located(places, values, periodic)
+    value = gathered(values, [i, j], [torch.stack(quintic_weights(share)) for share in shares])
 
     def of_corners(bound: Array, pick: Array) -> Array:
         bound = reduce(

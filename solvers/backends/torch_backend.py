@@ -12,6 +12,7 @@ from torch.utils.checkpoint import checkpoint
 from ..arrays import largest, like, needs_gradient
 from ..grid.mesh import Mesh
 from .base import Backend, Implicit, Slots
+from .feet import Flow, tensor_feet
 from .kernels import Weights
 from .remap import Padded, remap_tensor
 from .stencil import Stencil, Terms, shifts
@@ -81,6 +82,10 @@ class TorchBackend(Backend):
 
     def interpolate(self, table: Padded, places: Tensor) -> Tensor:
         return _checkpointed(_RECOMPUTE_FROM, remap_tensor, *table, places)
+
+    def feet(self, flow: Flow) -> Tensor:
+        centres = like(np.indices(self.mesh.shape).reshape(2, -1), flow.drifts[0])
+        return _checkpointed(_RECOMPUTE_FROM, lambda *_: tensor_feet(flow, centres), *flow.drifts)
 
     def _padded(self, u: Tensor, axis: int) -> Tensor:
         """`u` with `axis` last, and ghost cells at both its ends."""

@@ -1,10 +1,73 @@
 """The ways of solving a whole problem, and the choice among them."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from ..arguments import check_name
 from ..grid import Grid
-from ..schemes import make_scheme
-from .base import Engine
+from ..schemes import SCHEMES, make_scheme
+from .base import Engine, Outcome, Task, UnsuitedError
+from .characteristics import Characteristics
+from .semi_lagrangian import SemiLagrangian
+from .spectral import Spectral
 from .stepped import Stepped
+from .unsplit import Unsplit
+
+DEFAULT_SCHEME = "auto"
+_EXPLICIT_SCHEME = "weno5"
+_ENGINES: dict[str, Callable[[], Engine]] = {
+    Characteristics.name: Characteristics,
+    Spectral.name: partial(Spectral, patience=1000),
+    SemiLagrangian.name: SemiLagrangian,
+    Unsplit.name: Unsplit,
+}
+SCHEME_NAMES = (DEFAULT_SCHEME, *_ENGINES, *SCHEMES)
 
 
-def make_engine(name: str, order: int | None, grid: Grid) -> Engine:
-    return Stepped(make_scheme(name, order, grid))
+class Automatic(Engine):
+    """The first of some engines, fastest first, that suits the problem."""
+
+    def __init__(self, *engines: Engine) -> None:
+        self.engines = engines
+
+    def solve(self, task: Task) -> Outcome:
+        for engine in self.engines[:-1]:
+            with suppress(UnsuitedError):
+                return engine.solve(task)
+        return self.engines[-1].solve(task)
+
+
+class Named(Engine):
+    """An engine that the user chose, who then needs to hear why it cannot serve."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def solve(self, task: Task) -> Outcome:
+        try:
+            return _ENGINES[self.name]().solve(task)
+        except UnsuitedError as reason:
+            raise ValueError(
+                f'scheme="{self.name}" does not suit this problem. {reason} Use scheme="auto".'
+            ) from None
+
+
+def make_engine(name: str, order: int | None, dt: float | None, grid: Grid) -> Engine:
+    """Only explicit schemes take a `dt`, so "auto" with one is the best of those."""
+    if check_name("scheme", name, SCHEME_NAMES) in SCHEMES:
+        return Stepped(make_scheme(name, order, grid))
+    explicit = Stepped(make_scheme(_EXPLICIT_SCHEME, order, grid))
+    if name == DEFAULT_SCHEME:
+        return (
+            explicit
+            if dt
+            else Automatic(
+                Characteristics(), Spectral(), SemiLagrangian(defers=True), Unsplit(), explicit
+            )
+        )
+    if dt:
+        raise ValueError(
+            f'scheme="{name}" chooses its own steps. Give rtol= in place of dt={dt:g}.'
+        )
+    return Named(name)

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
 from ..equation.transport import Problem
 from ..grid import Grid
+from ..memo import Memo
 from ..stepping.control import StepRequest
 
 Report = Callable[[float], None]
@@ -26,6 +28,8 @@ class Task:
     pad: float | Sequence[float] | None
     threads: int
     report: Report
+    shared: Memo  # for what does not depend on σ
+    kept: dict[type, Any] = field(default_factory=dict, init=False)  # by one engine for the next
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,8 @@ class Outcome:
     steps: int
     notes: list[str] = field(default_factory=list)
     split: bool = False  # whether diffusion was a step of its own, of second order in time
-    time_error: float = 0.0  # where it was estimated
+    error: float = 0.0  # an estimate of the part that coarser grids would not show
+    cells_matter: bool = True  # whether there is any other part
 
 
 class UnsuitedError(ValueError):

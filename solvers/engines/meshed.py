@@ -1,11 +1,16 @@
 """A task laid out on the cells of its grid, and of a margin beyond each open edge."""
 
+from functools import cached_property
+from typing import ClassVar
+
 import numpy as np
 
 from ..arrays import Array, is_tensor, to_numpy
 from ..backends.base import Backend
 from ..backends.numba_backend import NumbaBackend
-from ..equation.paths import array_notes, trial_paths
+from ..equation.barriers import beside_barriers
+from ..equation.detail import Detail
+from ..equation.paths import array_notes, survey
 from ..equation.rates import Sampler
 from ..equation.timeline import smooth_pieces
 from ..grid.margin import open_mesh, padded_mesh
@@ -18,23 +23,56 @@ class Meshed:
     An open margin ends in `buffer` cells that no path visits.
     """
 
+    time_nodes: ClassVar[int] = 3  # that a step sees of each piece of time
+
     def __init__(self, task: Task, buffer: int) -> None:
         self.task, problem, grid = task, task.problem, task.grid
-        self.edges = smooth_pieces(problem, grid)
         self._notes: list[str] = []
+        if "open" in grid.boundary and (task.pad is None or not problem.steady):
+            self.edges, paths = survey(problem, grid, task.stops, self.time_nodes)
+        else:
+            self.edges = smooth_pieces(problem, grid, nodes=self.time_nodes)
         if task.pad is not None or "open" not in grid.boundary:
             self.mesh = padded_mesh(grid, 0 if task.pad is None else task.pad)
         else:
-            paths = trial_paths(problem, grid, self.edges, task.stops)
             self.mesh, notes = open_mesh(grid, paths, buffer)
             self._notes = array_notes(problem, (paths.beyond > 0.5).any(axis=2)) + notes
-        self.sampler = Sampler(problem, self.mesh, task.template)
-        self.start = self.sampler.start()
+        self.sampler = self._sampler()
+        self.detail = self._detail()
+        self.start = self.sampler.on_cells(self.detail.samples)
         problem.check_fields(len(self.start), len(task.stops) - 1, grid)
+
+    def _sampler(self) -> Sampler:
+        return Sampler(self.task.problem, self.mesh, self.task.template)
+
+    def _detail(self) -> Detail:
+        problem, sampler = self.task.problem, self.sampler
+        where = sampler.start_coordinates
+        return Detail(
+            problem.start, problem.time(0.0), where, sampler.start_samples(), self.task.grid
+        )
 
     @property
     def notes(self) -> list[str]:
-        return [*self._notes, *self.sampler.notes.values()]
+        return [*self._notes, *self.sampler.notes.values(), *self._detail_notes()]
+
+    def _detail_notes(self) -> list[str]:
+        notes = self.detail.notes('This scheme misses it; scheme="auto" averages it.')
+        if self.has_jump and beside_barriers(to_numpy(self.sampler.diffusivity(0.0))).any():
+            notes.append(
+                "sigma falls to zero along a line, and this scheme lets a jump in the known "
+                'values leak across it. Use scheme="auto".'
+            )
+        return notes
+
+    @cached_property
+    def has_jump(self) -> bool:
+        """Whether the known values change by much of their range from one cell to the next."""
+        if not self.task.problem.start.arrays:
+            return self.detail.found
+        values = to_numpy(self.start)
+        least = 0.2 * np.ptp(values, axis=(1, 2), keepdims=True) + 1e-9 * abs(values[:, :1, :1])
+        return any((np.abs(np.diff(values, 3, axis)) > least).any() for axis in (1, 2))
 
     def backend(self, scales: np.ndarray, ghosts: int, values_per_thread: int) -> Backend:
         """A back end that holds the known values."""

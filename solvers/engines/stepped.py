@@ -10,13 +10,13 @@ from ..schemes.base import Scheme
 from ..solution import accuracy
 from ..solution.bounds import Bounds
 from ..stepping.control import StepControl
-from ..stepping.refinement import Tolerance, refined
+from ..stepping.refinement import Passes, Tolerance, refined
 from ..stepping.stepper import TimeStepper
 from ..stepping.walls import with_images
 from .base import Engine, Outcome, Task
 from .meshed import Meshed
 
-_LEVELS = 9  # solves in search of rtol, each with twice the steps of the last
+_PASSES = Passes(2, 9)  # solves in search of rtol, each with twice the steps of the last
 _OVERFLOWED = (
     "The unstable solution overflowed, so some values are not finite. Keep earlier snapshots with "
     "times=, or shorten end_time."
@@ -45,10 +45,10 @@ class Stepped(Engine):
 
         known = to_numpy(meshed.mesh.crop(meshed.start))
         travel = meshed.sampler.rates(0.0).speed * task.problem.duration
-        tolerance = Tolerance(task.request.rtol, strict=True, known=known, travel=travel)
+        tolerance = Tolerance(task.request.rtol, True, known, (0.1 + min(travel, 20)) / 1200)
         with np.errstate(over="ignore", invalid="ignore"):  # an unstable scheme has its warning
-            result = refined(frames, tolerance, _LEVELS, extrapolate=False)
-        return replace(outcome, notes=outcome.notes + result.notes, time_error=result.error)
+            result = refined(frames, tolerance, _PASSES, extrapolate=False)
+        return replace(outcome, notes=outcome.notes + result.notes, error=result.error)
 
     def _run(self, meshed: Meshed, bounds: Bounds, fineness: int) -> tuple[Outcome, StepControl]:
         scheme, task, mesh, sampler = self.scheme, meshed.task, meshed.mesh, meshed.sampler

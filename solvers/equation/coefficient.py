@@ -40,8 +40,11 @@ class Coefficient:
     def sample(self, x: np.ndarray, y: np.ndarray, t: float) -> np.ndarray:
         """A NumPy array of shape (components, *x.shape)."""
         with no_gradients():
-            components = self.components(x, y, t)
-        values = np.empty((len(components), *x.shape))
+            return self.stacked(self.components(x, y, t), x.shape)
+
+    @staticmethod
+    def stacked(components: list[Array], shape: tuple[int, ...]) -> np.ndarray:
+        values = np.empty((len(components), *shape))
         for row, component in zip(values, components, strict=True):
             row[...] = to_numpy(component)
         return values
@@ -50,6 +53,24 @@ class Coefficient:
         values = self.sample(x, y, t)
         self.refuse(values, ~np.isfinite(values), x, y, t)
         return values
+
+    def is_pointwise(self, x: np.ndarray, y: np.ndarray, t: float, values: np.ndarray) -> bool:
+        """Whether it can be asked for anywhere, given its `values` on a lattice.
+
+        A function that closes over an array, differences its input or draws at random cannot.
+        """
+        if not any(isinstance(part, Function) for part in self.parts):
+            return True
+        i, j = (np.arange(7) * 0.618 + shift for shift in (0.2, 0.7))
+        i, j = (i % 1 * x.shape[0]).astype(int), (j % 1 * x.shape[1]).astype(int)
+        try:
+            again = self.sample(x[i, j], y[i, j], t)
+            slack = 1e-4 * np.abs(values[:, i, j]).max()  # a network rounds by its batch's size
+            return (
+                again.shape == (len(values), 7) and not (abs(again - values[:, i, j]) > slack).any()
+            )
+        except Exception:  # input of another shape can raise anything
+            return False
 
     @property
     def has_field_axis(self) -> bool:

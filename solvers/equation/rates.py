@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Array, is_tensor, largest, like, namespace, to_numpy
-from ..grid.interpolation import lagrange_weights
 from ..grid.mesh import Mesh
+from ..grid.resampling import Resampling, lattice
 from ..limits import MAX_VALUES
 from .coefficient import Coefficient
 from .transport import Problem
@@ -19,8 +20,8 @@ class Rates:
 
     drift: Array  # (2, nx, ny)
     diffusivity: Array
-    speed: float  # the largest |drift|, summed over the axes
-    stiffness: float  # the same for the diffusivity
+    speed: float = math.nan  # the largest |drift|, summed over the axes
+    stiffness: float = math.nan  # the same for the diffusivity
 
 
 class Sampler:
@@ -29,7 +30,7 @@ class Sampler:
     def __init__(self, problem: Problem, mesh: Mesh, template: Array) -> None:
         self.problem, self.mesh, self.template = problem, mesh, template
         self.notes: dict[str, str] = {}
-        self._points = np.meshgrid(mesh.x.centres, mesh.y.centres, indexing="ij", copy=False)
+        self._points = lattice([axis.centres for axis in mesh.axes])
         scale = np.empty((2, *mesh.shape))
         scale[0], scale[1] = problem.sign / mesh.x.widths[:, None], problem.sign / mesh.y.widths
         self._drift_scale = like(scale, template)
@@ -38,29 +39,51 @@ class Sampler:
         self._drift: Array = None
         self._diffusivity: Array = None
 
-    def start(self) -> Array:
-        """The known values, of shape (fields, nx, ny)."""
+    @property
+    def start_coordinates(self) -> list[np.ndarray]:
+        """Where the known values are sampled: each centre, and more finely in wide cells."""
+        return [axis.sampling[0] if axis.stretched else axis.centres for axis in self.mesh.axes]
+
+    def start_samples(self) -> Array:
         start, t = self.problem.start, self.problem.time(0.0)
-        if not self.mesh.stretched:
-            return self._evaluate(start, t, *self._points)
-        across, along = (axis.sampling[0] for axis in self.mesh.axes)
-        x, y = np.meshgrid(across, along, indexing="ij", copy=False)
-        values = self.mesh.x.average(self._evaluate(start, t, x, y))
-        return self.mesh.y.average(values.swapaxes(1, 2)).swapaxes(1, 2)
+        return self._evaluate(start, t, *lattice(self.start_coordinates))
+
+    def on_cells(self, samples: Array) -> Array:
+        """Values at the `start_coordinates`, as (fields, nx, ny)."""
+        return self._averaging(samples) if self.mesh.stretched else samples
+
+    @cached_property
+    def _averaging(self) -> Resampling:
+        rules = []
+        for axis in self.mesh.axes:
+            runs = axis.sampling[1]
+            most = max(len(weights) for _, weights in runs)
+            used = [np.pad(run, ((0, 0), (0, most - len(w))), "edge") for run, w in runs]
+            weights = [np.tile(np.pad(w, (0, most - len(w))), (len(run), 1)) for run, w in runs]
+            rules.append((np.vstack(used), np.vstack(weights)))
+        return Resampling.weighted(rules)
+
+    def drift(self, s: float) -> Array:
+        drift = self._at(self.problem.velocity, s)
+        with np.errstate(over="ignore"):  # an infinite rate is refused for its step count
+            drift *= self._drift_scale
+        return drift
+
+    def diffusivity(self, s: float) -> Array:
+        values = self._at(self.problem.sigma, s)
+        with np.errstate(over="ignore"):
+            values *= self._noise_scale
+            return values * values
 
     def rates(self, s: float) -> Rates:
         """A coefficient that does not depend on time is evaluated only once."""
-        velocity, sigma = self.problem.velocity, self.problem.sigma
-        with np.errstate(over="ignore"):  # an infinite rate is refused for its step count
-            if self._drift is None or velocity.depends_on_time:
-                self._drift = drift = self._at(velocity, s)
-                drift *= self._drift_scale
+        with np.errstate(over="ignore"):
+            if self._drift is None or self.problem.velocity.depends_on_time:
+                self._drift = drift = self.drift(s)
                 self._stop_at_walls(drift)
                 self._speed = largest(abs(drift[0]) + abs(drift[1]))
-            if self._diffusivity is None or sigma.depends_on_time:
-                values = self._at(sigma, s)
-                values *= self._noise_scale
-                self._diffusivity = values = values * values
+            if self._diffusivity is None or self.problem.sigma.depends_on_time:
+                self._diffusivity = values = self.diffusivity(s)
                 self._stiffness = largest(values[0] + values[1])
         return Rates(self._drift, self._diffusivity, self._speed, self._stiffness)
 
@@ -84,9 +107,8 @@ class Sampler:
         """With time samples, the cubic through the nearest four, which are all that is kept."""
         if not (coefficient.depends_on_time and (count := self.problem.time_samples)):
             return self._evaluate(coefficient, self.problem.time(s), *self._points)
-        nodes = min(4, count)
-        position = s / self.problem.duration * (count - 1)
-        first = min(max(math.ceil(position - 1e-9) - 2, 0), count - nodes)
+        first, cubic = self.problem.between_samples(s)
+        nodes = len(cubic)
         if coefficient not in self._samples:
             empty = like(np.zeros((nodes, 2, *self.mesh.shape)), self.template)
             self._samples[coefficient] = list(empty) if is_tensor(empty) else empty, [-1] * nodes
@@ -96,7 +118,7 @@ class Sampler:
                 t = self.problem.time(self.problem.duration * index / (count - 1))
                 ring[index % nodes] = self._evaluate(coefficient, t, *self._points)
                 stored[index % nodes] = index
-        weights = np.roll(lagrange_weights(position - first, nodes), first)
+        weights = np.roll(cubic, first)
         if is_tensor(self.template):
             return sum(float(weight) * values for weight, values in zip(weights, ring, strict=True))
         return np.einsum("k,k...->...", weights, ring)

@@ -1,5 +1,6 @@
 """How finely time must be cut for the coefficients to be smooth between the cuts."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -9,30 +10,43 @@ from ..grid.interpolation import lagrange_weights
 from .transport import Problem
 
 SCANS = 512
+INSTANT = 1e-8  # of the duration: the width of a piece that holds a jump
 MAX_PIECES = 20_000
 _GOLDEN = (5**0.5 - 1) / 2
 _PROBES = 256
 _TOLERANCE = 1e-3  # of a coefficient's largest value
 
 
-def smooth_pieces(problem: Problem, where: Grid | np.ndarray) -> np.ndarray:
-    """Rising times s, from 0 to the duration, between which the coefficients are near parabolas.
+def smooth_pieces(
+    problem: Problem, where: Grid | np.ndarray, beyond: np.ndarray | None = None, nodes: int = 3
+) -> np.ndarray:
+    """Rising times s, from 0 to the duration, between which the coefficients are smooth.
 
-    A step sees them at its ends and its middle only. So they are scanned here, on a grid or at
-    (2, n) points, at uneven times that no oscillation can hide between. A piece is halved until
-    it fits, which also closes in on any jump.
+    A step sees them at a few times only. So they are scanned here, on a grid or at (2, n) points,
+    at uneven times that no oscillation can hide between. A piece is halved until the polynomial
+    through `nodes` of its times fits it. That leaves each jump alone in a piece of next to no
+    width. At the further points `beyond`, the coefficients need not be finite.
     """
     duration = problem.duration
     if problem.steady or problem.time_samples:
         return np.linspace(0, duration, problem.time_samples or 2)
-    x, y = _probes(where) if isinstance(where, Grid) else where
+    inner = _probes(where) if isinstance(where, Grid) else where
+    x, y = inner if beyond is None else np.hstack([inner, beyond])
+    count = inner.shape[1]
 
     def evaluate(s: float) -> np.ndarray:
-        return np.concatenate([c.finite_sample(x, y, problem.time(s)) for c in problem.changing])
+        values = np.concatenate([c.sample(x, y, problem.time(s)) for c in problem.changing])
+        if np.isfinite(values).all():
+            return values
+        for coefficient in problem.changing:
+            coefficient.finite_sample(x[:count], y[:count], problem.time(s))
+        return np.where(np.isfinite(values), values, 0.0)
 
     times = _scan_times(duration)
     scanned = np.array([evaluate(s) for s in times])
-    scale = np.abs(scanned).max(axis=(0, 2))[:, None]
+    # Values far out may be much larger, and must not hide what the inner ones do.
+    peaks = np.abs(scanned).max(axis=0)
+    scale = np.maximum(peaks, peaks[:, :count].max(axis=1, keepdims=True))
     at = cache(evaluate)
 
     def fits(start: float, end: float) -> bool:
@@ -40,11 +54,12 @@ def smooth_pieces(problem: Problem, where: Grid | np.ndarray) -> np.ndarray:
         inside = slice(*np.searchsorted(times, [start, end]))
         extra = start + width * np.array([_GOLDEN**3, _GOLDEN**0.5])
         seen = np.concatenate([scanned[inside], [evaluate(s) for s in extra]])
-        weights = lagrange_weights(2 * (np.append(times[inside], extra) - start) / width, 3)
-        nodes = np.array([at(start), at((start + end) / 2), at(end)])
-        miss = np.abs(seen - np.tensordot(np.transpose(weights), nodes, 1))
-        size = np.maximum(scale, np.abs(nodes).max(axis=(0, 2))[:, None])
-        return width < 1e-8 * duration or bool((miss <= _TOLERANCE * size).all())
+        places = (nodes - 1) * (np.append(times[inside], extra) - start) / width
+        known = np.array([at(s) for s in np.linspace(start, end, nodes).tolist()])
+        seen -= np.tensordot(np.transpose(lagrange_weights(places, nodes)), known, 1)
+        size = np.maximum(scale, np.abs(known).max(axis=(0, 2))[:, None] * ~scale.any(1)[:, None])
+        size = np.maximum(size, np.abs(known).max(axis=0))
+        return width < INSTANT * duration or bool((np.abs(seen) <= _TOLERANCE * size).all())
 
     edges, pending = [0.0], [duration]
     while pending:
@@ -59,7 +74,18 @@ def smooth_pieces(problem: Problem, where: Grid | np.ndarray) -> np.ndarray:
                 f"them would pass the limit of {MAX_PIECES:,} pieces of time. Smooth them, "
                 "shorten end_time, or set time_samples."
             )
-    return np.array(edges)
+    return np.array(_joined(edges, fits))
+
+
+def _joined(edges: list[float], fits: Callable[[float, float], bool]) -> list[float]:
+    """Closing in on a jump leaves ever shorter pieces on each side, which this joins again."""
+    short = np.diff(edges) < 4 * INSTANT * edges[-1]
+    near = np.convolve(np.pad(short, 28), np.ones(56), "valid") > 0  # as many as the halvings
+    kept = edges[:1]
+    for k in range(1, len(edges) - 1):
+        if not (near[k] and fits(kept[-1], edges[k + 1])):
+            kept.append(edges[k])
+    return [*kept, edges[-1]]
 
 
 def fewest_time_samples(problem: Problem, grid: Grid) -> int | None:

@@ -11,6 +11,7 @@ import numpy as np
 from ..arguments import check_count, check_number, require
 from ..arrays import Array
 from ..grid import Grid
+from ..grid.interpolation import lagrange_weights
 from ..limits import MAX_VALUES
 from .coefficient import Coefficient, Sigma, Velocity
 
@@ -87,6 +88,13 @@ class Problem:
     def time(self, s: Any) -> Any:
         """The equation's t at s. It is its own inverse."""
         return s if self.forward else self.duration - s
+
+    def between_samples(self, s: float) -> tuple[int, list[float]]:
+        """The first of the time samples that the cubic at s goes through, and their weights."""
+        count = self.time_samples or 2
+        nodes, position = min(4, count), s / self.duration * (count - 1)
+        first = min(max(math.ceil(position - 1e-9) - 2, 0), count - nodes)
+        return first, lagrange_weights(position - first, nodes)
 
     def check_fields(self, fields: int, snapshots: int, grid: Grid) -> None:
         """Called once the known values are counted, which may take evaluating them."""

@@ -62,7 +62,8 @@ class Interpolant:
 def extended(values: Array, periodic: Sequence[bool]) -> Array:
     """(fields, nx, ny) values with three more cells on every side, wrapped or extrapolated."""
     along_x = _with_ghosts(values.swapaxes(1, 2), periodic[0]).swapaxes(1, 2)
-    return _with_ghosts(along_x, periodic[1])
+    padded = _with_ghosts(along_x, periodic[1])
+    return padded.contiguous() if is_tensor(padded) else np.ascontiguousarray(padded)
 
 
 def envelope(values: Array) -> tuple[Array, Array]:

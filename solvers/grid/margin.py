@@ -13,7 +13,6 @@ from .mesh import Mesh
 
 MAX_AREA = 25  # a mesh has at most this many times the window's cells,
 SMALL_MESH = 2**18  # or this many if that is more
-_TAIL = 1.5  # deviations of slack, for paths rarer than any that was tried
 
 
 @dataclass(frozen=True)
@@ -21,8 +20,11 @@ class Excursions:
     """Where trial paths went, in cells."""
 
     beyond: np.ndarray  # (axis, side, path): how far it got past that edge
-    blur: np.ndarray  # (axis, path): the deviation of the noise that it gathered
+    reach: np.ndarray  # the same, with slack for rarer paths
+    blur: np.ndarray  # (path,): the least deviation that its noise gave it in any direction
+    calm: np.ndarray  # (path,): it followed the flow alone
     lost: np.ndarray  # (path,): it ran away, and was not followed to the end
+    places: np.ndarray  # (2, n): some that they visited outside the window, in the grid's units
 
 
 def padded_mesh(grid: Grid, pad: Any) -> Mesh:
@@ -42,12 +44,10 @@ def padded_mesh(grid: Grid, pad: Any) -> Mesh:
 
 def open_mesh(grid: Grid, paths: Excursions, buffer: int) -> tuple[Mesh, list[str]]:
     """The mesh that holds the paths and `buffer` more cells; and a warning if it cannot."""
-    wanted = 1.02 * paths.beyond + _TAIL * paths.blur[:, None]
     most = min(max(MAX_AREA * math.prod(grid.shape), SMALL_MESH), MAX_VALUES // 2)
-    blur = paths.blur.min(axis=0)  # the flow may turn detail along one axis onto the other
     margins = [
         [
-            _gaps(wanted[axis, side], blur, grid.shape[axis], buffer, most // grid.shape[1 - axis])
+            _gaps(paths, axis, side, grid.shape[axis], buffer, most // grid.shape[1 - axis])
             if grid.boundary[axis] == "open"
             else np.empty(0)
             for side in range(2)
@@ -72,20 +72,27 @@ def open_mesh(grid: Grid, paths: Excursions, buffer: int) -> tuple[Mesh, list[st
     return replace(mesh, visited=tuple(map(tuple, box))), notes
 
 
-def _gaps(wanted: np.ndarray, blur: np.ndarray, cells: int, buffer: int, most: int) -> np.ndarray:
+def _gaps(
+    paths: Excursions, axis: int, side: int, cells: int, buffer: int, most: int
+) -> np.ndarray:
     """The widths of one margin's cells, outward.
 
     Detail much finer than a path's blur never arrives in the window. So cells widen, gradually,
-    where every path that gets so far is well blurred. Their widths stay in proportion to the
-    window's, so that refining the grid refines the margin too.
+    where every path that gets so far is well blurred, and more so where few do. Their widths stay
+    in proportion to the window's, so that refining the grid refines the margin too.
     """
     growth = min(0.1, 16 / cells)
+    wanted = 1.02 * paths.reach[axis, side]
     order = np.argsort(wanted)
-    distances = wanted[order]
-    least_blur = np.minimum.accumulate(blur[order][::-1])[::-1]
+    distances, farthest = wanted[order], max(wanted.max(), 0.0)
+    least_blur = np.minimum.accumulate(paths.blur[order][::-1])[::-1]
+    carried = paths.beyond[axis, side, paths.calm].max(initial=0.0)
+    # An error of fourth order may grow as fast as the normal tail of the paths falls.
+    rarity = np.exp(2.5 * ((distances - carried).clip(0) / (farthest - carried + 1)) ** 2).clip(
+        1, 4
+    )
     # Powers of two keep the mesh fixed under a small change of σ, as gradients assume.
-    allowed = np.floor(np.log2((2 * growth * least_blur).clip(1))) * math.log(2)
-    farthest = max(distances[-1], 0.0)
+    allowed = np.floor(np.log2((2 * growth * least_blur * rarity).clip(1))) * math.log(2)
     if allowed[-1] == 0:
         return np.ones(min(math.ceil(farthest) + buffer, most))
     logs, covered = [0.0] * 4, 4.0

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array, namespace
+from ..arrays import Array
 from .cells import Boundary, Grid
 from .interpolation import lagrange_weights
 
@@ -112,14 +112,6 @@ class Axis:
         cubic = lagrange_weights(places - first, 4)
         points = sum(weight * centres[first + 4 + k] for k, weight in enumerate(cubic))
         return np.asarray(points), [(np.searchsorted(places, run), w) for run, w in runs]
-
-    def average(self, samples: Array) -> Array:
-        """Turns the second last axis from samples into cells."""
-        runs = [
-            sum(samples[:, indices[:, k]] * float(w) for k, w in enumerate(weights) if w)
-            for indices, weights in self.sampling[1]
-        ]
-        return namespace(samples).concatenate(runs, 1)
 
 
 @dataclass(frozen=True)

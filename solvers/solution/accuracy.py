@@ -2,10 +2,12 @@
 
 import math
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 
 from ..arrays import Array, to_numpy
+from ..backends.kernels import Weights
 from ..equation.rates import Rates
 from ..grid.cells import FEWEST_CELLS, Grid
 from ..grid.interpolation import lagrange_weights
@@ -13,6 +15,15 @@ from ..grid.mesh import Mesh
 from ..schemes.base import Scheme
 
 _ERASED = 0.5  # of the known values' standard deviation
+_SHARP = 0.3  # of the range, in a fourth difference: about that of a jump blurred over one cell
+
+
+class Smearing(Protocol):
+    """What the warnings need to know of a way of solving."""
+
+    name: str
+    dissipation: Weights | None
+    smearing_remedy: str
 
 
 def coarser_grids(grid: Grid) -> dict[int, Grid]:
@@ -72,7 +83,7 @@ class RateIntegrals:
             self._until = s
 
 
-def smearing_note(u: np.ndarray, integrals: RateIntegrals, scheme: Scheme) -> list[str]:
+def smearing_note(u: np.ndarray, integrals: RateIntegrals, scheme: Smearing) -> list[str]:
     """A warning if the scheme damps the answer's own detail faster than σ does.
 
     Either damps at a rate set by the squared differences of u: σ by the first, and the scheme by
@@ -100,7 +111,7 @@ def smearing_note(u: np.ndarray, integrals: RateIntegrals, scheme: Scheme) -> li
     ]
 
 
-def erasure_note(start: np.ndarray, integrals: RateIntegrals, scheme: Scheme) -> list[str]:
+def erasure_note(start: np.ndarray, integrals: RateIntegrals, scheme: Smearing) -> list[str]:
     """A warning if the scheme wipes out much of the known values that σ would have left.
 
     The answer cannot show this, nor can coarser grids, which lose the same detail. So each wave
@@ -133,6 +144,24 @@ def erasure_note(start: np.ndarray, integrals: RateIntegrals, scheme: Scheme) ->
             return [
                 f"The {scheme.name} scheme's own numerical diffusion wipes out much of the known "
                 "values' detail here, which an error estimate may miss too. Use a finer grid."
+            ]
+    return []
+
+
+def sharpening_note(u: np.ndarray, start: np.ndarray, grid: Grid) -> list[str]:
+    """A warning if smooth known values have grown detail that the cells cannot hold."""
+    size = np.maximum(np.ptp(u, axis=(1, 2)), np.ptp(start, axis=(1, 2)))[:, None, None]
+    size = size + 1e-6 * np.abs(u).max() + 1e-300
+    for axis in (1, 2):
+        if u.shape[axis] < 4 * FEWEST_CELLS:
+            continue
+        kinks, before = (np.abs(np.diff(each, 4, axis)) / size for each in (u, start))
+        if kinks.max() > _SHARP > 2 * before.max():
+            _, i, j = np.unravel_index(kinks.argmax(), kinks.shape)
+            x, y = grid.x[i + 2 * (axis == 1)], grid.y[j + 2 * (axis == 2)]
+            return [
+                f"The answer grows detail finer than a cell, as at x={x:.3g}, y={y:.3g}. Values "
+                "within a few cells of such a place are rough. Use a finer grid."
             ]
     return []
 

@@ -18,6 +18,10 @@ class Bounds:
         self.low, self.high = (_extreme(start, mesh, sign, crosses) for sign in (-1, 1))
         self._periodic = [axis.boundary == "periodic" for axis in mesh.axes]
 
+    def include(self, other: "Bounds") -> None:
+        xp = namespace(self.low)
+        self.low, self.high = xp.minimum(self.low, other.low), xp.maximum(self.high, other.high)
+
     @property
     def scales(self) -> np.ndarray:
         """About how much each field varies. A power of two is fixed under a small change."""

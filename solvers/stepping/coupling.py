@@ -5,13 +5,11 @@ alone pulls them apart, which changes the flow across the jump by a share that f
 """
 
 import math
-from functools import cached_property
 
-from ..arrays import Array, like
 from ..backends.base import Slots
 from ..backends.stencil import Stencil, Terms
 from ..equation.rates import Rates
-from .diffusion import MAX_STAGES, SHARP, SplitDiffusion, _explicit_bands, _three_point
+from .diffusion import MAX_STAGES, SHARP, SplitDiffusion
 
 _COURANT = 0.5  # cells a step, within which an upwind stencil's damping keeps the stages stable
 
@@ -38,12 +36,6 @@ class CoupledDiffusion(SplitDiffusion):
                 backend.stage(Slots(out, out, old), share * euler, stencil, drift)
                 older, old = old, out
             backend.relax(Slots(0, 0, old), size / (2 * size + 4), rates.diffusivity, 0.0, bands)
-
-    @cached_property
-    def _stage_bands(self) -> list[Array]:
-        """An image across a held edge is a whole cell away, like any other neighbour."""
-        bands = [(_three_point if a.imaged else _explicit_bands)(a) for a in self.mesh.axes]
-        return [like(each, self.template) for each in bands]
 
 
 def _stages(rates: Rates, dt: float) -> int:

@@ -29,6 +29,8 @@ class SplitDiffusion:
         self.notes: dict[str, str] = {}
         self._axes = [0, 1]
         self._measured: tuple[Array, float] = (None, 0.0)
+        self._largest: tuple[Array, list[float]] = (None, [])
+        self._three_point = monotone
 
     def begin(self, diffusivities: list[Array], dt: float) -> None:
         """Takes the first half of a step, from the diffusivity at its start, middle and end.
@@ -66,12 +68,13 @@ class SplitDiffusion:
         return self._measured[1]
 
     def _along(self, axis: int, diffusivity: Array, dt: float) -> None:
-        useful = self._useful(dt, diffusivity[axis], axis)
+        useful = self._useful(dt, diffusivity, axis)
         self.backend.diffuse(axis, diffusivity[axis], useful, self._bands[axis], self._rule)
 
     def _in_stages(self, diffusivity: Array, dt: float) -> bool:
         """Takes both axes together, unless that needs too many stages."""
-        stiffness = largest(diffusivity[0] + diffusivity[1])
+        x, y = (like(_three_point(axis).mean(axis=0), diffusivity) for axis in self.mesh.axes)
+        stiffness = largest(diffusivity[0] * x[:, None] + diffusivity[1] * y)
         stages = max(2, math.ceil((math.sqrt(9 + 36 * stiffness * dt) - 1) / 2))
         if stages > MAX_STAGES:
             self.notes["sharp"] = (
@@ -85,7 +88,7 @@ class SplitDiffusion:
     @cached_property
     def _bands(self) -> list[Array]:
         return [
-            like(_implicit_bands(axis, self.monotone), self.template) for axis in self.mesh.axes
+            like(_implicit_bands(axis, self._three_point), self.template) for axis in self.mesh.axes
         ]
 
     @cached_property
@@ -95,8 +98,10 @@ class SplitDiffusion:
     def _useful(self, dt: float, diffusivity: Array, axis: int) -> float:
         """`dt`, or less if every line is level by then. Going on would only magnify rounding."""
         settled = _SETTLED * self.mesh.axes[axis].size ** 2
-        most = largest(diffusivity)
-        if most * dt > settled and (least := diffusivity.min().item()) * dt > settled:
+        if self._largest[0] is not diffusivity:
+            self._largest = diffusivity, [largest(each) for each in diffusivity]
+        most = self._largest[1][axis]
+        if most * dt > settled and (least := diffusivity[axis].min().item()) * dt > settled:
             dt = settled / least
         if most * dt * namespace(diffusivity).finfo(diffusivity.dtype).eps > _ROUNDED:
             self.notes["rounded"] = (
@@ -119,6 +124,29 @@ class SplitDiffusion:
         self.backend.relax(Slots(0, 0, old), size / (2 * size + 4), diffusivity, 0.0, bands)
 
 
+class SymmetricDiffusion(SplitDiffusion):
+    """Steps of fourth order along each axis, in an order that reads the same backward.
+
+    If σ is `uniform` the axes commute. With `local`, u″ comes from a cell's two neighbours alone,
+    so nothing passes a cell with no σ.
+    """
+
+    def __init__(
+        self, backend: Backend, mesh: Mesh, template: Array, uniform: bool, local: bool
+    ) -> None:
+        super().__init__(backend, mesh, template, monotone=False)
+        self._rule, self._three_point = implicit_rule(4), local
+        self._parts = [(0, 1.0), (1, 1.0)] if uniform else [(1, 0.5), (0, 1.0), (1, 0.5)]
+
+    def steepness(self, diffusivity: Array) -> float:
+        """Noise along one axis alone has nothing to interfere with."""
+        return super().steepness(diffusivity) if all(each.any() for each in diffusivity) else 0.0
+
+    def step(self, diffusivity: Array, dt: float) -> None:
+        for axis, share in self._parts:
+            self._along(axis, diffusivity, share * dt)
+
+
 @cache
 def implicit_rule(order: int) -> Implicit:
     """The restricted Padé approximant to the exponential: `order` solves with one matrix.
@@ -131,7 +159,7 @@ def implicit_rule(order: int) -> Implicit:
     # With w the backward Euler step, it is 1 + Σ (Lₖ − Lₖ₋₁)(1 − w)ᵏ, and change k is (w − 1)wᵏ⁻¹.
     series = np.polynomial.Polynomial(-np.diff([each(root) for each in laguerre]))
     gains = series(np.polynomial.Polynomial([1, -1])).coef
-    return Implicit(1 / float(root), tuple(gains.tolist()))
+    return Implicit(1 / float(root), tuple(map(float, gains.real)))
 
 
 def _steepest(diffusivity: np.ndarray, axis: Axis) -> float:
@@ -152,7 +180,7 @@ def _three_point(axis: Axis) -> np.ndarray:
 def _explicit_bands(axis: Axis) -> np.ndarray:
     """For ghost cells that carry a Dirichlet value, which lies only half a cell away."""
     bands = _three_point(axis)
-    if axis.is_dirichlet:
+    if axis.is_dirichlet and not axis.imaged:  # an image is a whole cell away
         bands[[0, 1], [0, -1]] *= 2
     return bands
 

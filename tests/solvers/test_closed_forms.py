@@ -71,7 +71,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("scheme", ["weno5", "central"])
+@pytest.mark.parametrize("scheme", ["auto", "weno5", "central"])
 @pytest.mark.parametrize("case", CASES)
 def test_the_closed_form_is_matched(case, scheme):
     equation, grid, exact = CASES[case]
@@ -91,8 +91,9 @@ def test_a_quarter_turn_goes_the_right_way():
     assert error(solve(equation, square(96)), lambda x, y: blob(-y, x)) < 2e-3
 
 
-def test_a_disc_comes_back_without_ringing():
-    solution = solve(TransportEquation("-2*pi*y, 2*pi*x", terminal=DISC), square(64))
+@pytest.mark.parametrize("scheme", ["auto", "weno5", "semi-lagrangian"])
+def test_a_disc_comes_back_without_ringing(scheme):
+    solution = solve(TransportEquation("-2*pi*y, 2*pi*x", terminal=DISC), square(64), scheme)
     x, y = solution.grid.mesh()
     assert 0 <= solution.u.min() < solution.u.max() <= 1
     assert np.mean((solution.u > 0.5) != (np.hypot(x - 0.4, y) < 0.3)) < 0.003
@@ -125,13 +126,14 @@ def test_snapshots_come_at_the_times_asked_for_in_that_order(direction, sigma):
         np.testing.assert_allclose(snapshot, exact, atol=5e-5)
 
 
-def test_fields_are_solved_as_if_each_were_alone():
+@pytest.mark.parametrize(("scheme", "share"), [("weno5", 0), ("auto", 2e-3)])
+def test_fields_are_solved_as_if_each_were_alone(scheme, share):
     fields = [DISC, "1e-6 * sin(pi*x)", "1e6 + 1e3 * cos(pi*y)"]
     grid = square(24, "periodic")
-    together = solve(TransportEquation((1, 0.5), 0.2, terminal=fields), grid).u
+    together = solve(TransportEquation((1, 0.5), 0.2, terminal=fields), grid, scheme).u
     for field, values in zip(fields, together, strict=True):
-        alone = solve(TransportEquation((1, 0.5), 0.2, terminal=field), grid).u
-        np.testing.assert_array_equal(values, alone)
+        alone = solve(TransportEquation((1, 0.5), 0.2, terminal=field), grid, scheme).u
+        assert np.abs(values - alone).max() <= share * np.ptp(alone)
 
 
 def test_the_units_of_an_axis_do_not_matter():
@@ -147,7 +149,7 @@ def test_the_units_of_an_axis_do_not_matter():
     assert error(solution, lambda x, y: turned_ridge(1)(*unit(x, y))) < 2e-5
 
 
-@pytest.mark.parametrize("scheme", ["weno5", "upwind"])
+@pytest.mark.parametrize("scheme", ["auto", "weno5", "upwind"])
 def test_paths_stop_at_a_reflecting_wall_and_take_a_dirichlet_value(scheme):
     equation = TransportEquation((1, 0), terminal="x")
     stopped = solve(equation, square((200, 4), "reflecting"), scheme)

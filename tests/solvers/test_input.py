@@ -163,13 +163,18 @@ def test_a_sweep_names_an_unknown_option():
 
 def test_ctrl_c_stops_a_long_solve_or_sweep_and_torch_is_never_loaded():
     script = """
-import sys, pde_nn
-announced = lambda x, y: print(flush=True) or x
-equation = pde_nn.TransportEquation((1, 1), terminal=announced, end_time=500)
+import itertools, sys, pde_nn
+def announced(x, y):
+    if next(calls) == 0:
+        print(flush=True)
+    return x
+flow = "sin(2*pi*y), sin(2*pi*x)"
+equation = pde_nn.TransportEquation(flow, 0.01, terminal=announced, end_time=500)
 grid = pde_nn.Grid((0, 1), (0, 1), 400, "periodic")
-for run in (pde_nn.solve, lambda *both, **options: pde_nn.sweep(*both, [0, 0], **options)):
+for run in (pde_nn.solve, lambda *both, **options: pde_nn.sweep(*both, [0.01, 0.02], **options)):
+    calls = itertools.count()
     try:
-        run(equation, grid, threads=2)
+        run(equation, grid, threads=2, progress=False)
     except KeyboardInterrupt:
         print("stopped", {"torch", "matplotlib"} & set(sys.modules), flush=True)
 """
@@ -177,9 +182,8 @@ for run in (pde_nn.solve, lambda *both, **options: pde_nn.sweep(*both, [0, 0], *
         [sys.executable, "-c", script], stdout=subprocess.PIPE, text=True
     ) as child:
         try:
-            for solves in (1, 2):
-                for _ in range(solves):
-                    child.stdout.readline()
+            for _ in range(2):
+                child.stdout.readline()
                 with pytest.raises(subprocess.TimeoutExpired):
                     child.wait(1.5)
                 child.send_signal(signal.SIGINT)

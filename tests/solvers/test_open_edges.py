@@ -8,10 +8,13 @@ from tests.solvers.problems import error, square, turned_ridge
 
 
 class Watched:
-    """Terminal values that note how far out, and at how many points, they are asked for."""
+    """Terminal values that note the box in which they were asked for at the most points."""
+
+    points = 0
 
     def __call__(self, x, y):
-        self.box, self.points = (x.min(), x.max(), y.min(), y.max()), x.size
+        if x.size > self.points:
+            self.box, self.points = (x.min(), x.max(), y.min(), y.max()), x.size
         return sin(x)
 
 
@@ -59,10 +62,11 @@ def test_the_margin_also_holds_the_paths_of_each_snapshot():
 
 
 def test_pad_overrides_the_margin():
-    terminal = Watched()
-    equation = TransportEquation((1, 0), terminal=terminal)
+    equation = TransportEquation((1, 0), terminal="sin(x)")
     assert error(solve(equation, square(40), pad=0), lambda x, y: sin(x + 1)) > 0.05
     assert error(solve(equation, square(40), pad=(2, 0)), lambda x, y: sin(x + 1)) < 1e-5
+    terminal = Watched()
+    solve(TransportEquation((1, 0), terminal=terminal), square(200), pad=(2, 0))
     np.testing.assert_allclose(terminal.box, (-3, 3, -1, 1), atol=0.03)
 
 

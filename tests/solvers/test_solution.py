@@ -62,7 +62,7 @@ def test_the_error_estimate_counts_the_time_steps(sigma, dt):
 def test_detail_that_every_grid_wipes_out_is_warned_of_unless_sigma_does_so_too():
     equation = TransportEquation((6, 0), terminal="sin(16*x)")
     with pytest.warns(UserWarning, match="wipes out.*finer grid"):
-        lost = solve(equation, torus((48, 4)))
+        lost = solve(equation, torus((48, 4)), "weno5")
     assert error(lost, lambda x, y: sin(16 * (x + 6))) > 0.5
     assert np.abs(solve(dataclasses.replace(equation, sigma=1), torus((48, 4))).u).max() < 1e-9
 
@@ -70,7 +70,7 @@ def test_detail_that_every_grid_wipes_out_is_warned_of_unless_sigma_does_so_too(
 def test_the_error_of_array_data_is_estimated_too():
     x, y = torus(48).mesh()
     equation = TransportEquation((1, 0), 0.3, terminal=sin(3 * x) * cos(y))
-    solution = solve(equation, torus(48), estimate_error=True)
+    solution = solve(equation, torus(48), "weno5", estimate_error=True)
     assert (
         1
         <= solution.error / error(solution, lambda x, y: exp(-0.45) * sin(3 * x + 3) * cos(y))
@@ -149,7 +149,7 @@ def test_a_stored_file_of_version_1_still_loads():
     solution = Solution.load(STORED)
     assert solution.grid == square((6, 4), ("periodic", 0.25))
     assert (solution.labels, solution.t, solution.times.tolist()) == (("wave", "$5 é"), 1, [0.5])
-    np.testing.assert_allclose(solution.u, small_solution().u, atol=0.02)
+    np.testing.assert_allclose(solution.u, small_solution(scheme="weno5").u, atol=0.02)
     np.testing.assert_allclose(solution.velocity[1], solution.grid.mesh()[0])
 
 

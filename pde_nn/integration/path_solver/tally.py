@@ -1,0 +1,95 @@
+"""Walks many paths from each point, in chunks, and keeps their moments."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from pde_nn.integration.path_solver.medium import Medium
+from pde_nn.integration.path_solver.walker import Noise, Shadow, Shadowing, Walker, walk
+from pde_nn.solvers import to_numpy
+
+_CHUNK = 2**15  # paths at once: on a CPU, few enough for its cache
+_DEVICE_CHUNK = 2**20
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Each is (fields, points). A gap is a path's value less that of its shadow, in long steps."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+    gap: np.ndarray
+    gap_variance: np.ndarray
+    covariance: np.ndarray  # of value and gap
+    gap_size: np.ndarray  # the mean of |gap|
+    lost: np.ndarray  # the share of shadows that went astray
+    paths: int
+    shadows: int
+
+
+class Sampler:
+    """`crossed[axis, side]` says whether any path has left through that open edge."""
+
+    def __init__(self, medium: Medium, noise: Noise) -> None:
+        self.medium, self.noise = medium, noise
+        self.crossed = np.zeros((2, 2), bool)
+
+    def tally(
+        self, starts: np.ndarray, paths: int, times: np.ndarray, shadowing: Shadowing | None = None
+    ) -> Tally:
+        share = shadowing.share if shadowing else 0.0
+        chunk = _CHUNK if self.medium.template.is_cpu else _DEVICE_CHUNK
+        counts = [min(chunk, paths - done) for done in range(0, paths, chunk)]
+        followed = [min(count, max(16, round(share * count))) for count in counts]
+        together, groups = max(1, chunk // paths), []
+        for first in range(0, starts.shape[1], together):
+            group, shift, sums = starts[:, first : first + together], None, np.zeros(())
+            for count, shadows in zip(counts, followed, strict=True):
+                values, gaps = self._walk(group, count, times, shadowing, shadows)
+                shift = values[:, :1] if shift is None else shift  # keeps squares from cancelling
+                values, lost = values - shift, ~(np.abs(gaps) < 1e100)
+                gaps, paired = np.where(lost, 0.0, gaps), values[:, :shadows]
+                terms = values, values**2, gaps, gaps**2, paired, paired * gaps, np.abs(gaps), lost
+                sums = sums + np.array([term.sum(axis=1) for term in terms])
+            assert shift is not None
+            groups.append([shift[:, 0], *sums])
+        shift, total, squares, *shadowed = np.concatenate(groups, axis=-1)
+        gap, gap_squares, paired, products, size, lost = np.array(shadowed) / sum(followed)
+        return Tally(
+            mean=shift + total / paths,
+            variance=np.maximum(squares - total**2 / paths, 0) / (paths - 1),
+            gap=gap,
+            gap_variance=np.maximum(gap_squares - gap**2, 0),
+            covariance=products - paired * gap,
+            gap_size=size,
+            lost=lost,
+            paths=paths,
+            shadows=sum(followed),
+        )
+
+    @torch.no_grad()
+    def _walk(
+        self,
+        group: np.ndarray,
+        count: int,
+        times: np.ndarray,
+        shadowing: Shadowing | None,
+        shadows: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Values and gaps, each (fields, paths, points)."""
+        medium, points = self.medium, group.shape[1]
+        walker = Walker(medium, self.noise, medium.tensor(group).repeat(1, count))
+        shadow = Shadow(walker, shadowing, points, shadows) if shadowing else None
+        walk(walker, times, shadow)
+        values = to_numpy(walker.values())
+        if not np.isfinite(values).all():  # a device's values have not been checked yet
+            x, y = to_numpy(walker.place)
+            medium.problem.start.refuse(values, ~np.isfinite(values), x, y, medium.problem.time(0))
+        low, high = np.transpose(medium.ranges)
+        past = np.column_stack([to_numpy(walker.lowest) < low, to_numpy(walker.highest) > high])
+        self.crossed |= past & [[kind == "open"] for kind in medium.kinds]
+        paired = values[:, : shadows * points]
+        with np.errstate(all="ignore"):
+            gaps = paired - (to_numpy(shadow.values()) if shadow else paired)
+        return values.reshape(-1, count, points), gaps.reshape(-1, shadows, points)

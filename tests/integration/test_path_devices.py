@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import torch
+
+from pde_nn import Grid, TransportEquation, feynman_kac
+from pde_nn.integration.path_solver import estimate as estimate_module
+from pde_nn.integration.path_solver.medium import Medium
+from pde_nn.integration.path_solver.walker import Noise, Shadow, Shadowing, Walker
+from pde_nn.solvers import Problem
+
+GRID = Grid((-1, 1), (-1, 1), 8, ("reflecting", 0))
+IN_TORCH = TransportEquation(
+    lambda x, y, t: (-torch.sin(y) * t, 0.5),
+    (lambda x, y: 0.4 + 0.2 * torch.cos(x), 0.3),
+    terminal=lambda x, y: torch.stack([x, y]).tanh(),
+)
+AS_FORMULAS = TransportEquation(
+    "-sin(y)*t, 0.5", "0.4 + 0.2*cos(x), 0.3", terminal=lambda x, y: np.tanh([x, y])
+)
+
+
+def assert_alike(one, other):
+    assert type(one.value) is np.ndarray
+    assert one.value.dtype == one.standard_error.dtype == np.float64
+    error = np.hypot(one.standard_error, other.standard_error)
+    assert np.all(np.abs(one.value - other.value) < 4 * error)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize("equation", [IN_TORCH, AS_FORMULAS])
+def test_every_kind_of_coefficient_works_on_a_device(equation, device):
+    found = feynman_kac(equation, [0.5, 0.1], 2000, seed=0, grid=GRID, device=device)
+    assert_alike(found, feynman_kac(AS_FORMULAS, [0.5, 0.1], 2000, seed=1, grid=GRID))
+
+
+def test_a_device_with_single_precision_only(monkeypatch):
+    double = feynman_kac(AS_FORMULAS, [0.5, 0.1], 2000, seed=1, grid=GRID)
+    monkeypatch.setattr(estimate_module, "widest_template", lambda device: torch.zeros(0))
+    for equation in (IN_TORCH, AS_FORMULAS):
+        assert_alike(feynman_kac(equation, [0.5, 0.1], 2000, seed=0, grid=GRID), double)
+
+
+def test_torch_functions_called_directly_give_the_same_values():
+    problem, place = Problem(IN_TORCH, GRID), np.array([[0.1, 1.5, -0.3], [0.7, 0.2, -2.0]])
+    medium = Medium(problem, GRID, torch.zeros(0).double(), place)
+    for coefficient in problem.coefficients:
+        direct = medium._on_device(coefficient, medium.tensor(place), problem.time(0.25))
+        assert direct.numpy() == pytest.approx(medium.look(coefficient, place, 0.25))
+
+
+def test_a_step_neither_mixes_devices_nor_reads_back():
+    """Tensors on the meta device hold no values, so either would raise."""
+    problem, template = Problem(IN_TORCH, GRID), torch.zeros(0, device="meta")
+    medium = Medium(problem, GRID, template, np.zeros((2, 8)))
+    noise = Noise(template, None)
+    walker = Walker(medium, noise, medium.tensor(np.zeros((2, 8))))
+    shadow = Shadow(walker, Shadowing(np.array([1.0, 0.0]), 0.5, jolts=True), points=1, paths=4)
+    for start, end in [(1.0, 0.5), (0.5, 0.0)]:
+        walker.step(start, end, normal := noise.normal(2, 8))
+        shadow.follow(start, end, normal)
+    for values in (walker.values(), shadow.values()):
+        assert (values.device, values.dtype) == (template.device, template.dtype)
+
+
+@pytest.mark.parametrize("device", ["gpu", "cuda:99", "meta", 2.5])
+def test_a_bad_device_is_named(device):
+    with pytest.raises(ValueError, match=f"device=.?{device}.*'cpu'"):
+        feynman_kac(AS_FORMULAS, [0, 0], device=device)
