@@ -65,9 +65,9 @@ def _swirl_modes(n=144):
     return np.fft.fft2(scipy_fft(SWIRL, n, tolerance=1e-11)(), norm="forward")
 
 
-def ours(problem, n, **options):
+def ours(problem, n, boundary="periodic", **options):
     def run():
-        grid = pde_nn.Grid(problem.window, problem.window, n, "periodic")
+        grid = pde_nn.Grid(problem.window, problem.window, n, boundary)
         equation = pde_nn.TransportEquation(
             problem.velocity, problem.sigma or 0, terminal=problem.terminal
         )
@@ -77,7 +77,7 @@ def ours(problem, n, **options):
 
 
 @cache
-def _weights(order):
+def central_weights(order):
     """Central weights of the first and second derivative, from Taylor's conditions."""
     offsets = np.arange(-(order // 2), order // 2 + 1)
     inverse = np.linalg.inv(np.vander(offsets.astype(float), increasing=True))
@@ -88,7 +88,7 @@ def _weights(order):
 
 def _rk4_steps(a, b, diffusivity, h, order):
     """As few as RK4's stability allows: the same rule as pde-nn's."""
-    first, second = _weights(order)[3]
+    first, second = central_weights(order)[3]
     turning, damping = first * (abs(a) + abs(b)).max() / h, 2 * second * diffusivity.max() / h**2
     return math.ceil(math.hypot(turning, damping) / (2.6 if damping else 2.82) / 0.99)
 
@@ -141,7 +141,7 @@ def scipy_sparse(problem, n, order):
 
     def run():
         a, b, diffusivity, u = problem.on_cells(n)
-        h, (offsets, slope, curvature, _) = problem.spacing(n), _weights(order)
+        h, (offsets, slope, curvature, _) = problem.spacing(n), central_weights(order)
         rows = np.repeat(np.arange(n), len(offsets))
         columns = (rows + np.tile(offsets, n)) % n
         first, second = (

@@ -3,21 +3,41 @@
 import json
 import os
 import platform
+import subprocess
 from pathlib import Path
 
 RESULTS = Path(__file__).parent / "results" / "solver"
+FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 
-def write_results(name, results):
+def _machine():
     cpuinfo = Path("/proc/cpuinfo")
     lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
     models = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
-    machine = {
+    command = ["git", "-C", Path(__file__).parent, "rev-parse", "--short", "HEAD"]
+    return {
         "processor": models[0] if models else platform.processor(),
         "cores": os.cpu_count(),
+        "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS"),
         "load": round(os.getloadavg()[0], 1),
         "python": platform.python_version(),
+        "commit": subprocess.run(command, capture_output=True, text=True).stdout.strip(),
     }
-    record = {"format_version": 1, "machine": machine, **results}
+
+
+def _write(name, record):
+    rounded = json.loads(json.dumps(record), parse_float=lambda text: float(f"{float(text):.5g}"))
+    text = json.dumps({"format_version": 1, **rounded}, indent=1, ensure_ascii=False)
     RESULTS.mkdir(parents=True, exist_ok=True)
-    (RESULTS / f"{name}.json").write_text(json.dumps(record, indent=1) + "\n")
+    (RESULTS / f"{name}.json").write_text(text + "\n", encoding="utf-8")
+
+
+def write_results(name, results):
+    _write(name, {"machine": _machine(), **results})
+
+
+def merge_results(name, part, results):
+    """Parts may be run on different days, so each says where and when it was."""
+    path = RESULTS / f"{name}.json"
+    earlier = json.loads(path.read_bytes()) if path.exists() else {}
+    _write(name, earlier | {part: {"machine": _machine(), **results}})
