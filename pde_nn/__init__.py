@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from pde_nn.solvers import Solution as Solution
     from pde_nn.solvers import TransportEquation as TransportEquation
     from pde_nn.solvers import solve as solve
+    from pde_nn.solvers import steady_state as steady_state
     from pde_nn.solvers import sweep as sweep
     from pde_nn.training import train as train
     from pde_nn.training.fit_sde import fit_sde as fit_sde
@@ -43,6 +44,7 @@ _HOMES = {
     "TransportEquation": "solvers",
     "solve": "solvers",
     "sweep": "solvers",
+    "steady_state": "solvers",
     "feynman_kac": "integration.path_solver",
     "integrate": "integration",
     "SDELayer": "integration",

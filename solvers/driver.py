@@ -15,6 +15,7 @@ from .engines import DEFAULT_SCHEME, make_engine
 from .engines.base import Outcome, Report, Task
 from .equation.transport import Problem, TransportEquation
 from .grid import Grid
+from .grid.cells import as_given, filled, plane
 from .memo import Memo
 from .progress import Progress
 from .solution import Solution, accuracy
@@ -112,10 +113,10 @@ class Job:
             raise TypeError(f"grid must be a Grid, such as Grid((-1, 1), (-1, 1), 128): {grid!r}.")
         self.grid, self.settings = grid, settings
         self.problem = Problem(equation, grid)
-        self.engine = make_engine(settings.scheme, settings.order, settings.dt, grid)
+        self.engine = make_engine(settings.scheme, settings.order, settings.dt, plane(grid))
         self.times = _snapshot_times(settings.times, self.problem)
         self.coarser = accuracy.coarser_grids(grid) if settings.estimate_error else {}
-        self.template = self._choose_template()
+        self.template = choose_template(self.problem, grid, settings.device, settings.dtype)
         self.notes: list[str] = []
 
     def run(self, report: Report, threads: int, shared: Memo | None = None) -> Solution:
@@ -125,19 +126,21 @@ class Job:
         # Solves that shared tensors would share a graph, which can be run backward only once.
         shared = Memo() if shared is None or is_tensor(self.template) else shared
         task = Task(
-            problem, self.grid, stops, self.template, request, settings.pad, threads, report, shared
-        )
+            problem, plane(self.grid), stops, self.template, request, settings.pad, threads, report,
+            shared,
+        )  # fmt: skip
         outcome = self.engine.solve(task)
         self.notes = outcome.notes
         frames = outcome.frames if problem.start.has_field_axis else outcome.frames[:, 0]
+        frames = as_given(frames, self.grid)
         return Solution(
             u=frames[-1],
             grid=self.grid,
             t=problem.time(problem.duration),
             times=self.times,
             snapshots=frames[order[:-1]],
-            velocity=outcome.velocity,
-            sigma=outcome.sigma,
+            velocity=as_given(outcome.velocity[: self.grid.ndim], self.grid),
+            sigma=as_given(outcome.sigma[: self.grid.ndim], self.grid),
             labels=problem.labels,
             scheme=outcome.scheme,
             order=outcome.order,
@@ -148,28 +151,34 @@ class Job:
     def _error(self, task: Task, outcome: Outcome) -> float:
         if not outcome.cells_matter:
             return outcome.error
-        answers = {self.grid: outcome.frames[-1]}
+        answers = {task.grid: filled(outcome.frames[-1], task.grid)}
         last = replace(task, stops=task.stops[-1:], report=lambda _: task.report(1.0))
-        for coarseness, grid in self.coarser.items():
-            request = replace(task.request, coarseness=coarseness, split=outcome.split)
-            answers[grid] = self.engine.solve(replace(last, grid=grid, request=request)).frames[-1]
-        order = min(outcome.order, 2 if outcome.split else 4)  # that of the time steps
+        for coarseness, given in self.coarser.items():
+            grid, request = (
+                plane(given),
+                replace(task.request, coarseness=coarseness, split=outcome.split),
+            )
+            coarse = self.engine.solve(replace(last, grid=grid, request=request))
+            answers[grid] = filled(coarse.frames[-1], grid)
+        order = min(
+            outcome.order, 2 if outcome.split or task.problem.extras else 4
+        )  # the lowest part's
         return accuracy.richardson_error(answers, order) + outcome.error
 
-    def _choose_template(self) -> Array:
-        """An empty array of the kind to compute with."""
-        device, dtype = self.settings.device, self.settings.dtype
-        x, y = np.meshgrid(self.grid.x, self.grid.y, indexing="ij", copy=False)
-        if device is None and not (found := self.problem.find_tensors(x, y)):
-            if dtype in (None, float, np.float64, "float64"):
-                return np.empty(0)
-            remedy = 'NumPy solves in float64. For the torch back end, add device="cpu".'
-            require(str(dtype).startswith("torch."), "dtype", dtype, remedy)
-        from .backends.torch_backend import tensor_template
 
-        if device is not None:
-            found = self.problem.find_tensors(x, y, tensor_template(device, dtype, []))
-        return tensor_template(device, dtype, found)
+def choose_template(problem: Problem, grid: Grid, device: Any, dtype: Any) -> Array:
+    """An empty array of the kind to compute with."""
+    x, y = np.meshgrid(plane(grid).x, plane(grid).y, indexing="ij", copy=False)
+    if device is None and not (found := problem.find_tensors(x, y)):
+        if dtype in (None, float, np.float64, "float64"):
+            return np.empty(0)
+        remedy = 'NumPy solves in float64. For the torch back end, add device="cpu".'
+        require(str(dtype).startswith("torch."), "dtype", dtype, remedy)
+    from .backends.torch_backend import tensor_template
+
+    if device is not None:
+        found = problem.find_tensors(x, y, tensor_template(device, dtype, []))
+    return tensor_template(device, dtype, found)
 
 
 def _snapshot_times(times: Any, problem: Problem) -> np.ndarray:

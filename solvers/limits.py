@@ -1,6 +1,8 @@
 """The largest problems that the solver takes."""
 
 MAX_CELLS = 4096**2
+MAX_LINE = 2**18  # cells in one dimension
 MAX_VALUES = 2**26  # cells × fields, with the margin; also bounds the snapshots
+MAX_STEADY = 2**21  # cells of a sparse solve, with the margin
 MAX_STEPS = 10**6
 MAX_WORK = 10**12  # values × steps

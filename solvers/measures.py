@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .grid import Grid
+from .grid.cells import Grid, filled
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +28,12 @@ class Smoothness:
 
 
 def measure(u: np.ndarray, grid: Grid) -> Smoothness:
-    fields = u.reshape(-1, *grid.shape)
-    slope = np.hypot(*(_derivative(fields, grid, axis) for axis in range(2)))
+    fields, space = filled(u, grid).reshape(-1, *grid.shape), tuple(range(1, grid.ndim + 1))
+    slope = np.hypot.reduce([abs(_derivative(fields, grid, axis)) for axis in range(grid.ndim)])
+    slope *= ~grid.blocked
     wavenumbers, spectrum, mean = _spectrum(fields, grid)
-    steepest, variation = slope.max(axis=(1, 2)), slope.sum(axis=(1, 2)) * np.prod(grid.spacing)
-    if u.ndim == 2:
+    steepest, variation = slope.max(space), slope.sum(space) * np.prod(grid.spacing)
+    if u.ndim == grid.ndim:
         return Smoothness(steepest.item(), variation.item(), mean.item(), wavenumbers, spectrum[0])
     return Smoothness(steepest, variation, mean, wavenumbers, spectrum)
 
@@ -48,7 +49,7 @@ def _spectrum(fields: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray, n
     """An axis that is not periodic takes cosines, so that its two edges do not meet in a jump."""
     from scipy import fft
 
-    modes = fields - fields.mean(axis=(1, 2), keepdims=True)
+    modes = fields - fields.mean(tuple(range(1, fields.ndim)), keepdims=True)
     along = []
     for axis, (cells, spacing) in enumerate(zip(grid.shape, grid.spacing, strict=True)):
         periodic = grid.boundary[axis] == "periodic"
@@ -56,8 +57,8 @@ def _spectrum(fields: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray, n
         turns = fft.fftfreq(cells) if periodic else np.arange(cells) / (2 * cells)
         along.append(2 * np.pi * turns / spacing)
     power = np.abs(modes.reshape(len(fields), -1)) ** 2 / np.prod(grid.shape)
-    k = np.hypot(along[0][:, None], along[1]).ravel()
-    width = max(along[0][1], along[1][1])
+    k = np.hypot.reduce(np.abs(np.meshgrid(*along, indexing="ij"))).ravel()
+    width = max(each[1] for each in along)
     ring = np.rint(k / width).astype(np.intp)
     spectrum = np.array([np.bincount(ring, row) for row in power])
     mean = power @ k / power.sum(axis=1).clip(1e-300)

@@ -30,7 +30,8 @@ class Classifier:
 
     def sigma(self, grid: Grid) -> np.ndarray:
         """The geometric mean of the two axes' at t = 0, in standard deviations."""
-        along_x, along_y = self.view.sigma(*grid.mesh(), 0.0)
+        x, y = grid.mesh()
+        along_x, along_y = self.view.sigma(x, y, 0.0)
         return np.sqrt(along_x * along_y / self.view.scale.prod())
 
 

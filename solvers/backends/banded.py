@@ -1,54 +1,107 @@
 """An operator that weighs each cell's neighbours by weights of its own, for each back end."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint64
 
-from ..arrays import Array, is_tensor, namespace, needs_gradient
+from ..arrays import Array, is_tensor, like, namespace, needs_gradient, to_numpy
 from .jit import compiled
 
 Offset = tuple[int, int]
 Series = tuple[Array, Array, Array]  # a Chebyshev series: its last term, that one's rise, its sum
 
 
+class Forcing(NamedTuple):
+    """What each term's rate gains besides L(term): a weighted sum of fixed parts."""
+
+    parts: Array  # (parts, 1 or fields, nx, ny)
+    weights: np.ndarray  # (terms, parts)
+
+
 class Banded:
-    """(L u)[i, j] = constant[i, j] + Σ weights[a, b][i, j] × (u[i + a, j + b] − u[i, j]).
+    """(L u)[i, j] = Σ weights[a, b][i, j] × (u[i + a, j + b] − u[i, j]).
 
     Indices wrap round, so a weight that would reach past any other edge must be 0. The weight at
-    (0, 0) multiplies u[i, j] itself.
+    (0, 0) multiplies u[i, j] itself. It acts on `packed` values: of a strip that stands for a line,
+    only one row is worked on.
     """
 
-    def __init__(self, weights: dict[Offset, Array], constant: Array) -> None:
-        self.offsets, self.constant = np.array(list(weights)), constant
-        self.weights = namespace(constant).stack(list(weights.values()), 1)
+    def __init__(self, weights: dict[Offset, Array], ndim: int) -> None:
+        self.ndim, self._across = ndim, weights[0, 0].shape[1]
+        self.offsets = np.array([offset if ndim == 2 else offset[::-1] for offset in weights])
+        self.weights = namespace(weights[0, 0]).stack([*map(self.packed, weights.values())], 1)
 
-    def extend(self, series: Series, coefficients: Sequence[float], scale: float) -> Series:
-        """Adds a term for each coefficient, with the rise growing by scale × L(term)."""
-        if not is_tensor(self.constant):
-            term, rise, total = series
-            rule = self.weights, self.offsets, self.constant, np.array(coefficients), scale
-            return compiled(_extend)(term, np.empty_like(term), rise, total, *rule), rise, total
-        if any(map(needs_gradient, (*series, self.weights, self.constant))):
+    def packed(self, values: Array) -> Array:
+        return values if self.ndim == 2 else values[..., 0][..., None, :] + 0
+
+    def unpacked(self, values: Array) -> Array:
+        if self.ndim == 2:
+            return values
+        return namespace(values).stack([values[..., 0, :]] * self._across, -1)
+
+    def extend(
+        self, series: Series, coefficients: Sequence[float], scale: float, forcing: Forcing | None
+    ) -> Series:
+        """Adds a term for each coefficient, with the rise growing by scale × its rate."""
+        if not is_tensor(self.weights):
+            term, rise, total = map(np.ascontiguousarray, series)
+            parts, shares = forcing or (np.empty((0, 1, 1, 1)), np.empty((0, 0)))
+            rule = self.weights, self.offsets, parts, shares, np.array(coefficients), scale
+            compiled(_extend)(term, spare := np.empty_like(term), rise, total, *rule)
+            return spare if len(coefficients) % 2 else term, rise, total
+        if any(map(needs_gradient, (*series, self.weights, *(forcing or ())))):
             from torch.utils.checkpoint import checkpoint
 
             return checkpoint(
-                self._extend_tensors, *series, coefficients, scale,
+                self._extend_tensors, *series, coefficients, scale, forcing,
                 use_reentrant=False, preserve_rng_state=False,
             )  # fmt: skip
-        return self._extend_tensors(*series, coefficients, scale)
+        return self._extend_tensors(*series, coefficients, scale, forcing)
+
+    def tensor_rate(self, u: Array) -> Array:
+        """L u, differentiably."""
+        cells, others = self._neighbours
+        near = u.flatten(1).index_select(1, cells).unflatten(1, self.weights.shape)
+        return (self.weights * (near - others * u[:, :, None])).sum(2)
+
+    def matrix(self) -> Any:
+        """L as a SciPy sparse matrix, over the cells in C order."""
+        from scipy.sparse import csr_matrix
+
+        weights, (nx, count, ny) = to_numpy(self.weights).copy(), self.weights.shape
+        (own,) = np.flatnonzero(~self.offsets.any(axis=1))
+        weights[:, own] -= np.delete(weights, own, 1).sum(axis=1)
+        entries = (each.swapaxes(1, 2).ravel() for each in (weights, self._cells()))
+        matrix = csr_matrix((*entries, count * np.arange(nx * ny + 1)), (nx * ny, nx * ny))
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return matrix
+
+    def _cells(self) -> np.ndarray:
+        """The flat index of the cell that each weight multiplies."""
+        (nx, _, ny), (a, b) = self.weights.shape, self.offsets.T[..., None]
+        return (np.arange(nx)[:, None, None] + a) % nx * ny + (np.arange(ny) + b) % ny
+
+    @cached_property
+    def _neighbours(self) -> tuple[Array, Array]:
+        torch = namespace(self.weights)
+        cells = torch.as_tensor(self._cells().ravel(), device=self.weights.device)
+        return cells, like(self.offsets.any(axis=1, keepdims=True), self.weights)
 
     def _extend_tensors(
-        self, term: Array, rise: Array, total: Array, coefficients: Sequence[float], scale: float
-    ) -> Series:
-        torch, (nx, _, ny) = namespace(term), self.weights.shape
-        a, b = torch.as_tensor(self.offsets.T[..., None], device=term.device)
-        rows = (torch.arange(nx, device=term.device)[:, None, None] + a) % nx
-        cells = (rows * ny + (torch.arange(ny, device=term.device) + b) % ny).flatten()
-        others = (a != 0) | (b != 0)
-        for coefficient in coefficients:
-            near = term.flatten(1).index_select(1, cells).unflatten(1, self.weights.shape)
-            rate = (self.weights * (near - others * term[:, :, None])).sum(2) + self.constant
+        self, term: Array, rise: Array, total: Array, coefficients: Sequence[float], scale: float,
+        forcing: Forcing | None,
+    ) -> Series:  # fmt: skip
+        torch = namespace(term)
+        for index, coefficient in enumerate(coefficients):
+            rate = self.tensor_rate(term)
+            for part, share in (
+                zip(forcing.parts, forcing.weights[index], strict=True) if forcing else ()
+            ):
+                rate = torch.add(rate, part, alpha=float(share))
             rise = torch.add(rise, rate, alpha=scale)
             term = term + rise
             total = torch.add(total, term, alpha=coefficient)
@@ -57,16 +110,21 @@ class Banded:
 
 def _extend(
     term: np.ndarray, spare: np.ndarray, rise: np.ndarray, total: np.ndarray, weights: np.ndarray,
-    offsets: np.ndarray, constant: np.ndarray, coefficients: np.ndarray, scale: float,
-) -> np.ndarray:  # fmt: skip
-    """Works in place, and returns whichever of `term` and `spare` holds the last term."""
+    offsets: np.ndarray, parts: np.ndarray, shares: np.ndarray, coefficients: np.ndarray,
+    scale: float,
+) -> None:  # fmt: skip
+    """Works in place. Each new term takes the place of `spare`, and the old one becomes that."""
     fields, nx, ny = term.shape
     rate, count = np.empty(ny), uint64(ny)
-    for coefficient in coefficients:
+    for index, coefficient in enumerate(coefficients):
         for i in range(nx):
             for field in range(fields):
                 for j in range(count):
-                    rate[j] = constant[i, j]
+                    rate[j] = 0.0
+                for k in range(len(parts)):
+                    share, forced = shares[index, k], field % parts.shape[1]
+                    for j in range(count):
+                        rate[j] += share * parts[k, forced, i, j]
                 for k in range(len(offsets)):
                     row, shift = (i + offsets[k, 0]) % nx, uint64(offsets[k, 1] % ny)
                     own, wrap = 1.0 * (offsets[k, 0] != 0 or offsets[k, 1] != 0), count - shift
@@ -83,4 +141,3 @@ def _extend(
                 for j in range(count):
                     total[field, i, j] += coefficient * spare[field, i, j]
         term, spare = spare, term
-    return term

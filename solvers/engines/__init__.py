@@ -32,42 +32,44 @@ class Automatic(Engine):
         self.engines = engines
 
     def solve(self, task: Task) -> Outcome:
-        for engine in self.engines[:-1]:
+        *first, last = (each for each in self.engines if each.general or not task.problem.extras)
+        for engine in first:
             with suppress(UnsuitedError):
                 return engine.solve(task)
-        return self.engines[-1].solve(task)
+        return last.solve(task)
 
 
 class Named(Engine):
     """An engine that the user chose, who then needs to hear why it cannot serve."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, engine: Engine) -> None:
+        self.name, self.engine = name, engine
 
     def solve(self, task: Task) -> Outcome:
         try:
-            return _ENGINES[self.name]().solve(task)
+            if not self.engine.general and (extras := task.problem.extras):
+                raise UnsuitedError(f"It does not take {' or '.join(extras)}.")
+            return self.engine.solve(task)
         except UnsuitedError as reason:
             raise ValueError(
-                f'scheme="{self.name}" does not suit this problem. {reason} Use scheme="auto".'
+                f'scheme="{self.name}" does not suit this problem. {reason} Use scheme="auto", '
+                "without dt."
             ) from None
 
 
 def make_engine(name: str, order: int | None, dt: float | None, grid: Grid) -> Engine:
     """Only explicit schemes take a `dt`, so "auto" with one is the best of those."""
     if check_name("scheme", name, SCHEME_NAMES) in SCHEMES:
-        return Stepped(make_scheme(name, order, grid))
+        return Named(name, Stepped(make_scheme(name, order, grid)))
     explicit = Stepped(make_scheme(_EXPLICIT_SCHEME, order, grid))
+    if name == DEFAULT_SCHEME and dt:
+        return Named(_EXPLICIT_SCHEME, explicit)
     if name == DEFAULT_SCHEME:
-        return (
-            explicit
-            if dt
-            else Automatic(
-                Characteristics(), Spectral(), SemiLagrangian(defers=True), Unsplit(), explicit
-            )
+        return Automatic(
+            Characteristics(), Spectral(), SemiLagrangian(defers=True), Unsplit(), explicit
         )
     if dt:
         raise ValueError(
             f'scheme="{name}" chooses its own steps. Give rtol= in place of dt={dt:g}.'
         )
-    return Named(name)
+    return Named(name, _ENGINES[name]())

@@ -51,5 +51,7 @@ class UnsuitedError(ValueError):
 
 
 class Engine(ABC):
+    general = False  # whether it takes a problem's `extras`
+
     @abstractmethod
     def solve(self, task: Task) -> Outcome: ...

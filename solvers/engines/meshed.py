@@ -12,8 +12,10 @@ from ..equation.barriers import beside_barriers
 from ..equation.detail import Detail
 from ..equation.paths import array_notes, survey
 from ..equation.rates import Sampler
+from ..equation.reach import spread_of_mass, support
 from ..equation.timeline import smooth_pieces
-from ..grid.margin import open_mesh, padded_mesh
+from ..grid.cells import is_open
+from ..grid.margin import narrower, open_mesh, padded_mesh
 from .base import Task
 
 
@@ -28,15 +30,26 @@ class Meshed:
     def __init__(self, task: Task, buffer: int) -> None:
         self.task, problem, grid = task, task.problem, task.grid
         self._notes: list[str] = []
-        if "open" in grid.boundary and (task.pad is None or not problem.steady):
+        if is_open(grid) and (task.pad is None or not problem.steady):
             self.edges, paths = survey(problem, grid, task.stops, self.time_nodes)
         else:
             self.edges = smooth_pieces(problem, grid, nodes=self.time_nodes)
-        if task.pad is not None or "open" not in grid.boundary:
+        box = support(problem, grid) if problem.conservative and is_open(grid) else None
+        if task.pad is not None or not is_open(grid):
             self.mesh = padded_mesh(grid, 0 if task.pad is None else task.pad)
         else:
             self.mesh, notes = open_mesh(grid, paths, buffer)
+            if box is not None:
+                # Only paths that run from the mass to the window count, so either way bounds them.
+                ahead = spread_of_mass(problem, grid, box, self.time_nodes)
+                mesh, more = open_mesh(grid, ahead, buffer)
+                if notes:
+                    self.mesh, notes, paths = mesh, more, ahead
+                elif not more:
+                    self.mesh = narrower(grid, self.mesh, mesh)
             self._notes = array_notes(problem, (paths.beyond > 0.5).any(axis=2)) + notes
+        if box is not None:  # no mass lies beyond, to come in
+            self.mesh = self.mesh.closed("outflow")
         self.sampler = self._sampler()
         self.detail = self._detail()
         self.start = self.sampler.on_cells(self.detail.samples)
@@ -92,5 +105,5 @@ class Meshed:
         if not np.isfinite(to_numpy(values)).all():
             raise FloatingPointError(
                 f"The solution overflowed. Scale the {self.task.problem.start.name} values down, "
-                'or use scheme="weno5" in float64.'
+                'shorten end_time, or use scheme="auto" in float64.'
             )

@@ -4,7 +4,7 @@ import math
 from contextlib import closing
 from dataclasses import replace
 
-from ..arrays import Array, namespace
+from ..arrays import Array, namespace, needs_gradient
 from ..limits import MAX_STEPS, MAX_WORK
 from ..stepping.differences import UPWIND
 from ..stepping.diffusion import SHARP, SymmetricDiffusion
@@ -35,6 +35,10 @@ class SemiLagrangian(Engine):
 
     def solve(self, task: Task) -> Outcome:
         laid = tabulated(task)
+        if self.defers and laid.rings and needs_gradient(laid.start):
+            raise UnsuitedError(
+                "Its limiter would cut cells beside a jump off from their gradients."
+            )
         with closing(laid.backend(laid.bounds.scales, 1, _VALUES_PER_THREAD)) as backend:
             uniform = task.problem.sigma.is_constant
             diffusion = SymmetricDiffusion(

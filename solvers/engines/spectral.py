@@ -45,6 +45,12 @@ class Spectral(Engine):
         laid = tabulated(task)
         if not laid.travel < MAX_STEPS:
             raise UnsuitedError("The flow is too fast for the limit on steps.")
+        if (
+            not laid.travel
+            and not to_numpy(laid.sampler.diffusivity(0.0)).any()
+            and task.problem.steady
+        ):
+            raise UnsuitedError("Nothing moves.")
         if laid.needs_gradient:
             raise UnsuitedError("It gives no gradients.")
         if laid.has_jump and _rough_beside_walls(laid.known, grid):

@@ -13,9 +13,11 @@ from ..equation.detail import Detail
 from ..equation.rates import Rates
 from ..equation.tables import Tables
 from ..equation.timeline import INSTANT
+from ..grid.cells import filled
 from ..solution import accuracy
 from ..solution.bounds import Bounds
 from ..stepping.refinement import DEFAULT_RTOL, Refined, Tolerance
+from .allowed import Allowed
 from .base import Outcome, Task, UnsuitedError
 from .meshed import Meshed
 
@@ -55,7 +57,7 @@ class Tabulated(Meshed):
             and any(beside_barriers(to_numpy(tables.diffusivity(s))).any() for s in self.moments)
         )
         self._sealed: tuple[Array, Array] = (None, None)
-        least = min(to_numpy(tables.diffusivity(s)).min() for s in self.moments)
+        least = min(to_numpy(tables.diffusivity(s))[: problem.ndim].min() for s in self.moments)
         self.blurred = 2 * least * task.stops[task.stops > 0][0] >= 1  # over a cell, by each stop
         self.rings = self.has_jump and not self.blurred
         averages = self.detail.found and not self.has_barriers
@@ -63,9 +65,15 @@ class Tabulated(Meshed):
         self.bounds = Bounds(self.start, self.mesh, between_cells=True)
         if averages:  # a mean over a jump would pass for a smooth peak, and get room to grow
             self.bounds.include(Bounds(self.averaged, self.mesh, between_cells=False))
-        if averages and self.blurred:
+        self.allowed = Allowed(problem, self.mesh, self.bounds)
+        if problem.conservative:  # so that the first frame holds the same mass as the others
+            self.start = self.averaged
+        if tables.blocked.any():
+            free = like(~tables.blocked, self.start)
+            self.start, self.averaged = free * self.start, free * self.averaged
+        elif averages and self.blurred:
             self.averaged = tables.on_cells(self.detail.moments())
-        self.known = to_numpy(self.mesh.crop(self.averaged))
+        self.known = filled(to_numpy(self.mesh.crop(self.averaged)), task.grid)
 
     def _sampler(self) -> Tables:
         return Tables(self.task.problem, self.mesh, self.task.template, self.task.shared)
@@ -100,7 +108,7 @@ class Tabulated(Meshed):
 
     def tolerance(self, from_cells: int, cell_share: float) -> Tolerance:
         """By default it falls as the square of the spacing, on grids finer than `from_cells`."""
-        rtol = DEFAULT_RTOL * min(1, from_cells / max(self.task.grid.shape)) ** 2
+        rtol = DEFAULT_RTOL * min(1, from_cells / min(max(self.task.grid.shape), 4096)) ** 2
         rtol *= 4 if self.detail.found else 1  # averaging a jump costs more than that
         if self.averaged.itemsize == 4:
             rtol = max(rtol, 1e-5)
@@ -127,8 +135,20 @@ class Tabulated(Meshed):
     def limited(self, frames: Array) -> Array:
         """The frames within the bounds, with their sums kept. One at s = 0 stays as given."""
         stops = self.task.stops.tolist()
-        limited = [self.bounds.limit(u) if s else u for s, u in zip(stops, frames, strict=True)]
+        limited = [self.limit(u) if s else u for s, u in zip(stops, frames, strict=True)]
         return namespace(frames).stack(limited)
+
+    def limit(self, u: Array) -> Array:
+        """For values on the mesh, or on its window."""
+        # The limiter is no part of the equation, so at a jump it must not cut off the gradient.
+        plain = u.detach() if self.rings and needs_gradient(u) else u
+        if self.task.problem.extras:
+            blocked = self.sampler.blocked
+            blocked = blocked if blocked.shape == u.shape[1:] else self.mesh.crop(blocked)
+            limited = self.allowed.limit(plain, blocked)
+        else:
+            limited = self.bounds.limit(plain)
+        return limited if plain is u else limited.detach() + (u - plain)
 
     def last_coefficients(self) -> tuple[np.ndarray, np.ndarray]:
         tables, s = self.sampler, self.task.problem.duration
@@ -146,10 +166,13 @@ class Tabulated(Meshed):
         for s, end in zip(self.moments, ends, strict=True):
             integrals.extend(end, Rates(tables.drift(s), tables.diffusivity(s)))
         np.minimum(integrals.displacement, smeared, out=integrals.displacement)
-        smearing = accuracy.smearing_note(to_numpy(frames[-1]), integrals, engine)
+        answer = filled(to_numpy(frames[-1]), self.task.grid)
+        smearing = accuracy.smearing_note(answer, integrals, engine)
         smearing = smearing or accuracy.erasure_note(self.known, integrals, engine)
-        if not smearing and integrals.diffusion.any() and not self.has_jump:
-            smearing = accuracy.sharpening_note(to_numpy(frames[-1]), self.known, self.task.grid)
+        problem = self.task.problem  # what flows in with no noise at all is expected to be sharp
+        expected = self.has_jump or (problem.held and not integrals.diffusion.any())
+        if not (smearing or expected):
+            smearing = accuracy.sharpening_note(answer, self.known, self.task.problem.grid)
         return Outcome(
             frames,
             *self.last_coefficients(),

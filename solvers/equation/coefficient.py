@@ -5,37 +5,39 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, no_gradients, to_numpy
+from ..formula import Formula
 from ..grid import Grid
 from .forms import Form, Function, Numbers, Table, real_array
-from .formula import Formula
 
 
 class Coefficient:
     """A list of components over the plane: as it stands, any number of fields.
 
     Bound to a grid, it can be asked for anywhere: an array is interpolated, and carried outward.
+    On a line it ignores y. `ndim` is None while no grid has said which it is.
     """
 
     per_axis = False  # whether two bare numbers are a component for each axis
-    nonnegative = False
+    nonnegative: str | None = None  # what it is, if that cannot be negative
+    carried = True  # whether an array's edge values stand for what lies beyond; or else 0 does
 
-    def __init__(self, name: str, given: Any, grid: Grid | None) -> None:
-        self.name, self.grid = name, grid
-        if isinstance(given, tuple | list) and given and _is_table(given):
+    def __init__(self, name: str, given: Any, grid: Grid | None, ndim: int | None = None) -> None:
+        self.name, self.grid, self.ndim = name, grid, grid.ndim if grid else ndim
+        if isinstance(given, tuple | list) and given and self._is_table(given):
             given = np.array(given)
         self._listed = isinstance(given, tuple | list)
         self.parts = [self._part(item) for item in (given if self._listed else [given])]
         self.depends_on_time = any(part.depends_on_time for part in self.parts)
         self.is_constant = all(part.is_constant for part in self.parts)
         self.arrays = [part.values for part in self.parts if isinstance(part, Table)]
-        if not any(isinstance(part, Function) for part in self.parts):
+        if all(part.count for part in self.parts) and (self.ndim or not self.arrays):
             self._check_count(sum(part.count for part in self.parts))
 
     def components(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
         """Arrays or tensors that broadcast to the shape of x and y."""
         values = [value for part in self.parts for value in part(x, y, t)]
         self._check_count(len(values))
-        return values * 2 if self.per_axis and len(values) == 1 else values
+        return values
 
     def sample(self, x: np.ndarray, y: np.ndarray, t: float) -> np.ndarray:
         """A NumPy array of shape (components, *x.shape)."""
@@ -72,6 +74,9 @@ class Coefficient:
         except Exception:  # input of another shape can raise anything
             return False
 
+    def find_tensors(self, x: np.ndarray, y: np.ndarray, t: float, template: Array) -> list[Array]:
+        return [tensor for part in self.parts for tensor in part.find_tensors(x, y, t, template)]
+
     @property
     def has_field_axis(self) -> bool:
         """Whether the values come as a list of fields, even of one. Known once evaluated."""
@@ -83,54 +88,48 @@ class Coefficient:
             index = tuple(np.argwhere(wrong)[0])
             when = f", t={t:g}" if self.depends_on_time else ""
             finite = np.isfinite(values[index])
-            need = "a standard deviation, zero or more" if finite else "finite everywhere"
+            need = f"{self.nonnegative}, zero or more" if finite else "finite everywhere"
+            where = f"x={x[index[1:]]:g}" + ("" if self.ndim == 1 else f", y={y[index[1:]]:g}")
+            oddity = ", which is negative" if finite else " (NaN)" * bool(np.isnan(values[index]))
             raise ValueError(
-                f"{self.name} is {values[index]:g} at x={x[index[1:]]:g}, y={y[index[1:]]:g}{when}"
-                f"{' (NaN)' * bool(np.isnan(values[index]))}. Make it {need}."
+                f"{self.name} is {values[index]:g} at {where}{when}{oddity}. Make it {need}."
             )
 
     def _part(self, item: Any) -> Form:
         if isinstance(item, str):
-            return Formula(item)
+            formula = Formula(item)
+            if self.ndim == 1 and "y" in formula.variables:
+                raise ValueError(
+                    f"{self.name} is {item!r:.80}, but a line has no y. Use only x and t, or give "
+                    "the grid a y_range."
+                )
+            return formula
         if callable(item):
-            return Function(self.name, item, self.per_axis)
+            return Function(self.name, item, self.per_axis, self.ndim)
         values = real_array(self.name, item)
         if not np.isfinite(plain := to_numpy(values)).all():
             index = tuple(np.argwhere(~np.isfinite(plain))[0].tolist())
             where = f" at index {index}" if index else ""
             shown = "nan (NaN)" if np.isnan(plain[index]) else plain[index]
             raise ValueError(f"{self.name} is {shown}{where}. Make it finite everywhere.")
-        if self.nonnegative and (plain < 0).any():
+        if self.nonnegative and plain.min(initial=0) < -1e-12 * plain.max(initial=0):
             raise ValueError(
-                f"{self.name} is {plain.min():g}, which is negative. It is a standard deviation: "
+                f"{self.name} is {plain.min():g}, which is negative. It is {self.nonnegative}: "
                 "make it zero or more."
             )
         if values.ndim == 0 or (values.shape == (2,) and self.per_axis):
             return Numbers(values)
-        return Table(self.name, values, self.grid)
+        return Table(self.name, values, self.grid, self.carried)
 
     def _check_count(self, count: int) -> None:
         if count == 0:
             raise ValueError(f"{self.name} has 0 components. Give one or more.")
 
-
-class Velocity(Coefficient):
-    per_axis = True
-
-    def _check_count(self, count: int) -> None:
-        if count != 2:
-            example = "an array of shape (2, nx, ny)" if self.arrays else "(1, 0)"
-            raise ValueError(f"velocity has {count} component(s). Give a pair, such as {example}.")
-
-
-class Sigma(Coefficient):
-    per_axis = nonnegative = True
-
-    def _check_count(self, count: int) -> None:
-        if count not in (1, 2):
-            raise ValueError(f"sigma has {count} components. Give one, or one for each axis.")
-
-
-def _is_table(items: tuple[Any, ...] | list[Any]) -> bool:
-    """Whether nested lists spell out an array."""
-    return all(isinstance(row, tuple | list) and len(row) == len(items[0]) for row in items)
+    def _is_table(self, items: tuple[Any, ...] | list[Any]) -> bool:
+        """Whether lists spell out an array."""
+        if all(isinstance(row, tuple | list) and len(row) == len(items[0]) for row in items):
+            return True
+        along_line = (
+            (len(items),) == self.grid.shape if self.grid else self.ndim is None and len(items) > 4
+        )
+        return along_line and all(isinstance(item, int | float) for item in items)

@@ -61,7 +61,16 @@ class Detail:
             return self.samples
         values = self.samples + 0
         values[:, self._i, self._j] = self._fine.mean(-1)
+        # Smooth cells' centres miss their own means, by a sum that is a flux round the rough ones.
+        for marks, old, new in self._by_axis(self.samples, values):
+            a, b = _marked(marks[1:] ^ marks[:-1])
+            for rough, smooth, own in ((a, a + 1, marks[a, b]), (a + 1, a, ~marks[a, b])):
+                rough, smooth, line = rough[own], smooth[own], b[own]
+                new[:, rough, line] += (old[:, rough, line] - old[:, smooth, line]) / 24
         return values
+
+    def _by_axis(self, old: Array, new: Array) -> list[tuple[np.ndarray, Array, Array]]:
+        return [(self._marks, old, new), (self._marks.T, old.swapaxes(1, 2), new.swapaxes(1, 2))]
 
     def moments(self) -> Array:
         """Values that also keep where in its cell each feature lies. They overshoot at jumps.
@@ -81,11 +90,8 @@ class Detail:
         for k in range(9):
             spread[:, i + k // 3 - 1, j + k % 3 - 1] += shares[..., k]
         # A cell's mean stands for its whole width, which a value at its centre lacks.
-        for marks, old, new in (
-            (self._marks, values, spread),
-            (self._marks.T, values.swapaxes(1, 2), spread.swapaxes(1, 2)),
-        ):
-            a, b = _marked(marks[1:] | marks[:-1])
+        for marks, old, new in self._by_axis(values, spread):
+            a, b = _marked(marks[1:] & marks[:-1])
             flux = (old[:, a + 1, b] - old[:, a, b]) / 24
             new[:, a, b] += flux
             new[:, a + 1, b] -= flux

@@ -9,8 +9,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, like, no_gradients, to_numpy
+from ..arrays import Array, is_tensor, like, namespace, no_gradients, to_numpy
 from ..grid import Grid
+from ..grid.cells import plane
 from ..grid.interpolation import Interpolant
 
 _KINDS = "Give a number, an array on the grid, a formula or a function of (x, y)."
@@ -44,22 +45,36 @@ class Numbers(Form):
 class Table(Form):
     """An array on the grid."""
 
-    def __init__(self, name: str, values: Array, grid: Grid | None) -> None:
-        if values.ndim not in (2, 3) or (grid and values.shape[-2:] != grid.shape):
+    def __init__(self, name: str, values: Array, grid: Grid | None, carried: bool = True) -> None:
+        """Unless it is `carried` outward, it is 0 beyond the window."""
+        ndim = grid.ndim if grid else min(values.ndim, 2)
+        if values.ndim > ndim + 1 or (grid and values.shape[-ndim:] != grid.shape):
             cells = grid.shape if grid else "(nx, ny)"
             raise ValueError(
                 f"{name} has shape {tuple(values.shape)}, but the grid has {cells} cells. "
-                "Give an array of that shape, indexed [x, y], or a stack of them."
+                "Give an array of that shape, indexed [x, y], or a stack of them, such as one of "
+                "shape (2, nx, ny) for a velocity."
             )
-        self.name, self.grid = name, grid
-        self.stacked = values.ndim == 3
+        self.name, self.grid, self.carried = name, grid and plane(grid), carried
+        self.stacked = values.ndim > ndim
         self.values = values if self.stacked else values[None]
+        if self.grid and ndim == 1:
+            self.values = namespace(values).stack([self.values] * self.grid.shape[1], -1)
         self.count = len(self.values)
         self._interpolant: Interpolant | None = None
 
     def __call__(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
         if (grid := self.grid) is None:
             raise ValueError(f"{self.name} is an array, which needs its grid. Pass grid=.")
+        components = self._carried(x, y, grid)
+        if self.carried:
+            return components
+        inside = np.ones(x.shape, bool)
+        for along, (low, high), kind in zip((x, y), grid.ranges, grid.boundary, strict=True):
+            inside &= (kind == "periodic") | ((low <= along) & (along <= high))
+        return [each * like(inside, each) for each in components]
+
+    def _carried(self, x: np.ndarray, y: np.ndarray, grid: Grid) -> list[Array]:
         if x.ndim == 2:
             i, j = _cell_indices(x[:, 0], 0, grid), _cell_indices(y[0], 1, grid)
             if i is not None and j is not None:
@@ -84,11 +99,29 @@ def _cell_indices(along: np.ndarray, axis: int, grid: Grid) -> np.ndarray | None
     return nearest.astype(np.intp) if np.abs(position - nearest).max() < 1e-3 else None
 
 
+class Profile(Form):
+    """An array along one side of the grid, which runs along `axis`."""
+
+    count = 1
+
+    def __init__(self, values: Array, axis: int, grid: Grid) -> None:
+        self.values, self.axis, self.centres = values, axis, (grid.x, grid.y)[axis]
+
+    def __call__(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
+        place = np.interp((x, y)[self.axis], self.centres, np.arange(len(self.centres)))
+        first = place.astype(np.intp).clip(0, len(self.centres) - 2)
+        share = like(place - first, self.values)
+        return [(1 - share) * self.values[first] + share * self.values[first + 1]]
+
+
 class Function(Form):
     """A user's function. It is given NumPy arrays, unless it turns out to need tensors."""
 
-    def __init__(self, name: str, function: Callable[..., Any], per_axis: bool) -> None:
-        self.name, self.function, self.per_axis = name, function, per_axis
+    def __init__(
+        self, name: str, function: Callable[..., Any], per_axis: bool, ndim: int | None
+    ) -> None:
+        """`ndim` is how many coordinates it takes; None if no grid has said so yet."""
+        self.name, self.function, self.per_axis, self.ndim = name, function, per_axis, ndim or 2
         self.input_like: Array = None
         self.time_position: int | None = None  # among x and y; otherwise t goes by its name
         try:
@@ -100,18 +133,21 @@ class Function(Form):
         self.depends_on_time = "t" in names
         if "t" in names[:3] and signature.parameters["t"].kind != inspect.Parameter.KEYWORD_ONLY:
             self.time_position = names.index("t")
-        try:
-            self._call(signature.bind, 0, 0, 0)
-        except TypeError:
-            raise TypeError(
-                f"The {name} function takes ({', '.join(names)}). It must take (x, y), or "
-                "(x, y, t) with the time named t."
-            ) from None
+        for self.ndim in (ndim,) if ndim else (2, 1):
+            with suppress(TypeError):
+                self._call(signature.bind, 0, 0, 0)
+                return
+        where, wanted = ("On a line it", "x") if ndim == 1 else ("It", "x, y")
+        raise TypeError(
+            f"The {name} function takes ({', '.join(names)}). {where} must take ({wanted}), or "
+            f"({wanted}, t) with the time named t."
+        )
 
     def _call(self, function: Callable[..., Any], x: Array, y: Array, t: Array) -> Any:
-        if (place := self.time_position) is not None:
-            return function(*(x, y)[:place], t, *(x, y)[place:])
-        return function(x, y, t=t) if self.depends_on_time else function(x, y)
+        space = (x, y)[: self.ndim]
+        if (place := self.time_position) is not None and place <= self.ndim:
+            return function(*space[:place], t, *space[place:])
+        return function(*space, t=t) if self.depends_on_time else function(*space)
 
     def find_tensors(self, x: np.ndarray, y: np.ndarray, t: float, template: Array) -> list[Array]:
         """Also learns which input suits. A function that gives tensors gets them, if it can."""
@@ -134,6 +170,8 @@ class Function(Form):
         return found
 
     def __call__(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
+        if self.ndim == 1 and x.ndim == 2:  # a strip, level across
+            return [each[..., None] if each.ndim else each for each in self(x[:, 0], y[:, 0], t)]
         arguments: list[Any] = [x.copy(), y.copy(), float(t)]
         if self.input_like is not None:
             arguments = [like(argument, self.input_like) for argument in arguments]
@@ -146,12 +184,15 @@ class Function(Form):
                 "expects single numbers, write np.sin for math.sin, and np.where for if."
             )
             raise
+        if self.per_axis:
+            result = entries(result, x.shape)
         self.stacked = isinstance(result, tuple | list)
         if not self.stacked:
             result = real_array(self.name, result)
             is_pair = self.per_axis and result.shape == (2,) != x.shape
             self.stacked = is_pair or result.ndim == x.ndim + 1
         values = [real_array(self.name, value) for value in (result if self.stacked else [result])]
+        self.count = len(values)
         for value in values:
             if value.ndim and value.shape != x.shape:
                 raise ValueError(
@@ -159,6 +200,19 @@ class Function(Form):
                     f"of shape {x.shape}. Return that shape, or a list of such components."
                 )
         return values
+
+
+def entries(given: Any, shape: tuple[int, ...] | None) -> Any:
+    """The four entries of a 2 × 2 matrix, by rows; anything else as it is.
+
+    Each entry of an array is a number, or has `shape`: by default, any with two axes.
+    """
+    if isinstance(given, tuple | list):
+        rows = [isinstance(row, tuple | list) and len(row) == 2 for row in given]
+        return [*given[0], *given[1]] if rows == [True, True] else given
+    whole = tuple(getattr(given, "shape", ()))
+    fits = len(whole) in (2, 4) if shape is None else whole != shape and whole[2:] in ((), shape)
+    return [*given[0], *given[1]] if whole[:2] == (2, 2) and fits else given
 
 
 def real_array(name: str, value: Any) -> Array:

@@ -6,7 +6,8 @@ from functools import cache, partial
 import numpy as np
 
 from ..arrays import Array, to_numpy
-from ..grid.cells import Boundary, Grid
+from ..grid.cells import Grid, blocked_at
+from ..grid.edges import Boundary, sides_of
 from ..grid.margin import Excursions
 from .coefficient import Coefficient
 from .timeline import smooth_pieces
@@ -38,7 +39,9 @@ def confined(place: np.ndarray, ranges: np.ndarray, kinds: Sequence[Boundary]) -
         if kind == "periodic":
             rows.append(row - (high - low) * ((row - low) // (high - low)))
         else:
-            rows.append(row if kind == "open" else row.clip(low, high))
+            below, above = (side == "open" for side in sides_of(kind))
+            bounds = -np.inf if below else low, np.inf if above else high
+            rows.append(row if kind == "open" else row.clip(*bounds))
     return rows
 
 
@@ -87,7 +90,10 @@ def trial_paths(problem: Problem, grid: Grid, edges: np.ndarray, stops: np.ndarr
             s = edges[np.abs(edges - s).argmin()]
         x, y = corner + size * confined(points, unit, grid.boundary)
         values = coefficient.sample(x, y, problem.time(s)) / size
-        return np.where(np.isfinite(values), values, 0.0)  # reported when the mesh is evaluated
+        usable = np.isfinite(values)  # the rest is reported when the mesh is evaluated
+        if grid.obstacles is not None:  # a flow round an obstacle is often singular inside it
+            usable &= ~blocked_at(grid, x, y)
+        return np.where(usable, values, 0.0)
 
     def drift(points: np.ndarray, s: float) -> np.ndarray:
         return problem.sign * sample(problem.velocity, points, s)
@@ -132,7 +138,7 @@ def trial_paths(problem: Problem, grid: Grid, edges: np.ndarray, stops: np.ndarr
     return Excursions(
         beyond=np.stack([-low * cells, (high - 1) * cells], axis=1),
         reach=np.stack([reach[0] * cells, (reach[1] - 1) * cells], axis=1),
-        blur=spread.blur(cells),
+        blur=spread.deviation()[0] * cells[0] if problem.ndim == 1 else spread.blur(cells),
         calm=calm,
         lost=lost,
         places=corner + size * outside[:, rng.permutation(outside.shape[1])[:_PLACES]],
@@ -198,5 +204,5 @@ def array_notes(problem: Problem, crossed: Array) -> list[str]:
         "varies. Its edge values stand in for what lies beyond, so the answer near there is a "
         "guess. Give a formula or a function, or another boundary."
         for coefficient in problem.coefficients
-        if any(varies(to_numpy(values)) for values in coefficient.arrays)
+        if coefficient.carried and any(varies(to_numpy(values)) for values in coefficient.arrays)
     ]

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array, is_tensor, largest, like, namespace, to_numpy
+from ..grid.cells import blocked_at
 from ..grid.mesh import Mesh
 from ..grid.resampling import Resampling, lattice
 from ..limits import MAX_VALUES
@@ -29,6 +30,7 @@ class Sampler:
 
     def __init__(self, problem: Problem, mesh: Mesh, template: Array) -> None:
         self.problem, self.mesh, self.template = problem, mesh, template
+        self.grid = mesh.grid
         self.notes: dict[str, str] = {}
         self._points = lattice([axis.centres for axis in mesh.axes])
         scale = np.empty((2, *mesh.shape))
@@ -38,6 +40,11 @@ class Sampler:
         self._samples: dict[Coefficient, tuple[Array, list[int]]] = {}
         self._drift: Array = None
         self._diffusivity: Array = None
+
+    @cached_property
+    def blocked(self) -> np.ndarray:
+        """Whether each cell of the mesh is in an obstacle."""
+        return blocked_at(self.grid, *self._points)
 
     @property
     def start_coordinates(self) -> list[np.ndarray]:
@@ -142,6 +149,13 @@ class Sampler:
         self, coefficient: Coefficient, values: Array, t: float, x: np.ndarray, y: np.ndarray
     ) -> Array:
         """Refuses a bad value in the window. In the margin, the nearest edge value replaces it."""
+        if self.grid.obstacles is not None:  # nothing there matters
+            unusable = ~np.isfinite(to_numpy(values)) | (to_numpy(values) < 0) & bool(
+                coefficient.nonnegative
+            )
+            values = namespace(values).where(
+                like(unusable & blocked_at(self.grid, x, y), values) > 0, 0.0, values
+            )
         plain = to_numpy(values)
         i, j = (
             np.arange(len(along)).clip(*np.searchsorted(along, axis.window_centres[[0, -1]]))

@@ -1,6 +1,8 @@
 """The drift and the diffusivity on a mesh, for passes through time that each ask for them again."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +11,21 @@ from ..grid.mesh import Mesh
 from ..grid.resampling import Resampling, lattice
 from ..memo import Memo
 from .coefficient import Coefficient
+from .detail import Detail
 from .rates import Sampler
 from .transport import Problem
 
 _FEWEST_NODES = 24  # along each axis of the window
 _TOLERANCE = 1e-4  # of a coefficient's largest value: a tenth of what time samples are held to
+
+
+class Coefficients(NamedTuple):
+    """∂u/∂s = drift·∇u + Σᵢ diffusivityᵢ ∂ᵢ²u + 2 cross ∂x∂y u − decay u, with lengths in cells."""
+
+    drift: Array
+    diffusivity: Array
+    cross: Array = None
+    decay: Array = None
 
 
 class Tables(Sampler):
@@ -36,6 +48,53 @@ class Tables(Sampler):
     def diffusivity(self, s: float) -> Array:
         s = s if self.problem.sigma.depends_on_time else 0.0
         return self._own.get(_rounded(s), lambda: Sampler.diffusivity(self, s))
+
+    def coefficients(self, s: float) -> Coefficients:
+        problem, cross, decay = self.problem, None, None
+        if problem.sigma.is_matrix:
+            scale = 0.5 / (self.mesh.x.spacing * self.mesh.y.spacing)
+            cross = self._kept(
+                problem.covariance,
+                s,
+                lambda t: scale * self._evaluate(problem.covariance, t, *self._points),
+            )
+        if (given := problem.decay) is not None:
+            decay = self._kept(given, s, lambda t: self._means(given, t))
+        return Coefficients(self.drift(s), self.diffusivity(s), cross, decay)
+
+    def source(self, s: float, fields: int) -> Array:
+        if (given := self.problem.source) is None:
+            return None
+        return _for_fields(given, self._kept(given, s, lambda t: self._means(given, t)), fields)
+
+    def held(self, s: float, fields: int) -> dict[tuple[int, int], Array]:
+        """The values along each held side, (1 or fields, cells), by (axis, side)."""
+        found = {}
+        for (axis, side), given in self.problem.held.items():
+            x, y = (each.take([-side], axis) for each in self._points)
+            values = self._kept(
+                given, s, partial(self._on_side, given, x, y, self.blocked.take([-side], axis))
+            )
+            found[axis, side] = _for_fields(given, values.reshape(len(values), -1), fields)
+        return found
+
+    def _on_side(
+        self, given: Coefficient, x: np.ndarray, y: np.ndarray, blocked: np.ndarray, t: float
+    ) -> Array:
+        xp, parts = namespace(self.template), given.components(x, y, t)
+        values = xp.stack([xp.broadcast_to(like(each, self.template), x.shape) for each in parts])
+        given.refuse(to_numpy(values), ~np.isfinite(to_numpy(values)) & ~blocked, x, y, t)
+        return xp.nan_to_num(values)
+
+    def _kept(self, coefficient: Coefficient, s: float, at: Callable[[float], Array]) -> Array:
+        s = s if coefficient.depends_on_time else 0.0
+        return self._own.get((coefficient, _rounded(s)), lambda: at(self.problem.time(s)))
+
+    def _means(self, coefficient: Coefficient, t: float) -> Array:
+        """Over each cell where it jumps or is narrow, so that a small source keeps its strength."""
+        where = self.start_coordinates
+        samples = self._evaluate(coefficient, t, *lattice(where))
+        return self.on_cells(Detail(coefficient, t, where, samples, self.grid).means())
 
     def _at(self, coefficient: Coefficient, s: float) -> Array:
         if not (coefficient.depends_on_time and self.problem.time_samples):
@@ -77,6 +136,15 @@ class Tables(Sampler):
                     nodes, centres, 8
                 ) if stride > 1 else None
             stride = 2 * stride // 3
+
+
+def _for_fields(coefficient: Coefficient, values: Array, fields: int) -> Array:
+    if len(values) not in (1, fields):
+        raise ValueError(
+            f"{coefficient.name} has {len(values)} components, but there are {fields} field(s). "
+            "Give one for all, or one for each."
+        )
+    return values
 
 
 def _thinned(along: np.ndarray, stride: int) -> np.ndarray:

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from ..grid import Grid
+from ..grid.cells import blocked_at, plane
 from ..grid.interpolation import lagrange_weights
 from .transport import Problem
 
@@ -98,7 +99,13 @@ def fewest_time_samples(problem: Problem, grid: Grid) -> int | None:
     @cache
     def at(share: float) -> np.ndarray:
         t = problem.time(share * problem.duration)
-        return np.array([coefficient.sample(x, y, t) for coefficient in problem.changing])
+        return np.array(
+            [
+                each.sample(x, y, t)
+                for each in (problem.velocity, problem.sigma)
+                if each.depends_on_time
+            ]
+        )
 
     shares = _scan_times(1.0)
     scanned = np.array([at(share) for share in shares])
@@ -115,9 +122,12 @@ def fewest_time_samples(problem: Problem, grid: Grid) -> int | None:
 
 
 def _probes(grid: Grid) -> np.ndarray:
+    grid = plane(grid)
     # The plastic number's powers scatter points evenly over a square.
     unit = (0.5 + np.arange(_PROBES) * np.array([[0.7548776662], [0.5698402910]])) % 1
-    return np.array(grid.ranges)[:, :1] + np.diff(grid.ranges) * unit
+    points = np.array(grid.ranges)[:, :1] + np.diff(grid.ranges) * unit
+    free = ~blocked_at(grid, *points)
+    return points[:, free] if free.any() else points
 
 
 def _scan_times(duration: float) -> np.ndarray:

@@ -8,29 +8,37 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import check_count, check_number, require
+from ..arguments import check_count, check_number, is_number, require
 from ..arrays import Array
 from ..grid import Grid
+from ..grid.cells import is_plain, sides
 from ..grid.interpolation import lagrange_weights
 from ..limits import MAX_VALUES
-from .coefficient import Coefficient, Sigma, Velocity
+from .coefficient import Coefficient
+from .terms import Covariance, Density, HeldValue, Release, Sigma, Single, Velocity
+
+FORMS = ("terminal", "initial", "density")
 
 
 @dataclass(frozen=True, eq=False)
 class TransportEquation:
-    """∂u/∂t + F·∇u + ½ Σᵢ σᵢ² ∂²u/∂xᵢ² = 0 with u(·, end_time) = terminal; the answer is u(·, 0).
+    """Paths that follow dh = F dt + G dW, seen in one of three ways. The diffusivity is D = ½GGᵀ.
 
-    With `initial` in place of `terminal` it runs forward: ∂u/∂t + F·∇u = ½ Σᵢ σᵢ² ∂²u/∂xᵢ², and
-    the answer is u(·, end_time).
+    - `terminal`: ∂u/∂t + F·∇u + D:∇²u − ku + s = 0. The answer is u(·, 0).
+    - `initial`: ∂u/∂t + F·∇u = D:∇²u − ku + s. The answer is u(·, end_time).
+    - `density`: ∂p/∂t + ∇·(Fp) = ∇²:(Dp) − kp + s, which keeps mass. The answer is p(·, end_time).
 
-    A coefficient is a number, an array on the grid, a formula, or a function of `(x, y)`. A
-    function that also names a parameter `t` depends on time.
+    A coefficient is a number, an array on the grid, a formula, or a function of `(x, y)`; on a
+    line, of `x`. A function that also names a parameter `t` depends on time.
 
     Args:
-        velocity: F, a pair.
-        sigma: the noise's standard deviation, or a pair with one for each axis.
+        velocity: F, a pair; on a line, one value.
+        sigma: G: a standard deviation, a pair with one for each axis, or a 2 × 2 matrix by rows.
         terminal: the values at the end. A list or a stack gives several fields.
         initial: the same at the start.
+        density: where things are at the start. It cannot be negative.
+        source: s, for all fields or for each.
+        decay: k, a rate.
         end_time: the equation holds from t = 0 to here.
         time_samples: a grid solve evaluates the coefficients only at this many evenly spaced
             times, with cubics between them. For coefficients that are costly and smooth in t.
@@ -42,15 +50,20 @@ class TransportEquation:
     _: KW_ONLY
     terminal: Any = None
     initial: Any = None
+    density: Any = None
+    source: Any = None
+    decay: Any = None
     end_time: float = 1.0
     time_samples: int | None = None
     labels: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        if (self.terminal is None) == (self.initial is None):
+        given = [f"{name}=" for name in FORMS if getattr(self, name) is not None]
+        if len(given) != 1:
             raise ValueError(
-                "Give exactly one of terminal= (to solve back to t = 0) and initial= (to run "
-                "forward)."
+                "Give exactly one of terminal= (to solve back to t = 0), initial= (to carry values "
+                "forward) and density= (to move mass forward), not "
+                f"{' and '.join(given) or 'none'}."
             )
         check_number("end_time", self.end_time, strict=True)
         if self.time_samples is not None:
@@ -64,10 +77,13 @@ class TransportEquation:
 class Problem:
     """An equation bound to a grid, in the time s that runs from the known values to the answer.
 
-    Both directions then read ∂u/∂s = sign·F·∇u + ½ Σᵢ σᵢ² ∂²u/∂xᵢ², for s from 0 to `duration`.
+    All forms then read ∂u/∂s = sign·F·∇u + D:∇²u − ku + s, for s from 0 to `duration`; if it is
+    `conservative`, F and D stand inside the derivatives. Without a grid, `ndim` says where it is.
     """
 
-    def __init__(self, equation: TransportEquation, grid: Grid | None) -> None:
+    def __init__(
+        self, equation: TransportEquation, grid: Grid | None, ndim: int | None = None
+    ) -> None:
         if not isinstance(equation, TransportEquation):
             raise TypeError(f"Expected a TransportEquation, not {type(equation).__name__}.")
         if not isinstance(grid, Grid | None):
@@ -76,14 +92,48 @@ class Problem:
         self.sign = -1.0 if self.forward else 1.0
         self.duration = float(equation.end_time)
         self.labels = equation.labels
-        self.velocity = Velocity("velocity", equation.velocity, grid)
-        self.sigma = Sigma("sigma", equation.sigma, grid)
-        name = "initial" if self.forward else "terminal"
-        self.start = Coefficient(name, getattr(equation, name), grid)
-        self.coefficients = (self.velocity, self.sigma, self.start)
-        self.changing = [each for each in (self.velocity, self.sigma) if each.depends_on_time]
-        self.steady = not self.changing
+        self.grid, self.ndim = grid, grid.ndim if grid else ndim
+        self.form = next(name for name in FORMS if getattr(equation, name) is not None)
+        self.conservative = self.form == "density"
+        where = grid, self.ndim
+        self.velocity = Velocity("velocity", equation.velocity, *where)
+        self.sigma = Sigma("sigma", equation.sigma, *where)
+        self.covariance = Covariance(self.sigma)
+        known, supply = (Density, Release) if self.conservative else (Coefficient, Coefficient)
+        self.start = known(self.form, getattr(equation, self.form), *where)
+        self.source = (
+            None if _absent(equation.source) else supply("source", equation.source, *where)
+        )
+        self.decay = None if _absent(equation.decay) else Single("decay", equation.decay, *where)
+        # By (axis, side).
+        self.held = {
+            (axis, side): HeldValue(kind, axis, side, grid)
+            for axis, pair in enumerate(sides(grid) if grid else ())
+            for side, kind in enumerate(pair)
+            if grid and not isinstance(kind, str)
+        }
+        rates = [self.velocity, self.sigma, self.source, self.decay, *self.held.values()]
+        self.coefficients = [each for each in (*rates, self.start) if each is not None]
+        self._changing = [each for each in rates if each is not None and each.depends_on_time]
+        self.steady = not self._changing
         self.time_samples = None if self.steady else equation.time_samples
+
+    @property
+    def changing(self) -> list[Coefficient]:
+        turning = self.sigma.is_matrix and self.sigma.depends_on_time
+        return self._changing + [self.covariance] * turning
+
+    @property
+    def extras(self) -> list[str]:
+        """What it has beyond values carried between simple edges. Known once σ was evaluated."""
+        found = {
+            "density=": self.conservative,
+            "source=": self.source is not None,
+            "decay=": self.decay is not None,
+            "a matrix G": self.sigma.is_matrix,
+            "these boundaries or obstacles": self.grid is not None and not is_plain(self.grid),
+        }
+        return [name for name, present in found.items() if present]
 
     def time(self, s: Any) -> Any:
         """The equation's t at s. It is its own inverse."""
@@ -111,7 +161,17 @@ class Problem:
 
         Returns the tensors found among the coefficients' values.
         """
-        if "torch" not in sys.modules:
-            return []
-        t, parts = self.time(0.0), [part for each in self.coefficients for part in each.parts]
-        return [tensor for part in parts for tensor in part.find_tensors(x, y, t, template)]
+        t, found = self.time(0.0), []
+        if "torch" in sys.modules:
+            found = [
+                tensor
+                for each in self.coefficients
+                for tensor in each.find_tensors(x, y, t, template)
+            ]
+        if not all(part.count for part in self.sigma.parts):
+            self.sigma.sample(x, y, t)  # only a call tells whether a function gives a matrix
+        return found
+
+
+def _absent(given: Any) -> bool:
+    return given is None or (is_number(given) and given == 0)

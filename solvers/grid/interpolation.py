@@ -73,7 +73,7 @@ def envelope(values: Array) -> tuple[Array, Array]:
     return low, values[:, 2:-2, 2:-2] - sum(room.clip(None, 0) for room in rooms)
 
 
-def _minmod(a: Array, b: Array) -> Array:
+def minmod(a: Array, b: Array) -> Array:
     xp = namespace(a)
     return xp.minimum(a, b).clip(0, None) + xp.maximum(a, b).clip(None, 0)
 
@@ -86,7 +86,7 @@ def _cubic(values: list[Array], weights: list[Array]) -> Array:
 def _bend(values: Array) -> Array:
     """The bend along the last axis that three cells in a row agree on. Jumps never have one."""
     bends = values[..., :-2] - 2 * values[..., 1:-1] + values[..., 2:]
-    return reduce(_minmod, (bends[..., :-2], bends[..., 1:-1], bends[..., 2:]))
+    return reduce(minmod, (bends[..., :-2], bends[..., 1:-1], bends[..., 2:]))
 
 
 def _with_ghosts(values: Array, periodic: bool) -> Array:
@@ -103,6 +103,6 @@ def _with_ghosts(values: Array, periodic: bool) -> Array:
 def _extrapolated(inward: list[Array]) -> list[Array]:
     """Carries a parabola past the edge; one that a jump would steepen is flattened."""
     rises = [outer - inner for outer, inner in pairwise(inward)]
-    bend = reduce(_minmod, (outer - inner for outer, inner in pairwise(rises)))
-    slope = _minmod(rises[0], rises[1] + bend)
+    bend = reduce(minmod, (outer - inner for outer, inner in pairwise(rises)))
+    slope = minmod(rises[0], rises[1] + bend)
     return [inward[0] + k * slope + k * (k + 1) / 2 * bend for k in range(1, _GHOSTS + 1)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arguments import is_number, per_axis, require
 from ..limits import MAX_VALUES
-from .cells import Grid
+from .cells import Grid, sides
 from .mesh import Mesh
 
 MAX_AREA = 25  # a mesh has at most this many times the window's cells,
@@ -33,13 +33,13 @@ def padded_mesh(grid: Grid, pad: Any) -> Mesh:
     valid = len(distances) == 2 and all(is_number(d) and d >= 0 for d in distances)
     require(valid, "pad", pad, "Give a distance of 0 or more, or one for each axis.")
     counts = [
-        math.ceil(min(distance / spacing, MAX_VALUES) - 1e-9) if kind == "open" else 0
-        for distance, spacing, kind in zip(distances, grid.spacing, grid.boundary, strict=True)
+        [math.ceil(min(distance / spacing, MAX_VALUES) - 1e-9) * (kind == "open") for kind in pair]
+        for distance, spacing, pair in zip(distances, grid.spacing, sides(grid), strict=True)
     ]
-    cells = math.prod(n + 2 * count for n, count in zip(grid.shape, counts, strict=True))
+    cells = math.prod(n + sum(pair) for n, pair in zip(grid.shape, counts, strict=True))
     remedy = f"It is a distance, and takes the grid past the limit of {MAX_VALUES:,} cells."
     require(cells <= MAX_VALUES, "pad", pad, remedy + " Lower it.")
-    return Mesh.around(grid, [[np.ones(count)] * 2 for count in counts])
+    return Mesh.around(grid, [[np.ones(count) for count in pair] for pair in counts])
 
 
 def open_mesh(grid: Grid, paths: Excursions, buffer: int) -> tuple[Mesh, list[str]]:
@@ -48,7 +48,7 @@ def open_mesh(grid: Grid, paths: Excursions, buffer: int) -> tuple[Mesh, list[st
     margins = [
         [
             _gaps(paths, axis, side, grid.shape[axis], buffer, most // grid.shape[1 - axis])
-            if grid.boundary[axis] == "open"
+            if sides(grid)[axis][side] == "open"
             else np.empty(0)
             for side in range(2)
         ]
@@ -70,6 +70,27 @@ def open_mesh(grid: Grid, paths: Excursions, buffer: int) -> tuple[Mesh, list[st
     farthest = paths.beyond.max(axis=2).clip(0) * np.array(grid.spacing)[:, None]
     box = np.array(grid.ranges) + farthest * [-1, 1]
     return replace(mesh, visited=tuple(map(tuple, box))), notes
+
+
+def widening_mesh(grid: Grid, windows: float) -> Mesh:
+    """The mesh with a margin of so many windows, in cells that widen steadily."""
+    margins = []
+    for cells, pair in zip(grid.shape, sides(grid), strict=True):
+        growth = min(0.1, 8 / cells)
+        count = math.ceil(math.log1p(windows * cells * growth) / growth) + 3
+        # The widening sets in smoothly, lest it be seen as a jump.
+        gaps = np.exp(growth * np.logaddexp(0, np.arange(count) - 4.0) * (np.arange(count) > 0))
+        margins.append([gaps if kind == "open" else np.empty(0) for kind in pair])
+    return Mesh.around(grid, margins)
+
+
+def narrower(grid: Grid, first: Mesh, second: Mesh) -> Mesh:
+    """The mesh with the narrower of the two margins on each side."""
+    margins = [
+        [min(a.before, b.before, key=np.sum), min(a.after, b.after, key=np.sum)]
+        for a, b in zip(first.axes, second.axes, strict=True)
+    ]
+    return replace(Mesh.around(grid, margins), visited=first.visited)
 
 
 def _gaps(

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
-from .cells import Boundary, Grid
+from .cells import Grid
+from .edges import Side, sides_of
 from .interpolation import lagrange_weights
 
 Margins = Sequence[Sequence[np.ndarray]]  # the gaps before and after the window, for each axis
@@ -21,7 +23,7 @@ class Axis:
 
     window_centres: np.ndarray
     spacing: float
-    boundary: Boundary
+    boundary: Any  # a Boundary
     before: np.ndarray
     after: np.ndarray
     imaged: bool = False  # whether a Dirichlet edge's ghosts are odd images, or just hold its value
@@ -36,7 +38,12 @@ class Axis:
 
     @property
     def is_dirichlet(self) -> bool:
-        return not isinstance(self.boundary, str)
+        """Whether both edges hold the same number."""
+        return isinstance(self.boundary, float)
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return sides_of(self.boundary)
 
     @cached_property
     def centres(self) -> np.ndarray:
@@ -85,7 +92,7 @@ class Axis:
     @property
     def mirror(self) -> tuple[float, float]:
         """(sign, offset) of the image across an edge, for diffusion. Sign 0 means periodic."""
-        if isinstance(self.boundary, str):
+        if not self.is_dirichlet:
             return float(self.boundary != "periodic"), 0.0
         return -1.0, 2 * self.boundary
 
@@ -118,13 +125,14 @@ class Axis:
 class Mesh:
     x: Axis
     y: Axis
+    grid: Grid
     # The box that paths visit, as a range for each axis. Values beyond it do not matter.
     visited: tuple[tuple[float, float], ...] = ((-math.inf, math.inf),) * 2
 
     @classmethod
     def around(cls, grid: Grid, margins: Margins) -> "Mesh":
         x, y = map(Axis, (grid.x, grid.y), grid.spacing, grid.boundary, *zip(*margins, strict=True))
-        return cls(x, y)
+        return cls(x, y, grid)
 
     @property
     def axes(self) -> tuple[Axis, Axis]:
@@ -137,6 +145,15 @@ class Mesh:
     @property
     def stretched(self) -> bool:
         return self.x.stretched or self.y.stretched
+
+    def closed(self, kind: str) -> "Mesh":
+        """With that kind of edge at the far side of each margin."""
+        pairs = [tuple(kind if side == "open" else side for side in a.sides) for a in self.axes]
+        x, y = (
+            replace(axis, boundary=pair) if "open" in axis.sides else axis
+            for axis, pair in zip(self.axes, pairs, strict=True)
+        )
+        return replace(self, x=x, y=y)
 
     def crop(self, values: Array) -> Array:
         return values[..., self.x.window, self.y.window]

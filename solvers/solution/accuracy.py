@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array, to_numpy
 from ..backends.kernels import Weights
 from ..equation.rates import Rates
-from ..grid.cells import FEWEST_CELLS, Grid
+from ..grid.cells import FEWEST_CELLS, Grid, resized
 from ..grid.interpolation import lagrange_weights
 from ..grid.mesh import Mesh
 from ..schemes.base import Scheme
@@ -28,13 +28,12 @@ class Smearing(Protocol):
 
 def coarser_grids(grid: Grid) -> dict[int, Grid]:
     """The same window, with cells 2 and 4 times as wide."""
-    nx, ny = grid.shape
-    if min(nx, ny) < 4 * FEWEST_CELLS:
+    if min(grid.shape) < 4 * FEWEST_CELLS:
         raise ValueError(
             f"An error estimate needs at least {4 * FEWEST_CELLS} cells along each axis, not "
             f"{grid.shape}. Use a finer grid."
         )
-    return {k: Grid(*grid.ranges, (nx // k, ny // k), grid.boundary) for k in (2, 4)}
+    return {k: resized(grid, tuple(n // k for n in grid.shape)) for k in (2, 4)}
 
 
 def richardson_error(answers: dict[Grid, Array], order: int) -> float:
@@ -57,6 +56,9 @@ def _resampled(answer: Array, grid: Grid) -> np.ndarray:
     values = to_numpy(answer)
     for axis in range(2):
         cells, wanted = answer.shape[axis - 2], grid.shape[axis]
+        if cells == wanted:  # across a line
+            values = values.swapaxes(-1, -2)
+            continue
         position = (np.arange(wanted) + 0.5) * cells / wanted - 0.5
         first = np.floor(position).astype(np.intp) - 3
         if grid.boundary[axis] != "periodic":
@@ -148,19 +150,20 @@ def erasure_note(start: np.ndarray, integrals: RateIntegrals, scheme: Smearing) 
     return []
 
 
-def sharpening_note(u: np.ndarray, start: np.ndarray, grid: Grid) -> list[str]:
+def sharpening_note(u: np.ndarray, start: np.ndarray, grid: Grid | None) -> list[str]:
     """A warning if smooth known values have grown detail that the cells cannot hold."""
     size = np.maximum(np.ptp(u, axis=(1, 2)), np.ptp(start, axis=(1, 2)))[:, None, None]
     size = size + 1e-6 * np.abs(u).max() + 1e-300
     for axis in (1, 2):
-        if u.shape[axis] < 4 * FEWEST_CELLS:
+        if grid is None or u.shape[axis] < 4 * FEWEST_CELLS:
             continue
         kinks, before = (np.abs(np.diff(each, 4, axis)) / size for each in (u, start))
         if kinks.max() > _SHARP > 2 * before.max():
             _, i, j = np.unravel_index(kinks.argmax(), kinks.shape)
-            x, y = grid.x[i + 2 * (axis == 1)], grid.y[j + 2 * (axis == 2)]
+            place = f"x={grid.x[i + 2 * (axis == 1)]:.3g}"
+            place += f", y={grid.y[j + 2 * (axis == 2)]:.3g}" if grid.ndim == 2 else ""
             return [
-                f"The answer grows detail finer than a cell, as at x={x:.3g}, y={y:.3g}. Values "
+                f"The answer grows detail finer than a cell, as at {place}. Values "
                 "within a few cells of such a place are rough. Use a finer grid."
             ]
     return []

@@ -1,5 +1,6 @@
 """The answer of a grid solve."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, to_numpy
-from ..grid.cells import Grid, checked_points
+from ..arrays import Array, is_tensor, like, to_numpy
+from ..grid.cells import Grid, blocked_at, checked_points, filled, on_plane, plane, point_shape
 from ..grid.interpolation import Interpolant
 from ..measures import Smoothness, measure
 
@@ -24,12 +25,13 @@ class Solution:
     """What `solve` returns. Call it on points, plot it, or save it.
 
     Attributes:
-        u: the answer, (nx, ny) or (fields, nx, ny); a tensor from the torch back end.
-        t: the time of `u`: 0 from terminal values, the end time from initial ones.
+        u: the answer, (nx, ny) or (fields, nx, ny), with no ny on a line; a tensor from the
+            torch back end.
+        t: the time of `u`: 0 from terminal values, otherwise the end time; inf if steady.
         times: the times asked for.
         snapshots: u at each of them, stacked.
         velocity: F at `t`, (2, nx, ny).
-        sigma: σ at `t`, (2, nx, ny).
+        sigma: each axis's standard deviation at `t`, (2, nx, ny). On a line, both are (1, nx).
         labels: the fields' names, if the equation gave any.
         steps: how many time steps were taken.
         error: an estimate of the largest error in `u`, if one was asked for.
@@ -49,14 +51,22 @@ class Solution:
     error: float | None = None
 
     def __call__(self, points: Any) -> Array:
-        """u at (n, 2) points, as (n,) or (n, fields): bicubic, without overshoot at jumps."""
-        plain = to_numpy(points)
-        x, y = checked_points(plain, self.grid, endless=("periodic",)).T
+        """u at (n, 2) points, or (n,) on a line, as (n,) or (n, fields). It never overshoots."""
+        plain, grid = to_numpy(points), self.grid
+        x, y = checked_points(plain, grid, endless=("periodic",)).T
+        free = ~blocked_at(grid, x, y)
         if is_tensor(self.u) and is_tensor(points):
-            x, y = points.to(self.u.device).reshape(-1, 2).T
+            columns = points.to(self.u.device).reshape(-1, grid.ndim).T
+            x, y = columns[0], columns[-1]
         # A graph can be run backward only once, so a tensor's interpolant is not kept.
         interpolant = self._interpolate() if is_tensor(self.u) else self._interpolant
-        return interpolant(x, y).T.reshape((*plain.shape[:-1], *self.u.shape[:-2]))
+        values = interpolant(x, y) * like(free, self.u)
+        return values.T.reshape((*point_shape(plain, grid.ndim), *self.u.shape[: -grid.ndim]))
+
+    @property
+    def mass(self) -> Array:
+        """The integral of `u` over the window: a number, or one for each field."""
+        return self.u.sum(tuple(range(-self.grid.ndim, 0))) * math.prod(self.grid.spacing)
 
     def smoothness(self) -> Smoothness:
         """The largest gradient, the total variation and the spectrum of `u`."""
@@ -100,6 +110,7 @@ class Solution:
         return cls(**read_solution(path))
 
     def _interpolate(self) -> Interpolant:
-        return Interpolant(self.u.reshape(-1, *self.grid.shape), self.grid)
+        values = filled(self.u, self.grid).reshape(-1, *self.grid.shape)
+        return Interpolant(on_plane(values, self.grid), plane(self.grid))
 
     _interpolant = cached_property(_interpolate)

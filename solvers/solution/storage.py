@@ -10,7 +10,8 @@ import numpy as np
 
 from ..arrays import is_tensor
 from ..files import new_file
-from ..grid.cells import BOUNDARIES, Grid
+from ..grid.cells import Grid
+from ..grid.edges import BOUNDARIES
 
 FORMAT_VERSION = 1
 _ARRAYS = ("u", "times", "snapshots", "velocity", "sigma")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..backends.banded import Series
+from ..backends.banded import Forcing, Series
 from ..grid.bases import Basis
 from .exponential import Spectrum
 
@@ -22,7 +22,9 @@ class Collocation:
             float((x.damping * diffusivity[0] + y.damping * diffusivity[1]).max()),
         )
 
-    def extend(self, series: Series, coefficients: Sequence[float], scale: float) -> Series:
+    def extend(
+        self, series: Series, coefficients: Sequence[float], scale: float, forcing: Forcing | None
+    ) -> Series:
         weights, slopes = scale * self._weights, np.empty_like(self._weights)
         by_x, by_y = slopes[:2].reshape(len(self._across), -1), slopes[2:]
         for term, rise, total in zip(*series, strict=True):

@@ -1,26 +1,58 @@
-"""The whole equation at one time, as differences on a mesh.
+"""The whole equation at one time, as the differences of fluxes through the faces of a mesh.
 
-They are of sixth order, less the damping that makes the drift's fifth-order upwind. Near an edge
-or a jump in σ, only a cell's two neighbours are used, with weights that are never negative.
+Fluxes are of sixth order, less the damping that makes the drift's fifth-order upwind. Near a wall
+or a jump in σ they are fitted, and of second order. The two kinds of equation differ only in whose
+coefficients a flux takes: for a density those of the cells that it reads, so that both sides of a
+face agree and mass is kept; for values those of the cell that it changes.
 """
 
 from collections import defaultdict
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Array, largest, like, namespace, to_numpy
 from ..backends.banded import Banded, Offset
 from ..backends.stencil import Stencil
+from ..equation.tables import Coefficients
 from ..grid.mesh import Axis, Mesh
-from ..grid.resampling import widened
+from .cross import mixed_derivative
 from .exponential import Spectrum
+from .faces import Faces
+from .fluxes import FittedFluxes
 
-_REACH = 3
-UPWIND = Stencil.centred(_REACH, dissipation_radius=_REACH)
+UPWIND = Stencil.centred(3, dissipation_radius=3)
+# At face f, the weights of the cells f − 4 to f + 3.
+_VALUE = np.array([0, 1, -8, 37, 37, -8, 1, 0]) / 60
+_DAMPING = np.array([0, 1, -5, 10, -10, 5, -1, 0]) / 60
+_SLOPE = np.array([0, -2, 25, -245, 245, -25, 2, 0]) / 180
 _JUMP = 0.3  # of the larger σ of two cells
 
 
+@dataclass(frozen=True)
+class Generator:
+    """An operator, with the rates at which each held side's value enters the two nearest lines."""
+
+    banded: Banded
+    inflows: dict[tuple[int, int], Array]  # by (axis, side): (2, cells along that side)
+    spectrum: Spectrum
+    free: Array
+    compression: float  # the fastest that a level field grows anywhere, decay apart
+
+    def forcing(self, source: Array, held: dict[tuple[int, int], Array]) -> Array:
+        """The rate that does not depend on u, as (1 or fields, nx, ny)."""
+        total = (0.0 if source is None else source) * self.free[None]
+        for (axis, side), values in held.items():
+            if len(values) > len(total):
+                total = namespace(total).concatenate([total] * len(values))
+            lines = total.swapaxes(1, 2) if axis else total
+            for depth, rates in enumerate(self.inflows[axis, side]):
+                lines[:, -1 - depth if side else depth] += rates * values
+        return total
+
+
 def spectrum(mesh: Mesh, drift: Array, diffusivity: Array) -> Spectrum:
+    """An estimate of a generator's, at less cost than making one."""
     turning, damping, diffusing = (float(np.max(each)) for each in UPWIND.symbol)
     speed = np.abs(to_numpy(drift)).sum(axis=0)
     (x, y), (across, along) = to_numpy(diffusivity), (a.spacing / a.widths for a in mesh.axes)
@@ -28,60 +60,151 @@ def spectrum(mesh: Mesh, drift: Array, diffusivity: Array) -> Spectrum:
     return Spectrum(turning * speed.max(), largest(2 * damping * speed + diffusing * stiffness))
 
 
-def differences(mesh: Mesh, drift: Array, diffusivity: Array) -> Banded:
-    """The operator Σᵢ driftᵢ ∂ᵢ + diffusivityᵢ ∂ᵢ², with lengths in cells."""
-    weights: dict[Offset, Array] = defaultdict(float)
-    constant = namespace(drift).zeros_like(drift[0])
-    for index, axis in enumerate(mesh.axes):
-        pair = [each[index].T if index else each[index] for each in (drift, diffusivity)]
-        bands, held = _along(axis, *pair)
-        for k, band in bands.items():
-            weights[(0, k) if index else (k, 0)] = band.T if index else band
-        if axis.is_dirichlet:
-            held = held.T if index else held
-            weights[0, 0], constant = weights[0, 0] - held, constant + float(axis.boundary) * held
-    return Banded(weights, constant)
+class Differences:
+    """Makes generators on one mesh. On a line, `ndim` leaves out the second axis.
 
-
-def _along(axis: Axis, drift: Array, diffusivity: Array) -> tuple[dict[int, Array], Array]:
-    """The weights along the first dimension, and the rate at which a Dirichlet value comes in."""
-    xp, n = namespace(drift), axis.size
-    if axis.stretched:  # u″ in lengths has a part in the slope against the index
-        widths = like(axis.widths[:, None] / axis.spacing, drift)
-        diffusivity = diffusivity / widths**2
-        drift = drift - diffusivity * like(_widening(axis)[:, None], drift) / widths
-    smooth = like(~_near_jumps(to_numpy(diffusivity), axis), drift)
-    bands, speed, wide = {}, abs(drift), smooth * diffusivity
-    for k, (slope, bend, damping) in enumerate(
-        zip(UPWIND.slope, UPWIND.curvature, UPWIND.dissipation or (), strict=True), 1
-    ):
-        even = bend * wide + damping * speed + (diffusivity - wide if k == 1 else 0)
-        bands[k], bands[-k] = even + slope * drift, even - slope * drift
-    held = xp.zeros_like(drift)
-    if axis.boundary == "periodic":
-        return bands, held
-    rim = np.unique(np.array([*range(_REACH), *range(n - _REACH, n)]) % n)
-    for k, band in bands.items():
-        band[rim] = fitted_rate(k * drift[rim], diffusivity[rim]) if abs(k) == 1 else 0.0
-    for cell, outward in ((0, -1), (-1, 1)):
-        bands[outward][cell] = 0.0
-        held[cell] = fitted_rate(outward * drift[cell], 2 * diffusivity[cell])  # half a cell away
-    return bands, held
-
-
-def fitted_rate(drift: Array, diffusivity: Array) -> Array:
-    """How fast paths hop to the next cell, so that a steady boundary layer is exact.
-
-    Scharfetter and Gummel, IEEE Trans. Electron Devices 16 (1969). `drift` is toward that cell.
+    If `compact`, every flux is fitted: a sparse solve then fills in less, and no layer wiggles.
     """
-    xp = namespace(drift)
-    speed = abs(drift)
-    slow, fast = speed < 1e-3 * diffusivity, speed >= 60 * diffusivity
-    half = xp.where(slow | fast, 1.0, speed) / (2 * xp.where(slow | fast, 1.0, diffusivity))
-    spread = xp.where(
-        slow, diffusivity, xp.where(fast, speed / 2, diffusivity * half / xp.tanh(half))
-    )
-    return spread + drift / 2
+
+    def __init__(
+        self, mesh: Mesh, blocked: np.ndarray, conservative: bool, ndim: int, compact: bool = False
+    ) -> None:
+        self.mesh, self.conservative, self.ndim, self.compact = mesh, conservative, ndim, compact
+        self.free = ~blocked
+        self.faces = [
+            Faces(axis, free if blocked.any() else free[:, :1])
+            for axis, free in zip(mesh.axes, (self.free, self.free.T), strict=True)
+        ][:ndim]
+        self._fluxes: dict[int, tuple[np.ndarray, FittedFluxes]] = {}
+        self._mixed: dict[Offset, Array] | None = None
+
+    def __call__(self, given: Coefficients) -> Generator:
+        free = like(self.free, given.drift)
+        drift = given.drift * free
+        weights: dict[Offset, Array] = defaultdict(float)
+        inflows, wides = {}, []
+        for index, faces in enumerate(self.faces):
+            pair = [
+                each[index].T if index else each[index]
+                for each in (drift, given.diffusivity * free)
+            ]
+            wides.append(self._wide(faces, pair[1]))
+            bands = self._along(index, wides[-1], *pair)
+            for side, (line, outward) in enumerate(((0, -1), (-1, 1))):
+                if faces.held[side]:
+                    beyond = [3 + outward, 3 + 2 * outward], [line, line - outward]
+                    inflows[index, side] = bands[beyond]
+                    bands[beyond] = 0
+            for k, band in enumerate(bands[1:-1] if self.compact else bands, self.compact - 3):
+                weights[(0, k) if index else (k, 0)] += band.T if index else band
+        if given.cross is not None:
+            self._add_cross(weights, given.cross[0] * free, wides)
+        if self.conservative and self.mesh.stretched:  # mass is what a wide cell has more of
+            x, y = (axis.widths for axis in self.mesh.axes)
+            for a, b in weights:
+                weights[a, b] *= like(np.outer(np.roll(x, -a) / x, np.roll(y, -b) / y), free)
+        decay = 0 * free if given.decay is None else given.decay[0] * free
+        reach = largest(sum(abs(each) for each in weights.values()) + abs(decay))
+        gain = self._gain(weights, inflows, free)
+        weights[0, 0] = gain - decay
+        # Growth and decay that all cells share are taken in parts, as turning is.
+        rates = to_numpy(decay)[self.free]
+        turning = spectrum(self.mesh, drift, given.diffusivity).turning
+        turning += max(3 * rates.min(), -6 * rates.min())
+        return Generator(
+            Banded(weights, self.ndim),
+            inflows,
+            Spectrum(turning, reach),
+            free,
+            max(largest(gain), 0.0),
+        )
+
+    def _gain(
+        self, weights: dict[Offset, Array], inflows: dict[tuple[int, int], Array], free: Array
+    ) -> Array:
+        """The rate at which a level field changes. For values it is 0, but at held edges."""
+        if self.conservative:
+            return sum(weights.values())
+        gain = 0 * free
+        for (axis, side), rates in inflows.items():
+            (gain.T if axis else gain)[[-1, -2] if side else [0, 1]] -= rates
+        return gain
+
+    def _wide(self, faces: Faces, diffusivity: Array) -> np.ndarray:
+        if self.compact:
+            return np.zeros_like(faces.clear)
+        jumps = _jumps(to_numpy(diffusivity), faces.periodic)
+        return faces.clear & ~faces.near(jumps) if jumps.any() else faces.clear
+
+    def _along(self, index: int, wide: np.ndarray, drift: Array, diffusivity: Array) -> Array:
+        """The weights of the cells −3 to 3 away along the first dimension, as (7, cells, lines)."""
+        xp, faces = namespace(drift), self.faces[index]
+        if (
+            axis := faces.axis
+        ).stretched:  # u″ in lengths has a part in the slope against the index
+            widths = like(axis.widths[:, None] / axis.spacing, drift)
+            diffusivity = diffusivity / widths**2
+            bent = diffusivity * like(_widening(axis)[:, None], drift) / widths
+            drift = drift + bent if self.conservative else drift - bent
+        speed, low, high = -drift, like(wide[:-1], drift), like(wide[1:], drift)
+        if self.compact:
+            bands = xp.stack([0 * speed] * 7)
+        else:
+            fastest = abs(speed)
+            below, above = low * fastest, high * fastest
+            if self.conservative:
+                fastest = xp.maximum(fastest[faces.cells(-1)], fastest[faces.cells(0)])
+                below, above = low * fastest[:-1], high * fastest[1:]
+            rows = []
+            for k in range(7):
+                a, b = (
+                    xp.roll(each, 3 - k, 0) if self.conservative else each
+                    for each in (speed, diffusivity)
+                )
+                band = a * (low * _VALUE[k + 1] - high * _VALUE[k])
+                band += b * (high * _SLOPE[k] - low * _SLOPE[k + 1])
+                band += below * _DAMPING[k + 1]
+                band -= above * _DAMPING[k]
+                rows.append(band)
+            bands = xp.stack(rows)
+        if not wide.all():
+            self._add_fitted(bands, self._fitted(index, wide, speed), speed, diffusivity)
+        return bands
+
+    def _fitted(self, index: int, wide: np.ndarray, speed: Array) -> FittedFluxes:
+        if index not in self._fluxes or not np.array_equal(self._fluxes[index][0], wide):
+            marked = np.broadcast_to(~wide, (len(wide), speed.shape[1]))
+            self._fluxes[index] = (
+                wide,
+                FittedFluxes(self.faces[index], marked, self.conservative, speed),
+            )
+        return self._fluxes[index][1]
+
+    def _add_fitted(
+        self, bands: Array, fluxes: FittedFluxes, speed: Array, diffusivity: Array
+    ) -> None:
+        shared = fluxes.of_density(speed, diffusivity) if self.conservative else None
+        for behind, sign in (
+            (0, 1),
+            (1, -1),
+        ):  # the cell after each face gains; the one before loses
+            row, cells = fluxes.face - behind, (fluxes.cells[3 - behind], fluxes.line)
+            flux = fluxes.of_values(speed[cells], diffusivity[cells]) if shared is None else shared
+            kept = np.flatnonzero(fluxes.free[3 - behind] & (row >= 0) & (row < len(speed)))
+            bands[1 + behind : 5 + behind, row[kept], fluxes.line[kept]] += sign * flux[:, kept]
+
+    def _add_cross(
+        self, weights: dict[Offset, Array], cross: Array, wides: list[np.ndarray]
+    ) -> None:
+        usual = all(wide is faces.clear for wide, faces in zip(wides, self.faces, strict=True))
+        mixed = self._mixed if usual else None
+        mixed = mixed or {k: like(v, cross) for k, v in mixed_derivative(self.faces, wides).items()}
+        self._mixed = mixed if usual else self._mixed
+        x, y = (axis.spacing / axis.widths for axis in self.mesh.axes)
+        cross = cross * like(np.outer(x, y), cross)
+        for (a, b), shape in mixed.items():
+            here = namespace(cross).roll(cross, (-a, -b), (0, 1)) if self.conservative else cross
+            weights[a, b] = weights[a, b] + shape * here
 
 
 def _widening(axis: Axis) -> np.ndarray:
@@ -90,14 +213,13 @@ def _widening(axis: Axis) -> np.ndarray:
     return np.convolve(np.pad(axis.gaps, 2, "edge"), weights, "valid")
 
 
-def _near_jumps(diffusivity: np.ndarray, axis: Axis) -> np.ndarray:
+def _jumps(diffusivity: np.ndarray, periodic: bool) -> np.ndarray:
+    """Whether σ jumps between each cell and the next."""
     after = np.roll(diffusivity, -1, 0)
     jumps = np.minimum(diffusivity, after) < (1 - _JUMP) ** 2 * np.maximum(diffusivity, after)
-    jumps[-1] &= axis.boundary == "periodic"
-    # Where σ passes smoothly through zero, its steps are as large on either side.
-    steps = np.abs(np.sqrt(after) - np.sqrt(diffusivity))
-    sudden = steps > 2 * np.minimum(np.roll(steps, 2, 0), np.roll(steps, -2, 0))
-    jumps &= sudden
+    jumps[-1] &= periodic
     if not jumps.any():
         return jumps
-    return widened(np.pad(jumps, ((_REACH, _REACH), (0, 0)), "wrap"), _REACH)[_REACH:-_REACH]
+    # Where σ passes smoothly through zero, its steps are as large on either side.
+    steps = np.abs(np.sqrt(after) - np.sqrt(diffusivity))
+    return jumps & (steps > 2 * np.minimum(np.roll(steps, 2, 0), np.roll(steps, -2, 0)))

@@ -9,12 +9,13 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..arrays import Array, largest, namespace
-from ..backends.banded import Series
+from ..arrays import Array, largest, like, namespace
+from ..backends.banded import Forcing, Series
 
 # Radians in a part of a step, by the bytes in a number. Terms that cancel grow as e to half of it.
 _MOST_TURN = {8: 24.0, 4: 8.0}
 _CHUNK = 6  # terms between looks at their size
+FORCING_TIMES = 0.5 + np.array([-1, -((3 / 7) ** 0.5), 0, (3 / 7) ** 0.5, 1]) / 2  # Lobatto's
 
 
 class Spectrum(NamedTuple):
@@ -30,8 +31,22 @@ class Spectrum(NamedTuple):
 
 
 class Operator(Protocol):
-    def extend(self, series: Series, coefficients: Sequence[float], scale: float) -> Series:
-        """Adds a term for each coefficient, with the rise growing by scale × L(term)."""
+    def extend(
+        self, series: Series, coefficients: Sequence[float], scale: float, forcing: Forcing | None
+    ) -> Series:
+        """Adds a term for each coefficient, with the rise growing by scale × its rate."""
+
+
+def polynomial_through(values: list[Array], dt: float) -> Array:
+    """The derivatives at 0 of one value, or of those at the FORCING_TIMES of a step."""
+    stack = namespace(values[0]).stack(values)
+    if len(values) == 1:
+        return stack
+    scales = [[math.factorial(k) / dt**k] for k in range(len(values))]
+    weights = scales * np.linalg.inv(np.vander(FORCING_TIMES, increasing=True))
+    # Differences from the first keep rounding out of the derivatives of a steady value.
+    derivatives = like(weights, stack) @ (stack - stack[0]).reshape(len(stack), -1)
+    return namespace(stack).concatenate([stack[:1], derivatives.reshape(stack.shape)[1:]])
 
 
 class Exponential:
@@ -53,17 +68,27 @@ class Exponential:
         # Later terms fall slowly where diffusion is stiff, so what is left is many of the last.
         self._least = tolerance / self.parts / (1 + math.sqrt(radius * dt) / 4)
 
-    def part(self, u: Array, size: Array, report: Callable[[float], None]) -> Array:
-        """(fields, nx, ny) values of (fields, 1, 1) sizes, one part later.
+    def part(
+        self, u: Array, size: Array, report: Callable[[float], None],
+        forcing: tuple[Array, float] | None = None,
+    ) -> Array:  # fmt: skip
+        """(fields, nx, ny) values of (fields, 1, 1) sizes, one part later; NaN if a wave grows.
 
-        They are NaN if some wave grows unchecked.
+        `forcing` is the derivatives in time of a rate, and how long ago they held.
         """
         xp, coefficients = namespace(u), self._series
+        shares = None if forcing is None else self._shares(len(forcing[0]), forcing[1])
+
+        def pushes(first: int, count: int) -> Forcing | None:
+            if forcing is None or shares is None:
+                return None
+            return Forcing(forcing[0], shares[first - 1 : first - 1 + count])
+
         series = u + 0, xp.zeros_like(u), coefficients[0] / 2 * u
-        series = self.operator.extend(series, coefficients[1:2], self._scale / 2)
+        series = self.operator.extend(series, coefficients[1:2], self._scale / 2, pushes(1, 1))
         for first in range(2, len(coefficients), self._chunk):
             chunk = coefficients[first : first + self._chunk]
-            series = self.operator.extend(series, chunk, self._scale)
+            series = self.operator.extend(series, chunk, self._scale, pushes(first, len(chunk)))
             if chunk[-1] < self._least:
                 last = chunk[-1] * largest(abs(series[0] - u) / size)
                 if last < self._least:
@@ -73,3 +98,13 @@ class Exponential:
                     break
             report(min(first / self._terms, 1.0))
         return u * math.nan
+
+    def _shares(self, count: int, elapsed: float) -> np.ndarray:
+        """What each term makes of the powers tᵏ/k!, which obey a linear equation of their own."""
+        powers = [elapsed**k / math.factorial(k) for k in range(count)]
+        square, derivative = np.arange(len(self._series)) ** 2.0, np.ones(len(self._series))
+        shares = np.zeros((len(self._series), count))
+        for k in range(count):  # Taylor's series of each Chebyshev polynomial about 1
+            shares[:, k:] += derivative[:, None] * powers[: count - k]
+            derivative = derivative * (square - k * k) / (2 * k + 1) * self._scale / (2 * k + 2)
+        return shares

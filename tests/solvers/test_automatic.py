@@ -30,7 +30,7 @@ SWIRL = "sin(y) + cos(x)/2, cos(x) + sin(y)/2", "0.3 * (1 + sin(x)*cos(y)/2)"
         (0, "open", "characteristics"),
         (0.3, "periodic", "spectral"),
         (0.3, "open", "semi-lagrangian"),
-        ("0.05 + 0.6*(x > 0.1)", "periodic", "unsplit"),
+        ("0.2 + 0.6*(x > 0.1)", "periodic", "unsplit"),
     ],
 )
 def test_the_solution_says_which_method_was_picked(sigma, boundary, scheme):

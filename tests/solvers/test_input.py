@@ -163,7 +163,8 @@ def test_a_sweep_names_an_unknown_option():
 
 def test_ctrl_c_stops_a_long_solve_or_sweep_and_torch_is_never_loaded():
     script = """
-import itertools, sys, pde_nn
+import itertools, signal, sys, pde_nn
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 def announced(x, y):
     if next(calls) == 0:
         print(flush=True)

@@ -64,7 +64,8 @@ def test_detail_that_every_grid_wipes_out_is_warned_of_unless_sigma_does_so_too(
     with pytest.warns(UserWarning, match="wipes out.*finer grid"):
         lost = solve(equation, torus((48, 4)), "weno5")
     assert error(lost, lambda x, y: sin(16 * (x + 6))) > 0.5
-    assert np.abs(solve(dataclasses.replace(equation, sigma=1), torus((48, 4))).u).max() < 1e-9
+    blurred = solve(dataclasses.replace(equation, sigma=1), torus((48, 4)), "weno5")
+    assert np.abs(blurred.u).max() < 1e-9
 
 
 def test_the_error_of_array_data_is_estimated_too():

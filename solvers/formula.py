@@ -10,8 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..arguments import shortened
-from .forms import Form
+from .arguments import shortened
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 100
@@ -53,8 +52,10 @@ Term = Callable[[dict[str, Any]], Any]  # takes the variables' values
 _floats = partial(np.asarray, dtype=np.float64)
 
 
-class Formula(Form):
+class Formula:
     """One expression, or several with commas between them. A comparison gives 0 or 1."""
+
+    values: Any = None  # like any other form of a coefficient
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -75,6 +76,9 @@ class Formula(Form):
         except (SyntaxError, RecursionError, MemoryError):
             self._refuse(f"it is not a whole expression. Check its brackets. {_GRAMMAR}")
         nodes = tree.elts if isinstance(tree, ast.Tuple) and tree.elts else [tree]
+        rows = [node.elts for node in nodes if isinstance(node, ast.Tuple)]
+        if [len(row) for row in rows] == [2, 2] == [len(nodes)] * 2:  # a matrix
+            nodes = rows[0] + rows[1]
         self.terms = [self._term(node, 0) for node in nodes]
         self.count, self.stacked = len(nodes), len(nodes) > 1
         self.is_constant, self.depends_on_time = not self.variables, "t" in self.variables
@@ -84,6 +88,9 @@ class Formula(Form):
             x, y = x[:, :1], y[:1]  # on a mesh, sin(x) is then computed once for each row
         with np.errstate(all="ignore"):
             return [_floats(term({"x": x, "y": y, "t": t})) for term in self.terms]
+
+    def find_tensors(self, x: np.ndarray, y: np.ndarray, t: float, template: Any) -> list[Any]:
+        return []
 
     def _term(self, node: ast.expr, depth: int) -> Term:
         if depth > MAX_DEPTH:
