@@ -69,6 +69,8 @@ def feynman_kac(
             Formulas, arrays and NumPy functions are still evaluated on the CPU.
     """
     problem = Problem(equation, grid)
+    if problem.ndim == 1:
+        raise ValueError("feynman_kac cannot take a line. Use solve.")
     points = to_numpy(points)
     starts = checked_points(points, grid, endless=("periodic", "open")).T
     paths = check_count("paths", paths, least=2)
@@ -81,6 +83,8 @@ def feynman_kac(
         generator = torch.Generator(template.device).manual_seed(seed)
     trials, noise = trial_starts(starts, paths), Noise(template, generator)
     medium = Medium(problem, grid, template, trials)
+    if problem.extras:
+        raise ValueError(f"feynman_kac cannot take {problem.extras[0]}. Use solve.")
     # Only the points are held to this, as a grid's window is: σ = x/2 may change sign far away.
     (x, y), t = starts, problem.time(problem.duration)
     sigma = problem.sigma.sample(x, y, t)
