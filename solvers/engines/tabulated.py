@@ -14,6 +14,7 @@ from ..equation.rates import Rates
 from ..equation.tables import Tables
 from ..equation.timeline import INSTANT
 from ..grid.cells import filled
+from ..grid.resampling import widened
 from ..solution import accuracy
 from ..solution.bounds import Bounds
 from ..stepping.refinement import DEFAULT_RTOL, Refined, Tolerance
@@ -166,11 +167,16 @@ class Tabulated(Meshed):
         for s, end in zip(self.moments, ends, strict=True):
             integrals.extend(end, Rates(tables.drift(s), tables.diffusivity(s)))
         np.minimum(integrals.displacement, smeared, out=integrals.displacement)
+        if self.task.grid.obstacles is not None:  # what fills an obstacle is no part of the answer
+            integrals.displacement *= ~widened(self.task.grid.blocked, 1)
+            integrals.diffusion *= ~self.task.grid.blocked
         answer = filled(to_numpy(frames[-1]), self.task.grid)
         smearing = accuracy.smearing_note(answer, integrals, engine)
         smearing = smearing or accuracy.erasure_note(self.known, integrals, engine)
         problem = self.task.problem  # what flows in with no noise at all is expected to be sharp
-        expected = self.has_jump or (problem.held and not integrals.diffusion.any())
+        expected = (
+            self.has_jump or tables.has_detail or (problem.held and not integrals.diffusion.any())
+        )
         if not (smearing or expected):
             smearing = accuracy.sharpening_note(answer, self.known, self.task.problem.grid)
         return Outcome(

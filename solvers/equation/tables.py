@@ -39,6 +39,7 @@ class Tables(Sampler):
         super().__init__(problem, mesh, template)
         self._shared, self._own = shared, Memo()
         self.key: Hashable = tuple(axis.centres.tobytes() for axis in mesh.axes)
+        self.has_detail = False  # whether a source or decay was seen to jump
         self._lattices: dict[Coefficient, tuple[Array, Resampling | None]] = {}
 
     def drift(self, s: float) -> Array:
@@ -94,7 +95,9 @@ class Tables(Sampler):
         """Over each cell where it jumps or is narrow, so that a small source keeps its strength."""
         where = self.start_coordinates
         samples = self._evaluate(coefficient, t, *lattice(where))
-        return self.on_cells(Detail(coefficient, t, where, samples, self.grid).means())
+        detail = Detail(coefficient, t, where, samples, self.grid)
+        self.has_detail |= detail.found
+        return self.on_cells(detail.means())
 
     def _at(self, coefficient: Coefficient, s: float) -> Array:
         if not (coefficient.depends_on_time and self.problem.time_samples):

@@ -9,9 +9,10 @@ import numpy as np
 from ..arrays import Array, to_numpy
 from ..backends.kernels import Weights
 from ..equation.rates import Rates
-from ..grid.cells import FEWEST_CELLS, Grid, resized
+from ..grid.cells import FEWEST_CELLS, Grid, plane, resized
 from ..grid.interpolation import lagrange_weights
 from ..grid.mesh import Mesh
+from ..grid.resampling import widened
 from ..schemes.base import Scheme
 
 _ERASED = 0.5  # of the known values' standard deviation
@@ -158,6 +159,9 @@ def sharpening_note(u: np.ndarray, start: np.ndarray, grid: Grid | None) -> list
         if grid is None or u.shape[axis] < 4 * FEWEST_CELLS:
             continue
         kinks, before = (np.abs(np.diff(each, 4, axis)) / size for each in (u, start))
+        if grid.obstacles is not None:
+            near = widened(plane(grid).blocked, 2).take(range(2, u.shape[axis] - 2), axis - 1)
+            kinks, before = kinks * ~near, before * ~near
         if kinks.max() > _SHARP > 2 * before.max():
             _, i, j = np.unravel_index(kinks.argmax(), kinks.shape)
             place = f"x={grid.x[i + 2 * (axis == 1)]:.3g}"

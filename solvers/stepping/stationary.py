@@ -59,6 +59,8 @@ class Stationary:
         torch, factors, scale = namespace(u), self._factors, self._scale
 
         def solved(gradient: Array) -> Array:
+            if gradient is None:
+                return None
             columns = to_numpy(gradient).reshape(len(gradient), -1).T
             return like((scale * factors.solve(columns, "T")).T.reshape(gradient.shape), gradient)
 
