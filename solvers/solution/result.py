@@ -1,6 +1,7 @@
 """The answer of a grid solve."""
 
 import math
+import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -108,6 +109,17 @@ class Solution:
         from .storage import read_solution
 
         return cls(**read_solution(path))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A grid whose functions do not pickle is kept as a file would keep it."""
+        from .recording import grid_entries, grid_from
+
+        state = {name: value for name, value in vars(self).items() if name != "_interpolant"}
+        try:
+            pickle.dumps(self.grid)
+        except (pickle.PicklingError, AttributeError, TypeError, RuntimeError):
+            state["grid"] = grid_from(grid_entries(self.grid, self.t))
+        return state
 
     def _interpolate(self) -> Interpolant:
         values = filled(self.u, self.grid).reshape(-1, *self.grid.shape)

@@ -10,27 +10,27 @@ import numpy as np
 
 from ..arrays import is_tensor
 from ..files import new_file
-from ..grid.cells import Grid
-from ..grid.edges import BOUNDARIES
+from ..grid.cells import is_plain
+from .recording import grid_entries, grid_from
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ARRAYS = ("u", "times", "snapshots", "velocity", "sigma")
 _SCALARS = {"t": float, "scheme": str, "order": int, "steps": int}
 
 
 def write_solution(solution: dict[str, Any], path: str | os.PathLike[str], overwrite: bool) -> None:
-    """Stores the arguments of `Solution`."""
+    """Stores the arguments of `Solution`, in version 1 if they fit, which any release opens."""
     grid, error = solution["grid"], solution["error"]
     entries = {name: solution[name] for name in (*_ARRAYS, *_SCALARS)}
     entries = {name: v.detach().cpu().numpy() if is_tensor(v) else v for name, v in entries.items()}
+    entries |= grid_entries(grid, solution["t"])
+    is_old = grid.ndim == 2 and is_plain(grid) and np.isfinite(solution["t"])
+    if is_old:
+        entries["boundary"] = entries["boundary"][:, 0]
     with new_file(path, overwrite) as file:
         np.savez_compressed(
             file,
-            format_version=FORMAT_VERSION,
-            x=grid.x,
-            y=grid.y,
-            ranges=np.array(grid.ranges),
-            boundary=np.array([str(kind) for kind in grid.boundary]),
+            format_version=1 if is_old else FORMAT_VERSION,
             labels=np.array(solution["labels"] or (), dtype=str),
             error=np.nan if error is None else error,
             **entries,
@@ -42,27 +42,25 @@ def read_solution(path: str | os.PathLike[str]) -> dict[str, Any]:
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
             version = int(stored["format_version"])
-            if version == FORMAT_VERSION:
-                return _version_1(stored)
-    except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            if 1 <= version <= FORMAT_VERSION:
+                return _arguments(stored)
+    except (LookupError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise ValueError(
             f"{path} is damaged, or is not a saved solution ({error}). Give a file that "
             "Solution.save wrote."
         ) from None
     raise ValueError(
-        f"{path} has format version {version}, and this release reads version {FORMAT_VERSION}. "
+        f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
         "Upgrade pde-nn."
     )
 
 
-def _version_1(stored: Any) -> dict[str, Any]:
+def _arguments(stored: Any) -> dict[str, Any]:
     entries = {name: stored[name] for name in _ARRAYS}
     entries |= {name: kind(stored[name]) for name, kind in _SCALARS.items()}
-    x_kind, y_kind = (k if k in BOUNDARIES else float(k) for k in stored["boundary"].tolist())
-    x_range, y_range = stored["ranges"]
-    grid = Grid(x_range, y_range, (len(stored["x"]), len(stored["y"])), (x_kind, y_kind))
+    grid = grid_from(stored)
     u, snapshots, times = entries["u"], entries["snapshots"], entries["times"]
-    if u.shape[-2:] != grid.shape or snapshots.shape != (len(times), *u.shape):
+    if u.shape[-grid.ndim :] != grid.shape or snapshots.shape != (len(times), *u.shape):
         raise ValueError("its arrays do not fit its grid")
     error = float(stored["error"])
     labels = tuple(stored["labels"].tolist()) or None

@@ -166,8 +166,8 @@ def test_saving_never_overwrites_unasked(tmp_path):
 
 def test_a_foreign_damaged_or_newer_file_is_refused(tmp_path):
     np.savez(tmp_path / "foreign.npz", u=[1])
-    np.savez(tmp_path / "newer.npz", format_version=2)
+    np.savez(tmp_path / "newer.npz", format_version=3)
     (tmp_path / "cut.npz").write_bytes(STORED.read_bytes()[:900])
-    for name, message in [("foreign", "not a saved"), ("cut", "damaged"), ("newer", "version 2")]:
+    for name, message in [("foreign", "not a saved"), ("cut", "damaged"), ("newer", "version 3")]:
         with pytest.raises(ValueError, match=message):
             Solution.load(tmp_path / f"{name}.npz")
