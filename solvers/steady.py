@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Array, like, no_gradients, to_numpy
+from .arrays import Array, is_tensor, like, no_gradients, to_numpy
 from .driver import choose_template
 from .engines.settled import Settled
 from .equation.paths import array_notes
@@ -51,7 +51,9 @@ def steady_state(
             "of it, or use solve."
         )
     _check_size(grid.shape)
-    template, notes = choose_template(problem, grid, device, dtype), []
+    wanted, notes = choose_template(problem, grid, device, dtype), []
+    # Whether a state lasts is too fine a question for float32.
+    template = wanted.cpu().double() if is_tensor(wanted) else wanted
     if is_open(grid) and pad is None:
         mesh = widening_mesh(plane(grid), _margin(problem, grid, template))
         notes = array_notes(problem, np.array(sides(plane(grid)), object) == "open")
@@ -59,7 +61,7 @@ def steady_state(
         mesh = padded_mesh(plane(grid), pad or 0)
     _check_size(mesh.shape[: grid.ndim])
     settled = Settled(problem, _closed(mesh, problem), template)
-    u, tables = as_given(settled.window(), grid), settled.tables
+    u, tables = like(as_given(settled.window(), grid), wanted), settled.tables
     for note in (*notes, *tables.notes.values()):
         warnings.warn(note, stacklevel=2)
     rates = tables.in_user_units(Rates(tables.drift(0.0), tables.diffusivity(0.0)))

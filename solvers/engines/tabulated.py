@@ -109,7 +109,7 @@ class Tabulated(Meshed):
 
     def tolerance(self, from_cells: int, cell_share: float) -> Tolerance:
         """By default it falls as the square of the spacing, on grids finer than `from_cells`."""
-        rtol = DEFAULT_RTOL * min(1, from_cells / min(max(self.task.grid.shape), 4096)) ** 2
+        rtol = DEFAULT_RTOL * min(1, from_cells / min(max(self.task.grid.shape), 1024)) ** 2
         rtol *= 4 if self.detail.found else 1  # averaging a jump costs more than that
         if self.averaged.itemsize == 4:
             rtol = max(rtol, 1e-5)
@@ -178,7 +178,9 @@ class Tabulated(Meshed):
             self.has_jump or tables.has_detail or (problem.held and not integrals.diffusion.any())
         )
         if not (smearing or expected):
-            smearing = accuracy.sharpening_note(answer, self.known, self.task.problem.grid)
+            smearing = accuracy.sharpening_note(
+                answer, self.known, self.task.grid, problem.ndim or 2
+            )
         return Outcome(
             frames,
             *self.last_coefficients(),

@@ -76,7 +76,7 @@ def widening_mesh(grid: Grid, windows: float) -> Mesh:
     """The mesh with a margin of so many windows, in cells that widen steadily."""
     margins = []
     for cells, pair in zip(grid.shape, sides(grid), strict=True):
-        growth = min(0.1, 8 / cells)
+        growth = min(0.1, 14 / cells)
         count = math.ceil(math.log1p(windows * cells * growth) / growth) + 3
         # The widening sets in smoothly, lest it be seen as a jump.
         gaps = np.exp(growth * np.logaddexp(0, np.arange(count) - 4.0) * (np.arange(count) > 0))

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array, to_numpy
 from ..backends.kernels import Weights
 from ..equation.rates import Rates
-from ..grid.cells import FEWEST_CELLS, Grid, plane, resized
+from ..grid.cells import FEWEST_CELLS, Grid, resized
 from ..grid.interpolation import lagrange_weights
 from ..grid.mesh import Mesh
 from ..grid.resampling import widened
@@ -151,21 +151,21 @@ def erasure_note(start: np.ndarray, integrals: RateIntegrals, scheme: Smearing) 
     return []
 
 
-def sharpening_note(u: np.ndarray, start: np.ndarray, grid: Grid | None) -> list[str]:
+def sharpening_note(u: np.ndarray, start: np.ndarray, grid: Grid, ndim: int) -> list[str]:
     """A warning if smooth known values have grown detail that the cells cannot hold."""
     size = np.maximum(np.ptp(u, axis=(1, 2)), np.ptp(start, axis=(1, 2)))[:, None, None]
     size = size + 1e-6 * np.abs(u).max() + 1e-300
     for axis in (1, 2):
-        if grid is None or u.shape[axis] < 4 * FEWEST_CELLS:
+        if u.shape[axis] < 4 * FEWEST_CELLS:
             continue
         kinks, before = (np.abs(np.diff(each, 4, axis)) / size for each in (u, start))
         if grid.obstacles is not None:
-            near = widened(plane(grid).blocked, 2).take(range(2, u.shape[axis] - 2), axis - 1)
+            near = widened(grid.blocked, 2).take(range(2, u.shape[axis] - 2), axis - 1)
             kinks, before = kinks * ~near, before * ~near
         if kinks.max() > _SHARP > 2 * before.max():
             _, i, j = np.unravel_index(kinks.argmax(), kinks.shape)
             place = f"x={grid.x[i + 2 * (axis == 1)]:.3g}"
-            place += f", y={grid.y[j + 2 * (axis == 2)]:.3g}" if grid.ndim == 2 else ""
+            place += f", y={grid.y[j + 2 * (axis == 2)]:.3g}" if ndim == 2 else ""
             return [
                 f"The answer grows detail finer than a cell, as at {place}. Values "
                 "within a few cells of such a place are rough. Use a finer grid."

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..backends.banded import Forcing, Series
 from ..grid.bases import Basis
-from .exponential import Spectrum
+from .exponential import Spectrum, lasting_turn
 
 
 class Collocation:
@@ -18,7 +18,7 @@ class Collocation:
         self._along = np.ascontiguousarray(y.derivatives.swapaxes(1, 2))
         self._weights = np.array([drift[0], diffusivity[0], drift[1], diffusivity[1]])
         self.spectrum = Spectrum(
-            float((x.turning * abs(drift[0]) + y.turning * abs(drift[1])).max()),
+            float(np.max(sum(map(lasting_turn, (x.turning, y.turning), abs(drift), diffusivity)))),
             float((x.damping * diffusivity[0] + y.damping * diffusivity[1]).max()),
         )
 

@@ -17,8 +17,8 @@ from ..backends.stencil import Stencil
 from ..equation.tables import Coefficients
 from ..grid.mesh import Axis, Mesh
 from .cross import mixed_derivative
-from .exponential import Spectrum
-from .faces import Faces
+from .exponential import Spectrum, lasting_turn
+from .faces import DEPTH, Faces
 from .fluxes import FittedFluxes
 
 UPWIND = Stencil.centred(3, dissipation_radius=3)
@@ -54,10 +54,11 @@ class Generator:
 def spectrum(mesh: Mesh, drift: Array, diffusivity: Array) -> Spectrum:
     """An estimate of a generator's, at less cost than making one."""
     turning, damping, diffusing = (float(np.max(each)) for each in UPWIND.symbol)
-    speed = np.abs(to_numpy(drift)).sum(axis=0)
+    speeds = np.abs(to_numpy(drift))
     (x, y), (across, along) = to_numpy(diffusivity), (a.spacing / a.widths for a in mesh.axes)
-    stiffness = x * across[:, None] ** 2 + y * along**2
-    return Spectrum(turning * speed.max(), largest(2 * damping * speed + diffusing * stiffness))
+    x, y = x * across[:, None] ** 2, y * along**2
+    turns = lasting_turn(turning, speeds[0], x) + lasting_turn(turning, speeds[1], y)
+    return Spectrum(largest(turns), largest(2 * damping * speeds.sum(0) + diffusing * (x + y)))
 
 
 class Differences:
@@ -75,6 +76,11 @@ class Differences:
             Faces(axis, free if blocked.any() else free[:, :1])
             for axis, free in zip(mesh.axes, (self.free, self.free.T), strict=True)
         ][:ndim]
+        # All but the far rim of each margin, which is no part of the problem.
+        self._inner = tuple(
+            slice(min(len(a.before), DEPTH + 3), a.size - min(len(a.after), DEPTH + 3))
+            for a in mesh.axes
+        )
         self._fluxes: dict[int, tuple[np.ndarray, FittedFluxes]] = {}
         self._mixed: dict[Offset, Array] | None = None
 
@@ -109,14 +115,15 @@ class Differences:
         weights[0, 0] = gain - decay
         # Growth and decay that all cells share are taken in parts, as turning is.
         rates = to_numpy(decay)[self.free]
-        turning = spectrum(self.mesh, drift, given.diffusivity).turning
+        damped = given.diffusivity * (given.cross is None)  # a singular G spares some waves
+        turning = spectrum(self.mesh, drift, damped).turning
         turning += max(3 * rates.min(), -6 * rates.min())
         return Generator(
             Banded(weights, self.ndim),
             inflows,
             Spectrum(turning, reach),
             free,
-            max(largest(gain), 0.0),
+            max(largest(gain[self._inner]), 0.0),
         )
 
     def _gain(
@@ -124,7 +131,12 @@ class Differences:
     ) -> Array:
         """The rate at which a level field changes. For values it is 0, but at held edges."""
         if self.conservative:
-            return sum(weights.values())
+            # Written so that terms cancel exactly, lest rounding in stiff ones leak mass.
+            xp = namespace(free)
+            given = {k: xp.roll(each, k, (0, 1)) for k, each in weights.items()}
+            lost = sum(given.values())
+            noise = 100 * xp.finfo(free.dtype).eps * sum(abs(each) for each in given.values())
+            return sum(weights[k] - given[k] for k in weights) + lost * (abs(lost) > noise)
         gain = 0 * free
         for (axis, side), rates in inflows.items():
             (gain.T if axis else gain)[[-1, -2] if side else [0, 1]] -= rates

@@ -19,7 +19,7 @@ FORCING_TIMES = 0.5 + np.array([-1, -((3 / 7) ** 0.5), 0, (3 / 7) ** 0.5, 1]) / 
 
 
 class Spectrum(NamedTuple):
-    """The fastest that an operator turns any wave, and damps any."""
+    """The fastest that an operator turns any wave that lasts, and damps any."""
 
     turning: float
     damping: float
@@ -28,6 +28,15 @@ class Spectrum(NamedTuple):
         """About how many a step needs."""
         parts = max(1.0, dt * self.turning / _MOST_TURN[8])
         return 1.5 * dt * self.turning + math.sqrt(13 * parts * dt * self.damping) + 6 * parts
+
+
+def lasting_turn(fastest: float, speed: np.ndarray, diffusivity: np.ndarray) -> np.ndarray:
+    """Each cell's turning along one axis, given the wavenumber that turns `fastest`.
+
+    Waves that are damped faster than they turn make no terms grow, so they do not count.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        return speed * np.minimum(fastest, speed / (2 * diffusivity + 1e-300))
 
 
 class Operator(Protocol):

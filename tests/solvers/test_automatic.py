@@ -106,7 +106,9 @@ def test_a_pulse_in_the_margin_is_seen():
     equation = TransportEquation(
         (1, 0), "0, 5 * (0.5 < t < 0.52) * (x > 1.05)", terminal="cos(3*y)"
     )
-    assert solve(equation, square((32, 24)))([0.9, 0]) == pytest.approx(exp(-2.25), abs=0.003)
+    with pytest.warns(UserWarning, match="finer than a cell"):  # the pulse leaves a front 0.02 wide
+        solution = solve(equation, square((32, 24)))
+    assert solution([0.9, 0]) == pytest.approx(exp(-2.25), abs=0.003)
 
 
 def test_no_value_crosses_a_line_without_noise():

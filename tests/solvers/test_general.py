@@ -125,7 +125,7 @@ CASES = {
     ),
     "mass speeds up and leaves": (
         Equation("1 + x", density="1 / (1 + x)^2"),
-        lambda cells: line(2, (lambda x, t: exp(t), "outflow"))(4 * cells),
+        lambda cells: line(2, (lambda x, t: exp(t), "outflow"))(8 * cells),
         lambda x: np.e / (1 + x) ** 2,
         1.9,
         2e-4,
