@@ -47,6 +47,13 @@ class Sweep(Sequence[Solution]):
         """The measures of each solution."""
         return [solution.smoothness() for solution in self]
 
+    def to_xarray(self) -> Any:
+        """As `Solution.to_xarray`, along a first dimension `sigma`: the numbers, or else names."""
+        from .solution.export import along_sigma
+
+        marks = self.sigmas if all(map(is_number, self.sigmas)) else self.names
+        return along_sigma([solution.to_xarray() for solution in self], marks)
+
     def plot(self, kind: str = "field", *, ax: Any = None, **options: Any) -> "Figure":
         """Draw the solutions side by side on one colour scale; as `Solution.plot`.
 

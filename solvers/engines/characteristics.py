@@ -78,7 +78,7 @@ def _check_suited(task: Task) -> None:
     sigma = problem.sigma.components(origin, origin, 0.0) if problem.sigma.is_constant else [1]
     if any(needs_gradient(each) or each != 0 for each in sigma):
         raise UnsuitedError("sigma is not 0.")
-    if problem.start.arrays or problem.velocity.arrays or problem.time_samples:
+    if any(each.arrays or each.measured for each in problem.coefficients) or problem.time_samples:
         raise UnsuitedError("Arrays and time samples are not known between their points.")
     if task.pad is not None:
         raise UnsuitedError("pad= sets a margin, and paths have none.")

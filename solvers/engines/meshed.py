@@ -47,7 +47,9 @@ class Meshed:
                     self.mesh, notes, paths = mesh, more, ahead
                 elif not more:
                     self.mesh = narrower(grid, self.mesh, mesh)
-            self._notes = array_notes(problem, (paths.beyond > 0.5).any(axis=2)) + notes
+            self._notes = (
+                array_notes(problem, (paths.beyond > 0.5).any(axis=2), self.mesh.visited) + notes
+            )
         if box is not None:  # no mass lies beyond, to come in
             self.mesh = self.mesh.closed("outflow")
         self.sampler = self._sampler()

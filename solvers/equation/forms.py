@@ -13,6 +13,7 @@ from ..arrays import Array, is_tensor, like, namespace, no_gradients, to_numpy
 from ..grid import Grid
 from ..grid.cells import plane
 from ..grid.interpolation import Interpolant
+from ..grid.labelled import is_labelled
 
 _KINDS = "Give a number, an array on the grid, a formula or a function of (x, y)."
 
@@ -47,19 +48,21 @@ class Table(Form):
 
     def __init__(self, name: str, values: Array, grid: Grid | None, carried: bool = True) -> None:
         """Unless it is `carried` outward, it is 0 beyond the window."""
-        ndim = grid.ndim if grid else min(values.ndim, 2)
-        if values.ndim > ndim + 1 or (grid and values.shape[-ndim:] != grid.shape):
-            cells = grid.shape if grid else "(nx, ny)"
-            raise ValueError(
-                f"{name} has shape {tuple(values.shape)}, but the grid has {cells} cells. "
-                "Give an array of that shape, indexed [x, y], or a stack of them, such as one of "
-                "shape (2, nx, ny) for a velocity."
-            )
         self.name, self.grid, self.carried = name, grid and plane(grid), carried
-        self.stacked = values.ndim > ndim
+        self.values = values
+        if grid is None:  # only a grid tells which axes are cells
+            return
+        if values.ndim > grid.ndim + 1 or values.shape[-grid.ndim :] != grid.shape:
+            raise ValueError(
+                f"{name} has shape {tuple(values.shape)}, but the grid has {grid.shape} cells. "
+                "Give an array of that shape, indexed [x, y], or a stack of them, such as one of "
+                "shape (2, nx, ny) for a velocity. A time axis also comes before the cells; known "
+                "values have none."
+            )
+        self.stacked = values.ndim > grid.ndim
         self.values = values if self.stacked else values[None]
-        if self.grid and ndim == 1:
-            self.values = namespace(values).stack([self.values] * self.grid.shape[1], -1)
+        if grid.ndim == 1:
+            self.values = namespace(values).stack([self.values] * plane(grid).shape[1], -1)
         self.count = len(self.values)
         self._interpolant: Interpolant | None = None
 
@@ -100,18 +103,18 @@ def _cell_indices(along: np.ndarray, axis: int, grid: Grid) -> np.ndarray | None
 
 
 class Profile(Form):
-    """An array along one side of the grid, which runs along `axis`."""
-
-    count = 1
+    """(cells,) or (fields, cells) values along one side of the grid, which runs along `axis`."""
 
     def __init__(self, values: Array, axis: int, grid: Grid) -> None:
-        self.values, self.axis, self.centres = values, axis, (grid.x, grid.y)[axis]
+        self.axis, self.centres = axis, (grid.x, grid.y)[axis]
+        self.values = values.reshape(-1, len(self.centres))
+        self.count = len(self.values)
 
     def __call__(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
         place = np.interp((x, y)[self.axis], self.centres, np.arange(len(self.centres)))
         first = place.astype(np.intp).clip(0, len(self.centres) - 2)
         share = like(place - first, self.values)
-        return [(1 - share) * self.values[first] + share * self.values[first + 1]]
+        return list((1 - share) * self.values[:, first] + share * self.values[:, first + 1])
 
 
 class Function(Form):
@@ -210,7 +213,7 @@ def entries(given: Any, shape: tuple[int, ...] | None) -> Any:
     if isinstance(given, tuple | list):
         rows = [isinstance(row, tuple | list) and len(row) == 2 for row in given]
         return [*given[0], *given[1]] if rows == [True, True] else given
-    whole = tuple(getattr(given, "shape", ()))
+    whole = () if is_labelled(given) else tuple(getattr(given, "shape", ()))
     fits = len(whole) in (2, 4) if shape is None else whole != shape and whole[2:] in ((), shape)
     return [*given[0], *given[1]] if whole[:2] == (2, 2) and fits else given
 

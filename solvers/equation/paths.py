@@ -6,10 +6,11 @@ from functools import cache, partial
 import numpy as np
 
 from ..arrays import Array, to_numpy
-from ..grid.cells import Grid, blocked_at
+from ..grid.cells import Grid, blocked_at, plane
 from ..grid.edges import Boundary, sides_of
 from ..grid.margin import Excursions
 from .coefficient import Coefficient
+from .measured import outrun
 from .timeline import smooth_pieces
 from .transport import Problem
 
@@ -187,10 +188,11 @@ class _Spread:
         return np.sqrt(variance.clip(0, (_FARTHEST * cells.min()) ** 2))
 
 
-def array_notes(problem: Problem, crossed: Array) -> list[str]:
+def array_notes(problem: Problem, crossed: Array, reached: Array = None) -> list[str]:
     """An array says nothing past the window. That matters unless it is level along the edge.
 
-    `crossed[axis, side]` says whether paths leave through that open edge.
+    `crossed[axis, side]` says whether paths leave through that open edge. A measured field ends
+    where its coordinates do, which is held against the box that paths `reached`.
     """
 
     def varies(values: np.ndarray) -> bool:
@@ -199,10 +201,26 @@ def array_notes(problem: Problem, crossed: Array) -> list[str]:
         uneven = [(np.ptp(rim, axis=(1, 2)) > tolerance).any() for rim in rims]
         return bool((crossed.ravel() & uneven).any())
 
-    return [
+    return _beyond_measurements(problem, crossed, reached) + [
         f"{coefficient.name} is an array, and paths leave through an open edge along which it "
         "varies. Its edge values stand in for what lies beyond, so the answer near there is a "
         "guess. Give a formula or a function, or another boundary."
         for coefficient in problem.coefficients
         if coefficient.carried and any(varies(to_numpy(values)) for values in coefficient.arrays)
+    ]
+
+
+def _beyond_measurements(problem: Problem, crossed: Array, reached: Array) -> list[str]:
+    box = np.full((2, 2), np.inf) * [-1, 1] if reached is None else np.array(reached)
+    if problem.grid is not None:
+        window = np.array(plane(problem.grid).ranges)
+        # Where the paths were not followed, half a window stands for their reach.
+        box = np.where(np.isfinite(box), box, window + np.diff(window) * [-0.5, 0.5])
+        box = np.where(crossed, box, window.mean(1, keepdims=True))
+    return [
+        f"Paths go beyond the coordinates of {each.name}, across an edge along which it varies. "
+        "Its edge values stand in there, so the answer is in part a guess. Give a wider field, or "
+        "a grid with another boundary."
+        for each in problem.coefficients
+        if each.carried and outrun(each.measured, box)
     ]

@@ -26,20 +26,24 @@ def smooth_pieces(
     A step sees them at a few times only. So they are scanned here, on a grid or at (2, n) points,
     at uneven times that no oscillation can hide between. A piece is halved until the polynomial
     through `nodes` of its times fits it. That leaves each jump alone in a piece of next to no
-    width. At the further points `beyond`, the coefficients need not be finite.
+    width. At the further points `beyond`, the coefficients need not be finite. One that knows its
+    kinks is cut at them, and needs no scan.
     """
     duration = problem.duration
     if problem.steady or problem.time_samples:
         return np.linspace(0, duration, problem.time_samples or 2)
+    kinks = _known_kinks(problem)
+    if not (unknown := [each for each in problem.changing if each.kinks is None]):
+        return np.array([0.0, *kinks, duration])
     inner = _probes(where) if isinstance(where, Grid) else where
     x, y = inner if beyond is None else np.hstack([inner, beyond])
     count = inner.shape[1]
 
     def evaluate(s: float) -> np.ndarray:
-        values = np.concatenate([c.sample(x, y, problem.time(s)) for c in problem.changing])
+        values = np.concatenate([c.sample(x, y, problem.time(s)) for c in unknown])
         if np.isfinite(values).all():
             return values
-        for coefficient in problem.changing:
+        for coefficient in unknown:
             coefficient.finite_sample(x[:count], y[:count], problem.time(s))
         return np.where(np.isfinite(values), values, 0.0)
 
@@ -62,20 +66,31 @@ def smooth_pieces(
         size = np.maximum(size, np.abs(known).max(axis=0))
         return width < INSTANT * duration or bool((np.abs(seen) <= _TOLERANCE * size).all())
 
-    edges, pending = [0.0], [duration]
+    edges, pending = [0.0], [duration, *kinks[::-1]]
     while pending:
         if fits(edges[-1], pending[-1]):
             edges.append(pending.pop())
             at.cache_clear()
         else:
             pending.append((edges[-1] + pending[-1]) / 2)
-        if len(edges) > MAX_PIECES * min(1.0, 0.1 + 10 * edges[-1] / duration):
+        if len(edges) - len(kinks) > MAX_PIECES * min(1.0, 0.1 + 10 * edges[-1] / duration):
             raise ValueError(
                 f"The coefficients change too fast near t={problem.time(edges[-1]):g}: following "
                 f"them would pass the limit of {MAX_PIECES:,} pieces of time. Smooth them, "
                 "shorten end_time, or set time_samples."
             )
-    return np.array(_joined(edges, fits))
+    return np.union1d(_joined(edges, fits), kinks)
+
+
+def _known_kinks(problem: Problem) -> list[float]:
+    """The rising times s, short of both ends, of the frames of any coefficient."""
+    kinks = [each.kinks for each in problem.changing if each.kinks is not None]
+    times, least = (
+        np.sort(problem.time(np.concatenate([[], *kinks]))),
+        10 * INSTANT * problem.duration,
+    )
+    times = times[(times > least) & (times < problem.duration - least)]
+    return times[np.diff(times, prepend=0) > least].tolist()
 
 
 def _joined(edges: list[float], fits: Callable[[float, float], bool]) -> list[float]:

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ import numpy as np
 from ..arguments import check_count, check_number, is_number, require
 from ..arrays import Array
 from ..grid import Grid
-from ..grid.cells import is_plain, sides
+from ..grid.cells import is_plain, plane, sides
 from ..grid.interpolation import lagrange_weights
 from ..limits import MAX_VALUES
 from .coefficient import Coefficient
+from .frames import Scope
 from .terms import Covariance, Density, HeldValue, Release, Sigma, Single, Velocity
 
 FORMS = ("terminal", "initial", "density")
@@ -29,7 +31,9 @@ class TransportEquation:
     - `density`: ∂p/∂t + ∇·(Fp) = ∇²:(Dp) − kp + s, which keeps mass. The answer is p(·, end_time).
 
     A coefficient is a number, an array on the grid, a formula, or a function of `(x, y)`; on a
-    line, of `x`. A function that also names a parameter `t` depends on time.
+    line, of `x`. A function that also names a parameter `t` depends on time. So does an array with
+    a time axis before its cells, which runs evenly from 0 to `end_time`. An xarray object is
+    interpolated from its own coordinates.
 
     Args:
         velocity: F, a pair; on a line, one value.
@@ -95,19 +99,21 @@ class Problem:
         self.grid, self.ndim = grid, grid.ndim if grid else ndim
         self.form = next(name for name in FORMS if getattr(equation, name) is not None)
         self.conservative = self.form == "density"
-        where = grid, self.ndim
+        known, supply = (Density, Release) if self.conservative else (Coefficient, Coefficient)
+        at_start = Scope(self.duration, self.time(0.0))
+        self.start = known(self.form, getattr(equation, self.form), grid, self.ndim, at_start)
+        scope = Scope(self.duration, fields=cache(partial(_count_fields, self.start)))
+        where = grid, self.ndim, scope
         self.velocity = Velocity("velocity", equation.velocity, *where)
         self.sigma = Sigma("sigma", equation.sigma, *where)
         self.covariance = Covariance(self.sigma)
-        known, supply = (Density, Release) if self.conservative else (Coefficient, Coefficient)
-        self.start = known(self.form, getattr(equation, self.form), *where)
         self.source = (
             None if _absent(equation.source) else supply("source", equation.source, *where)
         )
         self.decay = None if _absent(equation.decay) else Single("decay", equation.decay, *where)
         # By (axis, side).
         self.held = {
-            (axis, side): HeldValue(kind, axis, side, grid)
+            (axis, side): HeldValue(kind, axis, side, grid, scope)
             for axis, pair in enumerate(sides(grid) if grid else ())
             for side, kind in enumerate(pair)
             if grid and not isinstance(kind, str)
@@ -115,6 +121,11 @@ class Problem:
         rates = [self.velocity, self.sigma, self.source, self.decay, *self.held.values()]
         self.coefficients = [each for each in (*rates, self.start) if each is not None]
         self._changing = [each for each in rates if each is not None and each.depends_on_time]
+        if len(origins := set().union(*(each.origins for each in self.coefficients))) > 1:
+            raise ValueError(
+                f"The fields begin on different dates ({', '.join(sorted(map(str, origins)))}), "
+                "and t = 0 can be only one. Cut them to begin together, with .sel or .interp."
+            )
         self.steady = not self._changing
         self.time_samples = None if self.steady else equation.time_samples
 
@@ -171,6 +182,17 @@ class Problem:
         if not all(part.count for part in self.sigma.parts):
             self.sigma.sample(x, y, t)  # only a call tells whether a function gives a matrix
         return found
+
+
+def _count_fields(known: Coefficient) -> int:
+    """Only a call tells how many a function gives."""
+    if not all(part.count for part in known.parts):
+        axes = (plane(known.grid).x, plane(known.grid).y) if known.grid else ([0.0], [0.0])
+        x, y, t = *np.meshgrid(*axes, indexing="ij"), known.scope.instant or 0.0
+        if "torch" in sys.modules:
+            known.find_tensors(x, y, t, None)
+        known.sample(x, y, t)
+    return sum(part.count for part in known.parts)
 
 
 def _absent(given: Any) -> bool:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ..arguments import is_count, is_number, per_axis, require
 from ..arrays import Array, namespace
 from ..limits import MAX_CELLS, MAX_LINE
 from .edges import Boundary, Held, Side, checked_boundary, sides_of
+from .labelled import is_labelled
 from .obstacles import Obstacles
 
 FEWEST_CELLS = 4
@@ -59,7 +60,9 @@ class Grid:
             obstacles=obstacles,
         )
         if obstacles is not None:
-            vars(self)["_walls"] = Obstacles(obstacles, self.ranges, cells)
+            vars(self)["_walls"] = Obstacles(
+                obstacles, self.ranges, cells, [k == "periodic" for k in self.boundary]
+            )
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Grid):
@@ -174,9 +177,10 @@ def resized(grid: Grid, shape: tuple[int, ...]) -> Grid:
     """The same window, edges and obstacles, with another number of cells."""
 
     def side(given: Side, cells: int) -> Side:
-        if not isinstance(given, Held) or getattr(given.given, "ndim", 0) == 0:
+        if not _is_array(given) or given.given.ndim == 0 or grid.ndim == 1:
             return given
-        return Held(given.given[((np.arange(cells) + 0.5) * len(given.given) / cells).astype(int)])
+        nearest = (np.arange(cells) + 0.5) * given.given.shape[-1] / cells
+        return Held(given.given[..., nearest.astype(int)])
 
     alongs = (shape[1], shape[0]) if grid.ndim == 2 else (1,)
     pairs = [
@@ -227,9 +231,15 @@ def point_shape(points: Any, ndim: int) -> tuple[int, ...]:
     return shape if ndim == 1 and len(shape) < 2 else shape[:-1]
 
 
+def _is_array(side: Side) -> TypeGuard[Held]:
+    return isinstance(side, Held) and hasattr(side.given, "ndim") and not is_labelled(side.given)
+
+
 def _across(side: Side) -> Side:
-    is_array = isinstance(side, Held) and hasattr(side.given, "ndim")
-    return Held(side.given.reshape(())) if is_array and isinstance(side, Held) else side
+    if not _is_array(side) or side.given.ndim == 0:
+        return side
+    values = side.given[..., 0] if side.given.shape[-1] == 1 else side.given
+    return Held(namespace(values).stack([values] * FEWEST_CELLS, -1))
 
 
 def _checked_shape(shape: Any, ndim: int) -> tuple[int, ...]:

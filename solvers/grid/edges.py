@@ -10,6 +10,7 @@ import numpy as np
 from ..arguments import check_name, is_number, per_axis, require
 from ..arrays import to_numpy
 from ..formula import Formula
+from .labelled import is_labelled
 
 BOUNDARIES = ("open", "periodic", "reflecting", "outflow")
 SIDE_NAMES = (("left", "right"), ("bottom", "top"))
@@ -28,6 +29,8 @@ class Held:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Held):
             return NotImplemented
+        if is_labelled(self.given) or is_labelled(other.given):
+            return is_labelled(self.given) and self.given.equals(other.given)
         if hasattr(self.given, "ndim") and hasattr(other.given, "ndim"):
             return np.array_equal(to_numpy(self.given), to_numpy(other.given))
         return type(self.given) is type(other.given) and self.given == other.given
@@ -37,7 +40,7 @@ class Held:
 
     def __repr__(self) -> str:
         shape = tuple(getattr(self.given, "shape", ()))
-        return f"<{shape[0]} values>" if shape else repr(self.given)
+        return f"<{' × '.join(map(str, shape))} values>" if shape else repr(self.given)
 
 
 Side: TypeAlias = str | float | Held
@@ -56,7 +59,7 @@ def checked_boundary(boundary: Any, shape: tuple[int, ...]) -> tuple[Boundary, .
         given = {check_name("side", str(k).lower(), known): v for k, v in boundary.items()}
         pairs = [tuple(given.get(name, "open") for name in pair) for pair in names]
     else:
-        items = per_axis(boundary)
+        items = (boundary,) * 2 if is_labelled(boundary) else per_axis(boundary)
         if len(shape) == 1 and len(items) == 2:
             items = (items,)  # on a line, a pair is its two ends
         require(len(items) == len(shape), "boundary", boundary, _REMEDY)
@@ -81,12 +84,13 @@ def _side(given: Any, cells: int) -> Side:
         return float(given)
     if isinstance(given, str):
         return _named_side(given)
-    if callable(given):
+    if callable(given) or is_labelled(given):
         return Held(given)
     given = np.array(given) if isinstance(given, list | tuple) else given
     is_array = hasattr(given, "ndim") and not isinstance(given, np.generic)
     require(is_array, "boundary", given, _REMEDY)
-    fits = tuple(given.shape) in ((), (cells,)) and np.isfinite(to_numpy(given)).all()
+    along = cells == 1 or tuple(given.shape[-1:]) in ((), (cells,))  # a line's end needs no axis
+    fits = along and given.ndim <= 3 and 0 not in given.shape and np.isfinite(to_numpy(given)).all()
     require(fits, "boundary", given, f"Give a finite value for each of that side's {cells} cells.")
     return Held(given)
 

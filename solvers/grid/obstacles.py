@@ -1,6 +1,7 @@
 """Cells that nothing enters."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from ..arguments import require
 from ..arrays import to_numpy
 from ..formula import Formula
+from .labelled import Window, check_cover, is_labelled, read, variables
+from .nodes import Nodes
 
 Ranges = Sequence[tuple[float, float]]
 _KINDS = "Give a formula such as 'hypot(x, y) < 0.2', a function, or an array of booleans."
@@ -16,7 +19,9 @@ _KINDS = "Give a formula such as 'hypot(x, y) < 0.2', a function, or an array of
 class Obstacles:
     """A cell is blocked if its centre is. The lattice of cells goes on beyond the window."""
 
-    def __init__(self, given: Any, ranges: Ranges, shape: tuple[int, ...]) -> None:
+    def __init__(
+        self, given: Any, ranges: Ranges, shape: tuple[int, ...], periodic: Sequence[bool]
+    ) -> None:
         self.ranges, self.shape = ranges, shape
         self._rule: Callable[..., Any] | None = None
         self._formula: Formula | None = None
@@ -25,6 +30,8 @@ class Obstacles:
             allowed = set("xy"[: len(shape)])
             remedy = f"Give one formula in {' and '.join(sorted(allowed))}: obstacles stand still."
             require(formula.variables <= allowed and formula.count == 1, "obstacles", given, remedy)
+        elif is_labelled(given):
+            self._rule = _labelled_rule(given, list(map(Window, ranges, shape, periodic)))
         elif callable(given):
             self._rule = given
         if self._rule or self._formula:
@@ -66,6 +73,22 @@ class Obstacles:
         else:
             values = self._rule(*centres) if self._rule else np.zeros(())
         return np.broadcast_to(_booleans(values), cells.shape[1:]).copy()
+
+
+def _labelled_rule(given: Any, windows: list[Window]) -> Callable[..., np.ndarray]:
+    field = read("obstacles", variables("obstacles", given), windows, len(windows))
+    masks, axes = _booleans(field.values()), field.axes or ()
+    if (masks != masks[0, 0]).any():
+        raise ValueError(
+            "obstacles changes in time or along another dimension, but obstacles stand still. "
+            "Reduce that dimension, as .any('time') does."
+        )
+    check_cover("obstacles", axes, [window.centres for window in windows])
+    return partial(_nearest, masks[0, 0].copy(), axes)
+
+
+def _nearest(mask: np.ndarray, axes: Sequence[Nodes], *places: np.ndarray) -> np.ndarray:
+    return mask[axes[0].nearest(places[0]), axes[1].nearest(places[-1])]
 
 
 def _booleans(values: Any) -> np.ndarray:

@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..equation.frames import Scope
 from ..equation.terms import HeldValue
 from ..grid.cells import Grid, plane, sides
 from ..grid.edges import SIDE_NAMES, Held
@@ -14,14 +14,16 @@ from ..grid.edges import SIDE_NAMES, Held
 _AS_VALUES = "values"
 
 
-def grid_entries(grid: Grid, t: float) -> dict[str, np.ndarray]:
+def grid_entries(grid: Grid, t: float, fields: int) -> dict[str, np.ndarray]:
     """A side that is neither a word, a number nor a formula is kept as its values at `t`."""
     entries = dict(zip("xy", (grid.x, plane(grid).y)[: grid.ndim], strict=False))
-    words = []
+    words, scope = [], Scope(t if 0 < t < np.inf else 1.0, t, lambda: fields)
     for axis, pair in enumerate(sides(grid)):
         for side, kind in enumerate(pair):
             if isinstance(kind, Held) and not isinstance(kind.given, str):
-                entries[SIDE_NAMES[axis][side]] = _held_values(kind, axis, side, grid, t)
+                entries[SIDE_NAMES[axis][side]] = _along(
+                    HeldValue(kind, axis, side, grid, scope), grid, t
+                )
                 words.append(_AS_VALUES)
             else:
                 words.append(kind.given if isinstance(kind, Held) else str(kind))
@@ -37,20 +39,14 @@ def grid_from(entries: Mapping[str, Any]) -> Grid:
     boundary = {}
     for axis, pair in enumerate(entries["boundary"]):
         for name, word in zip(SIDE_NAMES[axis], np.broadcast_to(pair, 2).tolist(), strict=True):
-            if word != _AS_VALUES:
-                boundary[name] = word
-            elif (values := entries[name]).ndim == 1:
-                boundary[name] = values
-            else:
-                along = centres[1 - axis] if len(centres) == 2 else np.zeros(1)
-                boundary[name] = partial(_each_field, axis=1 - axis, along=along, rows=values)
+            boundary[name] = entries[name] if word == _AS_VALUES else word
     shape = tuple(map(len, centres))
     return Grid(ranges[0], (*ranges, None)[1], shape, boundary, entries.get("obstacles"))
 
 
-def _held_values(kind: Held, axis: int, side: int, grid: Grid, t: float) -> np.ndarray:
+def _along(held: HeldValue, grid: Grid, t: float) -> np.ndarray:
     """(cells,), or (fields, cells) if the fields differ."""
-    held, flat = HeldValue(kind, axis, side, grid), plane(grid)
+    axis, side, flat = held.axis, held.side, plane(grid)
     x, y = (
         each.take([-side], axis) for each in np.meshgrid(flat.x, flat.y, indexing="ij", copy=False)
     )
@@ -60,9 +56,3 @@ def _held_values(kind: Held, axis: int, side: int, grid: Grid, t: float) -> np.n
     values = values.reshape(len(values), -1)[:, : None if grid.ndim == 2 else 1]
     values = np.where(np.isfinite(values), values, 0.0)  # a solve allows that only in an obstacle
     return values[0] if len(values) == 1 else values
-
-
-def _each_field(
-    x: np.ndarray, y: Any = None, *, axis: int, along: np.ndarray, rows: np.ndarray
-) -> list[np.ndarray]:
-    return [np.interp(x if y is None else (x, y)[axis], along, row) for row in rows]

@@ -97,6 +97,16 @@ class Solution:
 
         return animate(self, path, overwrite, **options)
 
+    def to_xarray(self) -> Any:
+        """An xarray Dataset of `u` and any `snapshots`, which serves as a coefficient again.
+
+        The dimensions are x and y, after `field` if there are several and `t` for the snapshots.
+        Obstacles are a coordinate. It needs `pip install pde-nn[xarray]`.
+        """
+        from .export import as_dataset
+
+        return as_dataset(vars(self))
+
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write a versioned .npz file, which `numpy.load` also opens."""
         from .storage import write_solution
@@ -118,7 +128,8 @@ class Solution:
         try:
             pickle.dumps(self.grid)
         except (pickle.PicklingError, AttributeError, TypeError, RuntimeError):
-            state["grid"] = grid_from(grid_entries(self.grid, self.t))
+            fields = math.prod(self.u.shape[: -self.grid.ndim])
+            state["grid"] = grid_from(grid_entries(self.grid, self.t, fields))
         return state
 
     def _interpolate(self) -> Interpolant:

@@ -1,5 +1,6 @@
 """Solutions as .npz files, written whole or not at all."""
 
+import math
 import os
 import zipfile
 import zlib
@@ -23,7 +24,7 @@ def write_solution(solution: dict[str, Any], path: str | os.PathLike[str], overw
     grid, error = solution["grid"], solution["error"]
     entries = {name: solution[name] for name in (*_ARRAYS, *_SCALARS)}
     entries = {name: v.detach().cpu().numpy() if is_tensor(v) else v for name, v in entries.items()}
-    entries |= grid_entries(grid, solution["t"])
+    entries |= grid_entries(grid, solution["t"], math.prod(entries["u"].shape[: -grid.ndim]))
     is_old = grid.ndim == 2 and is_plain(grid) and np.isfinite(solution["t"])
     if is_old:
         entries["boundary"] = entries["boundary"][:, 0]

@@ -100,7 +100,7 @@ def feynman_kac(
         value, error, steps = _refined(sampler, plan, starts, paths)
     else:
         value, error = _in_equal_steps(sampler, plan, starts, paths, steps)
-    for note in array_notes(problem, sampler.crossed):
+    for note in array_notes(problem, sampler.crossed, sampler.reached):
         warnings.warn(note, stacklevel=2)
     shape = (*points.shape[:-1], *([len(value)] if problem.start.has_field_axis else []))
     return PathEstimate(value.T.reshape(shape), error.T.reshape(shape), paths, steps)

@@ -34,6 +34,7 @@ class Sampler:
     def __init__(self, medium: Medium, noise: Noise) -> None:
         self.medium, self.noise = medium, noise
         self.crossed = np.zeros((2, 2), bool)
+        self.reached = np.full((2, 2), np.inf) * [1, -1]  # the box round all paths
 
     def tally(
         self, starts: np.ndarray, paths: int, times: np.ndarray, shadowing: Shadowing | None = None
@@ -86,6 +87,8 @@ class Sampler:
         if not np.isfinite(values).all():  # a device's values have not been checked yet
             x, y = to_numpy(walker.place)
             medium.problem.start.refuse(values, ~np.isfinite(values), x, y, medium.problem.time(0))
+        self.reached[:, 0] = np.minimum(self.reached[:, 0], to_numpy(walker.lowest))
+        self.reached[:, 1] = np.maximum(self.reached[:, 1], to_numpy(walker.highest))
         low, high = np.transpose(medium.ranges)
         past = np.column_stack([to_numpy(walker.lowest) < low, to_numpy(walker.highest) > high])
         self.crossed |= past & [[kind == "open"] for kind in medium.kinds]

@@ -59,7 +59,7 @@ class Walker:
             self.place, self.held = meet_walls(
                 self.medium, before, self.place, deviation, chance, self.held
             )
-        if any(coefficient.arrays for coefficient in self.problem.coefficients):
+        if any(each.arrays or each.measured for each in self.problem.coefficients):
             self.lowest = self.lowest.minimum(self.place.amin(1))
             self.highest = self.highest.maximum(self.place.amax(1))
 

@@ -1,0 +1,218 @@
+"""Reads xarray objects, without ever being the first to import xarray."""
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .nodes import Nodes, longitudes, round_a_period
+
+_LONGITUDE = r"(nav_)?lon(g|gitude)?s?|degrees?_?e(ast)?"
+_ROLES = {  # by a coordinate's name, or by one of its `_CLUES`
+    "x": f"x|easting|projection_x_coordinate|{_LONGITUDE}",
+    "y": r"y|northing|projection_y_coordinate|(nav_)?lat(itude)?s?|degrees?_?n(orth)?",
+    "t": r"t|times?|valid_time",
+}
+_CLUES = ("axis", "standard_name", "units")
+_PARTNERS = (("u", "v"), ("x", "y"), ("east", "north"))
+
+
+class Window(NamedTuple):
+    """One axis of the grid that a field is read for."""
+
+    edges: tuple[float, float]
+    cells: int
+    periodic: bool = False
+
+    @property
+    def centres(self) -> np.ndarray:
+        low, high = self.edges
+        return low + (np.arange(self.cells) + 0.5) * ((high - low) / self.cells)
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """A DataArray with every axis rising. One that it lacks has length 1."""
+
+    array: Any  # (time, component, x, y); it may still be on disk
+    axes: tuple[Nodes, Nodes] | None  # None if it has no coordinates, and no grid lends them
+    times: np.ndarray | None  # None if they are not given
+    origin: Any  # the date of t = 0, if the times are dates
+    stack: str | None  # the dimension of its components
+
+    def values(self, frames: slice = slice(None)) -> np.ndarray:
+        return np.ascontiguousarray(self.array[frames].values, dtype=np.float64)
+
+
+def is_labelled(value: object) -> bool:
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(value, xarray.DataArray | xarray.Dataset)
+
+
+def variables(name: str, given: Any, wants_pair: bool = False) -> Any:
+    """The DataArray that a Dataset means as `name`, or the pair of them. Anything else as it is."""
+    if not (is_labelled(given) and hasattr(given, "data_vars")):
+        return given
+    keys = [k for k in given.data_vars if given[k].ndim and not re.search("bnds|bounds", str(k))]
+    pairs = [pair for pair in permutations(keys, 2) if wants_pair and _are_partners(*pair)]
+    if name in given.variables:
+        return given[name]
+    if len(pairs) == 1:
+        return tuple(given[key] for key in pairs[0])
+    if len(keys) == 1 or keys == ["u", "snapshots"]:
+        return given[keys[0]]
+    example = "(ds['u'], ds['v']), the one along x first" if wants_pair else "ds['name']"
+    raise ValueError(
+        f"{name} is a Dataset with the variables {keys}. Say which is meant, as in {example}."
+    )
+
+
+def read(
+    name: str, array: Any, windows: Sequence[Window], ndim: int | None, wants_pair: bool = False
+) -> Labelled:
+    """Without a grid, `windows` is empty, and `ndim` may be unknown."""
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} holds {array.dtype}. Give a field of real numbers.")
+    array, dims, stack = _sorted_out(name, array, ndim)
+    if wants_pair and stack and _are_partners(*array[stack].values[[-1, 0]]):
+        array = array.isel({stack: slice(None, None, -1)})
+    axes: list[Nodes | None] = []
+    for role, window in zip("xy", [*windows, None, None], strict=False):
+        if (dim := dims.get(role)) is None:
+            axes.append(Nodes(np.zeros(1)))
+        elif dim in array.coords:
+            array, nodes = _nodes(name, array, dim, window)
+            axes.append(nodes)
+        elif window and array.sizes[dim] != window.cells:
+            raise ValueError(
+                f"{name} has {array.sizes[dim]} values along {dim!r} and no coordinates, but the "
+                f"grid has {window.cells} cells. Add them with .assign_coords({dim}=...)."
+            )
+        else:
+            axes.append(window and Nodes(window.centres))
+    times = origin = None
+    if (dim := dims.get("t")) and dim in array.coords:
+        times, origin = _seconds(name, array[dim].values)
+        array, times = _rising(name, array, dim, times)
+    wanted = [dims.get("t"), stack, dims.get("x"), dims.get("y")]
+    array = array.transpose(*filter(None, wanted))
+    lacking = [k for k, dim in enumerate(wanted) if dim is None]
+    x, y = axes
+    return Labelled(
+        array.expand_dims([f"_lacks_{k}" for k in lacking], lacking),
+        (x, y) if x and y else None,
+        times,
+        origin,
+        stack,
+    )
+
+
+def check_cover(name: str, axes: Sequence[Nodes], places: Sequence[np.ndarray]) -> None:
+    for role, nodes, along in zip("xy", axes, places, strict=False):
+        if not nodes.covers(along).all():
+            raise ValueError(
+                f"{name} does not cover the grid: its coordinates along {role} run from "
+                f"{nodes.at[0]:g} to {nodes.at[-1]:g}, but it is needed from {along[0]:g} to "
+                f"{along[-1]:g}. Use a smaller window or a wider field, in the same units."
+            )
+
+
+def _are_partners(first: Any, second: Any) -> bool:
+    """Whether they name the components along x and along y, as uwnd and vwnd do."""
+    first, second = str(first).lower(), str(second).lower()
+    return any(a in first and first.replace(a, b, 1) == second for a, b in _PARTNERS)
+
+
+def _is(pattern: str, coordinate: Any) -> bool:
+    words = [coordinate.name, *(coordinate.attrs.get(clue) for clue in _CLUES)]
+    return any(re.fullmatch(pattern, str(word).lower()) for word in words)
+
+
+def _role(coordinate: Any) -> str | None:
+    if coordinate.dtype.kind in "mM":
+        return "t"
+    return next((role for role, pattern in _ROLES.items() if _is(pattern, coordinate)), None)
+
+
+def _sorted_out(name: str, array: Any, ndim: int | None) -> tuple[Any, dict[str, str], str | None]:
+    """The array without dimensions of length 1, the one in each role, and the one left over."""
+    if 0 in array.shape:
+        raise ValueError(
+            f"{name} is empty: {dict(array.sizes)}. A slice must run the way its coordinate does."
+        )
+    array = array.squeeze(drop=True)
+    for key, coordinate in list(array.coords.items()):
+        bare = [dim for dim in coordinate.dims if dim not in array.coords]
+        if bare and _role(coordinate):
+            if coordinate.ndim > 1 or len(_users(array, bare[0])) > 1:
+                raise ValueError(
+                    f"{name} is on a curved grid or at scattered points: {key!r} runs along "
+                    f"{coordinate.dims}. Regrid it, so that each axis has one coordinate."
+                )
+            array = array.swap_dims({bare[0]: key})
+    dims = {role: dim for dim in array.dims if (role := _role(array[dim]))}
+    others = [dim for dim in array.dims if dim not in dims.values()]
+    # What looks like an axis in space must not pass for a stack of fields.
+    lacks_axis = ndim and not dims.keys() >= set("xy"[:ndim])
+    if len(others) > 1 or (others and lacks_axis and array[others[0]].dtype.kind not in "OUS"):
+        raise ValueError(
+            f"{name} has the dimensions {array.dims}, and {' and '.join(map(repr, others))} cannot "
+            "be placed. Use .rename to call its axes x, y and t (or lon, lat and time), and .sel "
+            "to pick one value along any other."
+        )
+    if ndim == 1 and "y" in dims:
+        raise ValueError(
+            f"{name} varies along {dims['y']!r}, but a line has only x. Pick one value with .sel, "
+            "or .rename that dimension to x."
+        )
+    return array, dims, others[0] if others else None
+
+
+def _users(array: Any, dim: str) -> set[str | None]:
+    """The roles of the coordinates that run along `dim`."""
+    return {_role(each) for each in array.coords.values() if dim in each.dims} - {None}
+
+
+def _nodes(name: str, array: Any, dim: str, window: Window | None) -> tuple[Any, Nodes]:
+    if array[dim].dtype.kind not in "iuf":
+        raise ValueError(
+            f"{name} has coordinates of {array[dim].dtype} along {dim!r}. Give numbers."
+        )
+    array, at = _rising(name, array, dim, array[dim].values.astype(np.float64))
+    if window and window.periodic and round_a_period(at, window.edges):
+        return array, Nodes(at, window.edges[1] - window.edges[0], closed=True)
+    if not _is(_LONGITUDE, array[dim]):
+        return array, Nodes(at)
+    first, second, last = (array.isel({dim: k}).values.astype(float) for k in (0, 1, -1))
+    size = np.nanmax(np.abs([first, second]), initial=0)
+    nodes, order = longitudes(at, np.allclose(first, last, atol=1e-6 * size, equal_nan=True))
+    return array.isel({dim: order}), nodes
+
+
+def _rising(name: str, array: Any, dim: str, at: np.ndarray) -> tuple[Any, np.ndarray]:
+    order = np.argsort(at)
+    if (wrong := ~(np.diff(at[order]) > 0) | ~np.isfinite(at[order][1:])).any():
+        raise ValueError(
+            f"{name} has the coordinate {array[dim].values[order][1:][wrong][0]} along {dim!r}, "
+            f"which repeats or is not finite. Leave it out, as .drop_duplicates({dim!r}) does."
+        )
+    return array.isel({dim: order}), at[order]
+
+
+def _seconds(name: str, stamps: np.ndarray) -> tuple[np.ndarray, Any]:
+    """Numbers as they are; durations in seconds; dates in seconds since the first, with it."""
+    if stamps.dtype.kind in "iuf":
+        return stamps.astype(np.float64), None
+    if stamps.dtype.kind == "m":
+        return stamps / np.timedelta64(1, "s"), None
+    try:
+        origin = stamps.min()
+        return (stamps - origin).astype("timedelta64[us]") / np.timedelta64(1, "s"), origin
+    except TypeError:
+        raise ValueError(
+            f"{name} has times such as {stamps[0]!r}. Give numbers or dates."
+        ) from None
