@@ -10,6 +10,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+from pde_nn._version import __version__
+from pde_nn.solvers import new_file
+
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
 
@@ -61,25 +64,32 @@ def _fetch(remote: Remote, folder: Path) -> Path:
     import pooch
 
     path, (algorithm, digest) = folder / remote.name, remote.checksum.split(":")
-    # pooch would download over a file that the user put there.
     if path.exists() and pooch.file_hash(str(path), algorithm) != digest:
         raise ValueError(
             f"{path} does not have the published checksum, {remote.checksum}. "
             "Delete it to download it again, or give its path to read it as it is."
         )
-    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=2**16, timeout=30)
+    if path.exists():
+        return path
+    download = pooch.HTTPDownloader(
+        progressbar=sys.stderr.isatty(),
+        chunk_size=2**16,
+        timeout=30,
+        headers={"User-Agent": f"pde-nn/{__version__}"},  # Zenodo refuses the library's own
+    )
     try:
-        return (
-            path
-            if path.exists()
-            else Path(pooch.retrieve(*remote, remote.name, folder, downloader=downloader))
-        )
-    except (OSError, ValueError) as error:
-        reason = "the checksum is wrong" if type(error) is ValueError else str(error)
+        # `pooch.retrieve` would leave a file that only its owner can read.
+        with new_file(path, overwrite=True) as file:
+            download(remote.url, file, None)
+            file.flush()
+            if pooch.file_hash(file.name, algorithm) != digest:
+                raise OSError("the checksum is wrong")
+    except OSError as error:
         raise OSError(
-            f"Could not download {remote.url} ({reason}). Get that file another way and put it at "
+            f"Could not download {remote.url} ({error}). Get that file another way and put it at "
             f"{path}, or set PDE_NN_DATA to the folder that holds the data."
         ) from error
+    return path
 
 
 def unpack(archive: Path, folder: Path) -> Path:
