@@ -8,6 +8,7 @@ import typer
 
 from pde_nn import __version__
 from pde_nn.cli import compare, corrupt, demo, evaluate, fit, predict, solve, train
+from pde_nn.cli.console import print_any_character
 
 app = typer.Typer(
     help="Solve transport equations, train PDE+ networks, and check one against the other.",
@@ -41,6 +42,7 @@ def _version(
 def main(arguments: list[str] | None = None) -> None:
     """Run a command; bad input ends in one message and a failing status."""
     warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    print_any_character()
     try:
         app(arguments, prog_name="pde-nn")
     except (ValueError, OSError, FloatingPointError, MemoryError) as error:
