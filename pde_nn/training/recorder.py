@@ -75,10 +75,11 @@ class Recorder(ExitStack):
             if last or time.monotonic() >= self.next_save:
                 self._save(self.folder, checkpoint())
         except OSError as error:
+            remedy = "Then" if isinstance(error, PermissionError) else "Make room there, then"
             raise OSError(
                 error.errno,
-                f"Could not write to {self.folder.path}: {error.strerror}. Make room there, then "
-                f"resume the run.{self.what_is_kept()}",
+                f"Could not write to {self.folder.path}: {error.strerror}. {remedy} resume the "
+                f"run.{self.what_is_kept()}",
             ) from error
         if self.board:
             for name, value in record.items():

@@ -150,9 +150,21 @@ def _drafted(
         yield new
         check_out(out, None, overwrite)
         # The mark is never absent beside images, which could then pass for a published set.
-        for path in entries(out):
-            if path.name != MARK:
-                path.rename(old / path.name)
+        _move_aside([path for path in entries(out) if path.name != MARK], old)
         (new / MARK).replace(out / MARK)
         for path in sorted(entries(new), key=lambda path: path.name == LABELS):
             path.rename(out / path.name)
+
+
+def _move_aside(paths: list[Path], aside: Path) -> None:
+    """All of them or none, since Windows moves no file that is open."""
+    try:
+        for path in paths:
+            path.rename(aside / path.name)
+    except PermissionError as error:
+        for moved in list(aside.iterdir()):
+            moved.rename(path.with_name(moved.name))
+        raise PermissionError(
+            f"{path} cannot be replaced. Close any program that has it open, or choose another "
+            "--out."
+        ) from error
