@@ -18,5 +18,5 @@ if __name__ == "__main__":
     ms = median_times(sides, ROUNDS)
     totals = {name: ms[name] * suite.epochs(suite.method(name)) for name in sides}
     cost = {name: round(total / totals["erm"], 2) for name, total in totals.items()}
-    setting = {"model": suite.model, "mixed_precision": stepper.mixed}
+    setting = {"model": suite.model, "mixed_precision": bool(stepper.precision.narrow)}
     record("speed/methods", setting | {"step_ms": ms, "cost": cost})

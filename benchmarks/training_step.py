@@ -9,9 +9,9 @@ from common import median_times, record
 from literal_step import LiteralStep
 
 import pde_nn
-from pde_nn._hardware import choose_precision
 from pde_nn.methods import PDEPlusPaper
 from pde_nn.models import as_input
+from pde_nn.training.precision import choose_precision
 from pde_nn.training.preparation import prepare_model
 from pde_nn.training.ranks import Ranks
 from pde_nn.training.recipes import choose_recipe
@@ -27,7 +27,7 @@ def prepared(model, method, device):
     method = method.for_data(data)
     network = prepare_model(model, method, data, device)
     recipe = choose_recipe(network, method, data, 1, None, None, None)
-    precision = choose_precision("auto", device, data.schema.shape)
+    precision = choose_precision("auto", device, data.schema.shape, method)
     batch = as_input(images, device), torch.tensor(data.train.y, device=device)
     return Stepper(network, method, recipe, precision, Ranks()), batch
 
@@ -41,7 +41,12 @@ def compare(model, rounds):
     sides = {"ours": lambda: stepper.step(x, y, 0.06), "literal": lambda: literal(plain, plain, y)}
     ms = median_times(sides, rounds)
     speedup = round(ms["literal"] / ms["ours"], 2)
-    return {"model": model, "mixed_precision": stepper.mixed, "ms": ms, "speedup": speedup}
+    return {
+        "model": model,
+        "mixed_precision": bool(stepper.precision.narrow),
+        "ms": ms,
+        "speedup": speedup,
+    }
 
 
 if __name__ == "__main__":

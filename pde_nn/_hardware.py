@@ -1,13 +1,10 @@
-"""Choosing a device and a precision."""
+"""Choosing a device, and what it can do."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
-
-from pde_nn.solvers import check_name
-
-PRECISIONS = ("auto", "float32", "bfloat16")
-LEAST_MIXED_SIDE = 8
 
 
 def choose_device(wanted: str | torch.device | None) -> torch.device:
@@ -27,16 +24,22 @@ def choose_device(wanted: str | torch.device | None) -> torch.device:
     return device
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the hardware itself has it: emulated bfloat16 is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.get_device_capability(device)[0] >= 8
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+def widest_float(device: torch.device) -> torch.dtype:
+    try:
+        return torch.empty(0, dtype=torch.float64, device=device).dtype
+    except TypeError:  # Apple's MPS has no float64
+        return torch.float32
 
 
-def choose_precision(wanted: str, device: torch.device, shape: tuple[int, ...]) -> str:
-    if check_name("precision", wanted, PRECISIONS) != "auto":
-        return wanted
-    # Smaller work gains nothing, and on a CPU, convolutions of one pixel have given NaN with it.
-    large = len(shape) == 3 and min(shape[:2]) >= LEAST_MIXED_SIDE
-    return "bfloat16" if large and has_bfloat16(device) else "float32"
+@contextmanager
+def tuned_convolutions() -> Iterator[None]:
+    """cuDNN times its algorithms for each shape, unless the user has asked for repeatable runs."""
+    cudnn = torch.backends.cudnn
+    before = cudnn.benchmark
+    cudnn.benchmark = before or not (
+        cudnn.deterministic or torch.are_deterministic_algorithms_enabled()
+    )
+    try:
+        yield
+    finally:
+        cudnn.benchmark = before

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 RunPath = Annotated[Path, Argument(metavar="RUN", help="A folder that `pde-nn train` wrote.")]
 Seed = Annotated[int | None, Option(help="Fixes every random draw.")]
-Device = Annotated[str | None, Option(help="Such as cpu or cuda:1. By default the fastest.")]
+Device = Annotated[str | None, Option(help="Such as cpu, cuda:1 or mps. [default: cuda, or cpu]")]
 Progress = Annotated[bool, Option(help="Show a progress bar.")]
 Paths = Annotated[
     int | None,

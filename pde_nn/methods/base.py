@@ -41,6 +41,7 @@ class Method:
     augment: Transform | None = None
     smoothing: float | None = None
     kinetic: float = 0.03
+    _takes_gradients: ClassVar[bool] = False
     _differentiates_twice: ClassVar[bool] = False
 
     def __post_init__(self) -> None:

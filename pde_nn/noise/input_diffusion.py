@@ -49,8 +49,10 @@ class _Spectrum:
         planes = (self.colours.T @ coefficients).unflatten(2, (self.height, self.width))
         return self.rows.T @ (planes @ self.columns)
 
-    def band_means(self, values: Tensor) -> Tensor:
-        return values @ self.members / self.sizes
+    def band_means(self, first: Tensor, second: Tensor) -> Tensor:
+        """Of the product. In float16, the power of a bright image of 150 px would overflow."""
+        with torch.autocast(first.device.type, enabled=False):
+            return (first.to(self.members.dtype) * second) @ self.members / self.sizes
 
     def per_frequency(self, by_band: Tensor) -> Tensor:
         return by_band @ self.members.T
@@ -88,7 +90,7 @@ class InputDiffusion(nn.Module):
         spectrum = _Spectrum(x)
         a = spectrum.of(x).to(x.dtype)
         with torch.no_grad():  # a task would only shrink σ
-            gain, grain = self._sigmas(spectrum.band_means(a.square()).to(x.dtype))
+            gain, grain = self._sigmas(spectrum.band_means(a, a))
         # Most paths stay near the image, which keeps the accuracy on clean ones.
         lengths = torch.rand(2, len(x), 1, 1, dtype=x.dtype, device=x.device).square()
         gain, grain = (
@@ -108,8 +110,8 @@ class InputDiffusion(nn.Module):
         """The gains that best turn `x` into `moved`, and what they leave, each with its σ."""
         spectrum = _Spectrum(x)
         a, change = spectrum.of(x), spectrum.of(moved - x)
-        power = spectrum.band_means(a.square())
-        gains = spectrum.band_means(change * a) / (power + FAINT)
+        power = spectrum.band_means(a, a)
+        gains = spectrum.band_means(change, a) / (power + FAINT)
         rest = change - spectrum.per_frequency(gains) * a
         gain, grain = self._sigmas(power)
         return {"gain": (gains, gain), "grain": (rest, grain.expand_as(rest))}

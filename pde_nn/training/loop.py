@@ -87,6 +87,8 @@ class Loop:
         weights = [*self.model.parameters(), *self._running_statistics()]
         if not torch.stack([value.isfinite().all() for value in weights]).all():
             raise self._diverged("The weights are no longer finite", epoch)
+        if self.stepper.overflows_always():
+            raise self._diverged("The gradients are no longer finite", epoch)
         return {"lr": rate, **means}
 
     def _running_statistics(self) -> list[Tensor]:
@@ -101,9 +103,11 @@ class Loop:
         return {f"{name}_loss": float(mean) for name, mean in means.items()}
 
     def _diverged(self, symptom: str, epoch: int) -> FloatingPointError:
+        wider = " or with precision='float32'" if self.stepper.precision.short_range else ""
         return FloatingPointError(
-            f"{symptom} in epoch {epoch + 1}. Train with a rate below lr={self.recipe.lr:g}, and "
-            f"check that any prior or loss of your own is finite.{self.recorder.what_is_kept()}"
+            f"{symptom} in epoch {epoch + 1}. Train with a rate below lr={self.recipe.lr:g}"
+            f"{wider}, and check that any prior or loss of your own is finite."
+            f"{self.recorder.what_is_kept()}"
         )
 
     def _calibrate(self, split: Split, paths: int, steps: int | None) -> None:

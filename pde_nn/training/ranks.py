@@ -60,8 +60,9 @@ def join_ranks(device: torch.device) -> Ranks:
     if int(os.environ.get("WORLD_SIZE", "1")) > 1 and not dist.is_initialized():
         if device.type == "cuda":
             torch.cuda.set_device(device)
+        has_nccl = device.type == "cuda" and dist.is_nccl_available()  # Windows has none
         # The group stays open: torch cannot reliably form a second one in the same launch.
-        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        dist.init_process_group("nccl" if has_nccl else "gloo")
         atexit.register(_leave)
     grouped = dist.is_available() and dist.is_initialized()
     return Ranks(dist.get_rank(), dist.get_world_size()) if grouped else Ranks()

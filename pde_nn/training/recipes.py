@@ -54,7 +54,10 @@ def make_optimiser(recipe: Recipe, update: Update) -> torch.optim.Optimizer:
     parameters = [p for p in update.parameters if p.requires_grad]
     if not parameters:
         raise ValueError("The model has no parameter to train. Set requires_grad on some.")
-    fused = recipe.fused and parameters[0].device.type in ("cpu", "cuda")
+    # On an accelerator, only a fused update can skip an overflow without a read by the host.
+    fused = (recipe.fused or not parameters[0].is_cpu) and not any(
+        map(torch.is_complex, parameters)
+    )
     kernel: dict[str, Any] = {"fused" if fused else "foreach": True}
     if update.adam_rate is not None:
         return torch.optim.Adam(parameters, update.adam_rate, **kernel)
@@ -62,11 +65,15 @@ def make_optimiser(recipe: Recipe, update: Update) -> torch.optim.Optimizer:
         return torch.optim.AdamW(
             parameters, recipe.lr, (0.9, recipe.beta2), weight_decay=recipe.weight_decay, **kernel
         )
-    return torch.optim.SGD(
+    optimiser = torch.optim.SGD(
         parameters,
         recipe.lr,
         momentum=0.9,
         weight_decay=recipe.weight_decay,
         nesterov=recipe.optimiser == "nesterov",
-        foreach=True,
+        **kernel,
     )
+    # If its first update overflows, torch's fused SGD leaves the momentum as unwritten memory.
+    for parameter in parameters:
+        optimiser.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+    return optimiser

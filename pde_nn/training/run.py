@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import nn
 
-from pde_nn._hardware import choose_device, choose_precision
+from pde_nn._hardware import choose_device, tuned_convolutions
 from pde_nn._random import LARGEST_SEED, fresh_seed, seeded
 from pde_nn.checkpoints import Checkpoint, History, RunFolder, selected_epoch
 from pde_nn.evaluation.scoring import checksum
@@ -21,10 +21,11 @@ from pde_nn.models import MODEL_NAMES, Continuous, Network, as_input
 from pde_nn.solvers import check_count, check_name
 from pde_nn.tasks import task_of
 from pde_nn.training.batches import Batches
-from pde_nn.training.compiling import compiled
+from pde_nn.training.compiling import check_compiler, compiled
 from pde_nn.training.first_release import as_begun
 from pde_nn.training.loop import Loop
 from pde_nn.training.neighbour_check import poor_fit_note
+from pde_nn.training.precision import choose_precision
 from pde_nn.training.preparation import (
     ModelChoice,
     prepare_model,
@@ -105,8 +106,8 @@ def train(
         tensorboard: Also log to `out`/tensorboard.
         snapshots: Also keep the weights in `out`/snapshots, this many epochs apart.
         device: By default a CUDA device if there is one, else the CPU.
-        precision: `"float32"`, `"bfloat16"` (mixed), or `"auto"`: mixed for images where the
-            hardware has it.
+        precision: `"float32"`; `"bfloat16"` or `"float16"`, which are mixed; or `"auto"`: mixed
+            for images where the hardware has it.
         compile: Pass the model's parts through `torch.compile`.
         workers: Processes that read samples which are not held in memory.
         task: `"regression"` fits numeric targets, as for `load_dataset`. From 20 samples on, it
@@ -124,6 +125,8 @@ def train(
             f"{method_name(method)} needs second derivatives, which torch.compile lacks. "
             "Omit compile."
         )
+    if compile:
+        check_compiler(device)
     ranks = join_ranks(device)
     folder = None if out is None else RunFolder(out)
     seed = agreed_seed(seed, out, resume=resume, device=device)
@@ -144,7 +147,7 @@ def train(
     ranks.copy_from_leader([*network.parameters(), *network.buffers()])
     spare = spare and data.validation is not None
     recipe = choose_recipe(network, method, data, ranks.count, epochs, batch_size, lr, spare)
-    precision = choose_precision(precision, device, data.schema.shape)
+    precision = choose_precision(precision, device, data.schema.shape, method)
     stepper = Stepper(network, method, recipe, precision, ranks)
     batches = Batches(data.train, recipe.batch_size, seed, device, ranks, workers)
     settings = describe_run(
@@ -167,6 +170,7 @@ def train(
         del trial
 
     with ExitStack() as stack:
+        stack.enter_context(tuned_convolutions())
         if compile:
             stack.enter_context(compiled(network))
 

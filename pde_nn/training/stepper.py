@@ -8,8 +8,11 @@ from torch import Tensor
 from pde_nn.methods import Method
 from pde_nn.models import Network, device_of
 from pde_nn.models.recipe import Recipe
+from pde_nn.training.precision import PRECISIONS
 from pde_nn.training.ranks import Ranks
 from pde_nn.training.recipes import make_optimiser
+
+SCALER, LEAST_SCALE = "scaler", 2**-16
 
 
 class Stepper:
@@ -19,21 +22,25 @@ class Stepper:
         self, model: Network, method: Method, recipe: Recipe, precision: str, ranks: Ranks
     ) -> None:
         self.model, self.method, self.ranks = model, method, ranks
-        self.device, self.mixed = device_of(model), precision == "bfloat16"
+        self.device, self.precision = device_of(model), PRECISIONS[precision]
         self.clip = recipe.clip
         model.zero_grad()  # or what the model arrived with would enter the first update
         self.updates = method.updates(model)
         self.optimisers = {name: make_optimiser(recipe, u) for name, u in self.updates.items()}
+        self.scalers = {name: self.precision.scaler(self.device) for name in self.updates}
 
-    def step(self, x: Tensor, y: Tensor, rate: float) -> dict[str, Tensor]:
-        """Make the updates for one batch, and return their losses."""
+    def step(self, x: Tensor, y: Tensor, rate: float | Tensor) -> dict[str, Tensor]:
+        """Make the updates for one batch, and return their losses.
+
+        A CUDA graph would freeze a number, so give it the rate as a tensor on the device.
+        """
         losses: dict[str, Tensor] = {}
         pending = self.method.losses(self.model, x, y)
         if not isinstance(pending, Iterator):
             raise self._misshapen(f"returned a {type(pending).__name__}")
         while True:
             # Entered anew for each loss, since autocast caches the weights that an update changes.
-            with self._precision():
+            with self.precision.computing(self.device):
                 item = next(pending, None)
             if item is None:
                 return losses
@@ -49,22 +56,18 @@ class Stepper:
             f'{type(self.method).__name__}.losses {fault}. Write: yield "task", loss.mean()'
         )
 
-    def _precision(self) -> torch.autocast:
-        kind = self.device.type if self.mixed else "cpu"
-        return torch.autocast(kind, torch.bfloat16, enabled=self.mixed)
-
-    def _update(self, name: str, loss: Tensor, rate: float) -> None:
+    def _update(self, name: str, loss: Tensor, rate: float | Tensor) -> None:
         if name not in self.optimisers:
             raise ValueError(
                 f"{type(self.method).__name__}.losses yielded {name!r}, but its updates are "
                 f"{', '.join(map(repr, self.optimisers))}. Yield one of those, or define updates()."
             )
-        optimiser = self.optimisers[name]
+        optimiser, scaler = self.optimisers[name], self.scalers[name]
         (group,) = optimiser.param_groups
         if self.updates[name].adam_rate is None:
             group["lr"] = rate
         # Naming the inputs skips the gradients that this update would not use.
-        loss.backward(inputs=group["params"])
+        scaler.scale(loss).backward(inputs=group["params"])
         if self.ranks.count > 1:
             # Ranks may skip different layers, yet must exchange the same gradients.
             for parameter in group["params"]:
@@ -72,25 +75,41 @@ class Stepper:
                     parameter.grad = torch.zeros_like(parameter)
             self.ranks.average([parameter.grad for parameter in group["params"]])
         if self.clip and self.updates[name].adam_rate is None:
+            scaler.unscale_(optimiser)
             torch.nn.utils.clip_grad_norm_(group["params"], self.clip, foreach=True)
-        optimiser.step()
+        scaler.step(optimiser)
+        scaler.update()
         optimiser.zero_grad()
 
+    def overflows_always(self) -> bool:
+        """Whether no scale gives finite gradients, so that updates are skipped. It reads back."""
+        return any(scaler.get_scale() < LEAST_SCALE for scaler in self.scalers.values())
+
     def optimiser_state(self) -> dict[str, Tensor]:
-        return {
+        moments = {
             f"{name}/{index}/{key}": value
             for name, optimiser in self.optimisers.items()
             for index, state in optimiser.state_dict()["state"].items()
             for key, value in state.items()
         }
+        return moments | {
+            f"{name}/{SCALER}/{key}": torch.tensor(value)
+            for name, scaler in self.scalers.items()
+            for key, value in scaler.state_dict().items()
+        }
 
     def restore_optimisers(self, tensors: dict[str, Tensor]) -> None:
-        states: dict[str, dict[int, dict[str, Tensor]]] = {name: {} for name in self.optimisers}
+        states = {name: each.state_dict()["state"] for name, each in self.optimisers.items()}
+        scales = {name: scaler.state_dict() for name, scaler in self.scalers.items()}
         for path, value in tensors.items():
             name, index, key = path.rsplit("/", 2)
+            if index == SCALER:
+                scales[name][key] = value.item()
+                continue
             parameter = self.optimisers[name].param_groups[0]["params"][int(index)]
             # Back in the parameter's memory format, which decides the order of rounding.
             like = parameter if value.shape == parameter.shape and key != "step" else value
             states[name].setdefault(int(index), {})[key] = torch.empty_like(like).copy_(value)
         for name, optimiser in self.optimisers.items():
             optimiser.load_state_dict(optimiser.state_dict() | {"state": states[name]})
+            self.scalers[name].load_state_dict(scales[name])

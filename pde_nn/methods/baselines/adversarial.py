@@ -23,7 +23,7 @@ class GradReg(ERM):
     """Adds `weight` times the mean length, not squared, of each sample's input gradient."""
 
     weight: float = 0.02
-    _differentiates_twice = True
+    _takes_gradients = _differentiates_twice = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,6 +51,7 @@ class PGD(ERM):
     radius: float | None = None
     steps: int = 1
     step_size: float = 0.5
+    _takes_gradients = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -92,6 +93,7 @@ class RLAT(ERM):
     """
 
     radius: float = 0.08
+    _takes_gradients = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

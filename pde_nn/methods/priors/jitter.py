@@ -22,11 +22,14 @@ class Jitter:
     landmarks: Tensor = field(repr=False)
     deviations: Tensor = field(repr=False)
     scale: Tensor = field(repr=False)
+    _copies: dict[tuple[torch.device, torch.dtype], list[Tensor]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def __call__(self, x: Tensor) -> Tensor:
-        landmarks, deviations, scale = (
-            part.to(x, non_blocking=True) for part in (self.landmarks, self.deviations, self.scale)
-        )
+        if (kind := (x.device, x.dtype)) not in self._copies:  # so that no later step uploads
+            self._copies[kind] = [p.to(x) for p in (self.landmarks, self.deviations, self.scale)]
+        landmarks, deviations, scale = self._copies[kind]
         return x + deviations[_distances(x, landmarks, scale).argmin(dim=1)] * torch.randn_like(x)
 
 
