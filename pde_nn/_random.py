@@ -1,7 +1,7 @@
 """Seeds. All noise comes from torch's global generators, so checkpointing can replay it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 import torch
@@ -27,10 +27,37 @@ def seeded(seed: int | None, device: torch.device | None = None) -> Iterator[Non
         yield
         return
     seed = check_count("seed", seed, 0, LARGEST_SEED)
-    devices = [] if device is None or device.type in ("cpu", "meta") else [device]
-    with torch.random.fork_rng(devices, device_type=devices[0].type if devices else "cpu"):
+    with _forked(device):
         torch.default_generator.manual_seed(seed)
-        for accelerator in devices:
+        for accelerator in _accelerators(device):
             state = torch.Generator(accelerator).manual_seed(seed).get_state()
             torch.get_device_module(accelerator).set_rng_state(state, accelerator)
         yield
+
+
+class RandomState:
+    """Where the generators of the CPU and of `device` stand."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._on_host = device, torch.get_rng_state()
+        self._others = {
+            a: torch.get_device_module(a).get_rng_state(a) for a in _accelerators(device)
+        }
+
+    @contextmanager
+    def again(self) -> Iterator[None]:
+        """Draw from there once more, inside the block only."""
+        with _forked(self._device):
+            torch.set_rng_state(self._on_host)
+            for accelerator, state in self._others.items():
+                torch.get_device_module(accelerator).set_rng_state(state, accelerator)
+            yield
+
+
+def _accelerators(device: torch.device | None) -> list[torch.device]:
+    return [] if device is None or device.type in ("cpu", "meta") else [device]
+
+
+def _forked(device: torch.device | None) -> AbstractContextManager[None]:
+    devices = _accelerators(device)
+    return torch.random.fork_rng(devices, device_type=devices[0].type if devices else "cpu")

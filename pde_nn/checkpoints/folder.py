@@ -13,7 +13,7 @@ import filelock
 import torch
 from torch import Tensor, nn
 
-from pde_nn._hardware import choose_device
+from pde_nn._hardware import choose_device, widest_float
 from pde_nn.checkpoints import files
 from pde_nn.checkpoints.fitted import FILE_NAME, find_fit, read_fit
 from pde_nn.models import Network, rebuild_model
@@ -235,7 +235,8 @@ def load(
     """
     folder = RunFolder(path)
     if fit := find_fit(folder.path):
-        return read_fit(fit).to(choose_device(device))
+        device = choose_device(device)
+        return read_fit(fit).to(device, widest_float(device))
     model = folder.read_model(module).to(choose_device(device))
     if folder.path.name == folder.weights.name:
         folder = RunFolder(folder.path.parent)

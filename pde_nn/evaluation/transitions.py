@@ -62,7 +62,7 @@ def _coefficients(layer: SDELayer, start: Tensor) -> Coefficients:
                 values = torch.vmap(at, out_dims=1)(t, h)
             except RuntimeError:  # vmap cannot follow `if t < 1`, or NumPy
                 values = torch.stack(list(map(at, t, h)), dim=1)
-        drift, sigma = values.to(states)
+        drift, sigma = values.cpu().to(states)
         return drift, sigma
 
     try:

@@ -7,6 +7,7 @@ import torch
 import torchdiffeq
 from torch import Tensor, nn
 
+from pde_nn._hardware import widest_float
 from pde_nn._random import seeded
 from pde_nn.integration.equation import Equation
 from pde_nn.integration.replay import running_statistics_kept
@@ -89,7 +90,7 @@ def ode_states(
     """The states at the leg's stops. A step lands on each, so none is interpolated."""
     adaptive, flat = method in ADAPTIVE_METHODS, state.flat
     drift = _Drift(equation, leg, full_precision=adaptive or adjoint)
-    clock_dtype = torch.float32 if flat.device.type == "mps" else torch.float64
+    clock_dtype = widest_float(flat.device)
     clocks, nodes = (
         torch.tensor(sorted({*readings, *leg.stops}), dtype=clock_dtype, device=flat.device)
         for readings in (leg.nodes[:1], leg.nodes)

@@ -110,7 +110,7 @@ def integrate(
             atol=atol,
             prior_drift=prior_drift,
         )
-        integrator = checkpointed(integrator) if checkpoint else integrator
+        integrator = checkpointed(integrator, layout.device) if checkpoint else integrator
         if not equation.is_noisy:
             state = moved_with(timeline.ends[0], state, equation, sign=-1)
         reached = {0.0: state}

@@ -1,12 +1,14 @@
 """Calls of f and g that repeat earlier ones, and must leave no trace on the networks."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
 import torch.utils.checkpoint
 from torch import Tensor, nn
+
+from pde_nn._random import RandomState
 
 
 @contextmanager
@@ -33,22 +35,28 @@ def running_statistics_kept() -> Iterator[None]:
                 setattr(module, name, buffer)
 
 
-def checkpointed(function: Callable[..., Any]) -> Callable[..., Any]:
+def checkpointed(function: Callable[..., Any], device: torch.device) -> Callable[..., Any]:
     """`function`, which keeps no activations and is run again in the backward pass."""
     return partial(
         torch.utils.checkpoint.checkpoint,
         function,
         use_reentrant=False,
-        context_fn=lambda: (nullcontext(), _Replay()),
+        # torch's own replay leaves out MPS's generator, and the gradient would be of other noise.
+        preserve_rng_state=False,
+        context_fn=lambda: (nullcontext(), _Replay(device)),
     )
 
 
 class _Replay:
-    """`running_statistics_kept`, for a graph that may be run backward more than once."""
+    """The draws as they stand now, for a graph that may be run backward more than once."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._draws = RandomState(device)
 
     def __enter__(self) -> None:
-        self._block = running_statistics_kept()
-        self._block.__enter__()
+        self._block = ExitStack()
+        self._block.enter_context(self._draws.again())
+        self._block.enter_context(running_statistics_kept())
 
     def __exit__(self, *_: object) -> None:
-        self._block.__exit__(None, None, None)
+        self._block.close()

@@ -81,10 +81,11 @@ class Flow:
             x = self.tensor(torch.zeros(1, 2)).requires_grad_()
             h = self._start(x)
             (slope,) = torch.autograd.grad(h.sum(), x) if h.requires_grad else (0 * x.detach(),)
-        scale = 1 / slope.double()
-        near = (-h.detach() * scale).to(x)
-        centre = near - self._start(near) * scale  # without the rounding of a large offset
-        self.centre, self.scale = centre[0].cpu().numpy(), scale[0].cpu().numpy()
+        scale = 1 / slope.cpu().double()
+        near = self.tensor(-h.detach().cpu() * scale)
+        # Found from nearby, without the rounding of a large offset.
+        centre = near.cpu() - self._start(near).cpu() * scale
+        self.centre, self.scale = centre[0].numpy(), scale[0].numpy()
 
     def _settings(self) -> dict[str, Any]:
         return settings_of(self._layer, self._calls[0][1])

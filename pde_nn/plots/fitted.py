@@ -18,7 +18,7 @@ CELLS, MOST_POINTS, MOST_ROWS = 72, 2000, 8
 def plot_fit(layer: FittedSDE, series: Any, figure: Figure | None) -> Figure:
     data = as_transitions(series, 1.0, None, layer.columns)
     states, names = data.start, data.names
-    layer.f(0, states[:1])  # refuses another layer's series before a figure is opened
+    _values(layer, states[:1])  # refuses another layer's series before a figure is opened
     if len(names) == 2:
         return _draw_plane(blank_figure(figure, 14, 4.3), layer, states, names)
     height = 1 + 2.6 * min(len(names), MOST_ROWS) ** 0.8
@@ -26,7 +26,7 @@ def plot_fit(layer: FittedSDE, series: Any, figure: Figure | None) -> Figure:
 
 
 def _values(layer: FittedSDE, states: np.ndarray) -> list[np.ndarray]:
-    h = torch.tensor(states, device=layer.f.weights.device)
+    h = torch.tensor(states).to(layer.f.weights)
     return [value.detach().cpu().numpy() for value in layer.coefficients(0, h)]
 
 
