@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+pytest_plugins = ["tests.devices.fixtures"]
 matplotlib.use("Agg")
 torch.set_num_threads(1)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -43,3 +44,13 @@ def cli(capsys):
         return stop.value.code, printed.out, printed.err
 
     return run
+
+
+@pytest.fixture
+def group_umask():
+    """As on a cluster, where a group shares its data and its runs."""
+    if os.name == "nt":
+        pytest.skip("needs a umask")
+    before = os.umask(0o002)
+    yield
+    os.umask(before)

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import pytest
 from numpy.testing import assert_array_equal
 
+from pde_nn import __version__
 from pde_nn.data import load_dataset, named
 from pde_nn.data.downloads import Remote, data_home, unpack
 from tests.data.files import IMAGES, save_cifar, save_classes, save_idx, save_tar
@@ -23,6 +24,12 @@ def site(tmp_path):
     requests = []
 
     class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            # Zenodo does so to the agents of libraries.
+            if not self.headers["User-Agent"].startswith(f"pde-nn/{__version__}"):
+                return self.send_error(403)
+            return super().do_GET()
+
         def log_message(self, *_):
             requests.append(self.path)
 
@@ -49,6 +56,15 @@ def test_an_archive_is_downloaded_once(home, site, served):
     for _ in range(2):
         assert_array_equal(load_dataset("cifar10").train.x, IMAGES[:10])
     assert site.requests == ["/cifar-10-binary.tar.gz"]
+
+
+@pytest.mark.usefixtures("group_umask")
+def test_a_download_follows_the_umask(home, served):
+    load_dataset("cifar10")
+    assert {path.name: path.stat().st_mode & 0o777 for path in home.iterdir()} == {
+        served.name: 0o664,
+        "cifar10": 0o775,
+    }
 
 
 def test_mnist_downloads_its_four_files(home, site, monkeypatch):

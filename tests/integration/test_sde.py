@@ -281,17 +281,6 @@ def test_stepping_reads_nothing_from_the_device(method):
     assert integrate(f, f, torch.ones(2, 3, device="meta"), steps=3, method=method).is_meta
 
 
-@pytest.mark.cuda
-def test_on_cuda_seeds_repeat_and_checkpoints_keep_the_gradient():
-    h0 = torch.randn(64, 4, device="cuda", dtype=torch.float64, requires_grad=True)
-
-    def gradient(checkpoint):
-        h = integrate(decay, lambda t, h: h.flip(1).sin(), h0, seed=0, checkpoint=checkpoint)
-        return torch.autograd.grad(h.square().sum(), h0)
-
-    torch.testing.assert_close(gradient(True), gradient(False))
-
-
 def test_the_layer_owns_its_parameters_and_can_leave_the_noise_out():
     layer = SDELayer(Normalised(), Normalised(), steps=3).eval()
     h = torch.randn(2, 3, 4, 4)

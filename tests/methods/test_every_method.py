@@ -34,11 +34,9 @@ def test_it_trains_saves_and_resumes_to_the_same_weights(method, tmp_path):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_its_step_reads_nothing_from_the_device_and_works_in_mixed_precision(method):
+def test_its_step_works_in_mixed_precision(method):
     data = pde_nn.load_dataset(bars(4))
     x, y = torch.rand(4, 3, 8, 8), torch.arange(4) % 2
-    stepper = make_stepper(data, "resnet-small", method, device="meta")
-    assert stepper.step(x.to("meta"), y.to("meta"), 0.1)["task"].is_meta
     stepper = make_stepper(data, "resnet-small", method, precision="bfloat16")
     assert math.isfinite(stepper.step(x, y, 0.1)["task"])
     assert all(parameter.isfinite().all() for parameter in stepper.model.parameters())

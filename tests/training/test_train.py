@@ -9,10 +9,10 @@ from torch import nn
 
 import pde_nn
 from pde_nn.data import Split
-from pde_nn.models import as_input, build_model
+from pde_nn.models import build_model
 from pde_nn.models.recipe import Recipe
 from pde_nn.training.recipes import choose_recipe
-from tests.samples import assert_same_weights, bars, make_stepper
+from tests.samples import assert_same_weights, bars
 
 
 def train(*arguments, **options):
@@ -96,13 +96,6 @@ def test_a_torch_dataset_trains_as_its_arrays_do(workers):
 
 
 @pytest.mark.parametrize("model", ["resnet-small", "continuous"])
-def test_a_step_reads_nothing_from_the_device(model):
-    stepper = make_stepper(pde_nn.load_dataset(bars(4)), model, "pde+", device="meta")
-    x, y = torch.empty(4, 3, 8, 8, device="meta"), torch.empty(4, dtype=torch.long, device="meta")
-    assert [loss.is_meta for loss in stepper.step(x, y, 0.1).values()] == [True, True]
-
-
-@pytest.mark.parametrize("model", ["resnet-small", "continuous"])
 def test_mixed_precision_keeps_float32_weights_and_nearly_the_same_loss(model):
     def first_loss(precision):
         run = train(bars(8), model, "pde+control", epochs=1, precision=precision)
@@ -124,7 +117,7 @@ def test_compiled_parts_train_to_the_same_weights(monkeypatch):
 
     monkeypatch.setattr(torch, "compile", lambda function: compile_(function, backend=backend))
     compiled = train("moons", epochs=2, compile=True).model
-    assert graphs
+    assert len(graphs) > 1  # the first only tries the compiler
     torch.testing.assert_close(compiled.state_dict(), train("moons", epochs=2).model.state_dict())
 
 
@@ -193,20 +186,3 @@ def test_the_cosine_schedule_is_torchs():
 def test_bad_requests_name_the_value_and_the_way_out(data, options, message):
     with pytest.raises(ValueError, match=message):
         train(data, **options)
-
-
-@pytest.mark.cuda
-@pytest.mark.parametrize("model", ["resnet-small", "continuous"])
-def test_on_cuda_a_step_never_waits_and_the_model_agrees_with_the_cpu(model, tmp_path):
-    data = pde_nn.load_dataset(bars(32))
-    stepper = make_stepper(data, model, "pde+", device="cuda", precision="bfloat16")
-    x, y = as_input(data.train.x, torch.device("cuda")), torch.tensor(data.train.y, device="cuda")
-    stepper.step(x, y, 0.01)
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        stepper.step(x, y, 0.01)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    run = train(data, model, epochs=3, device="cuda", out=tmp_path)
-    on_cpu = pde_nn.predict(pde_nn.load(tmp_path), data.train.x)
-    np.testing.assert_allclose(pde_nn.predict(run.model, data.train.x), on_cpu, atol=0.01)

@@ -79,16 +79,12 @@ def test_nothing_is_read_back_from_the_device(augment):
     assert (result.shape, result.device) == (images.shape, images.device)
 
 
-@pytest.mark.cuda
 @each_augmentation
-def test_cuda_agrees_with_the_cpu_and_never_waits(augment):
+def test_a_device_agrees_with_the_cpu_and_never_waits(augment, device, never_waiting):
     images = torch.rand(256, 3, 32, 32)
-    on_device = images.cuda()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
+    on_device = images.to(device)
+    with never_waiting():
         result = seeded(augment, on_device)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
     # A rounding tie may fall the other way, and a later operation may magnify that.
     assert (result.cpu() - seeded(augment, images)).abs().mean() < 0.5 / 255
 
