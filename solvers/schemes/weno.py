@@ -3,11 +3,13 @@
 import numpy as np
 from numpy import uint64
 
-from ..arrays import Array
+from ..arrays import Array, namespace
 from ..backends.jit import compiled, inlined
 from ..backends.kernels import Flat, Layout, Rows, even_pass, row_start
-from ..backends.stencil import Stencil, Terms, even_part, shifts
+from ..backends.stencil import Stencil, Terms, shifts
 from .method_of_lines import MethodOfLines
+
+_LEAST_ROUGHNESS = 1e-10
 
 
 class WenoStencil(Stencil):
@@ -21,14 +23,16 @@ class WenoStencil(Stencil):
 
     def apply_to_lines(self, padded: Array, terms: Terms, scales: Array) -> Array:
         drift, diffusivity = terms
-        a, b, c, d, e = shifts(padded.diff() / scales, 2).values()
-        single = drift.element_size() == 4
-        from_behind = c[..., :-1] + weno_face(a, b, c, d, single).diff()
-        from_ahead = c[..., 1:] - weno_face(e, d, c, b, single).diff()
-        rate = drift * from_ahead.where(drift > 0, from_behind) * scales
-        if diffusivity is None:
-            return rate
-        return rate + diffusivity * even_part(shifts(padded, self.radius), self.curvature)
+        rises = padded.diff() / scales
+        bends = rises.diff()
+        thirds = bends.diff()
+        rate = drift * _upwind_slopes(rises, bends, thirds, drift > 0)
+        if diffusivity is not None:
+            fourths = thirds.diff()
+            # The sixth-order curvature, as δ² − δ⁴/12 + δ⁶/90.
+            curvature = bends[..., 2:-2].add(fourths[..., 1:-1], alpha=-1 / 12)
+            rate = rate.addcmul(diffusivity, curvature.add(fourths.diff(2), alpha=1 / 90))
+        return rate * scales
 
 
 class Weno5(MethodOfLines):
@@ -41,22 +45,48 @@ class Weno5(MethodOfLines):
     image_peclet = 0.6  # from there, upwinding takes too much from the images at an inlet
 
 
+def _upwind_slopes(rises: Array, bends: Array, thirds: Array, from_ahead: Array) -> Array:
+    """`weno_face` for tensors, from the first three differences along their last axis.
+
+    A GPU is bound by the count of operations. So a cell's two faces share their weights, and each
+    is the middle stencil's value and a correction, which is a mean of third differences.
+    """
+    torch = namespace(rises)
+    b, c = rises[..., 1:-2], rises[..., 2:-1]
+    floor = bends.square().mul_(13 / 3).add_(_LEAST_ROUGHNESS)
+    slopes = bends[..., :-2].add(b, alpha=2), b + c, bends[..., 2:].sub(c, alpha=2)
+    floors = shifts(floor, 1).values()
+    roughness = [each.addcmul(slope, slope) for each, slope in zip(floors, slopes, strict=True)]
+    ratios = (roughness[0] - roughness[2]) / torch.stack(roughness)
+    # 1 + ratio², scaled before it is squared, which could overflow float32.
+    size = ratios.detach().abs().amax(0).clamp_(min=1)
+    scaled = ratios / size
+    left, middle, right = size.pow(-2).addcmul(scaled, scaled).unbind()
+    before, after = left * thirds[..., :-1], right * thirds[..., 1:]
+
+    def face(b: Array, c: Array, far: Array, near: Array, up: Array, down: Array) -> Array:
+        """Three times `weno_face`. Weights and corrections are in order from upwind."""
+        total = up.add(middle, alpha=6).add_(down, alpha=3)
+        return c.add(b, alpha=0.5).addcdiv_(far.add(near, alpha=1.5), total, value=-1)
+
+    behind = b[..., 1:-1].add(face(b, c, before, after, left, right)[..., :-1].diff(), alpha=1 / 3)
+    ahead = c[..., 1:-1].sub(face(c, b, after, before, right, left)[..., 1:].diff(), alpha=1 / 3)
+    return ahead.where(from_ahead, behind)
+
+
 @inlined
-def weno_face(a: Array, b: Array, c: Array, d: Array, rescale: bool) -> Array:
+def weno_face(a: float, b: float, c: float, d: float) -> float:
     """How far the value on a cell's downwind face lies above the cell's own, by WENO-Z.
 
     a to d are the differences of five cells in a row, from upwind to downwind, with the cell in
     the middle, scaled so that the field's range is about 1. Borges et al., J. Comput. Phys. 227
-    (2008), with the power 2. Plain arithmetic, so that Numba compiles it and tensors pass through.
+    (2008), with the power 2.
     """
     left_bend, middle_bend, right_bend = b - a, c - b, d - c
     left_slope, middle_slope, right_slope = left_bend + 2 * b, b + c, right_bend - 2 * c
-    left = left_bend * left_bend * (13 / 3) + (left_slope * left_slope + 1e-10)
-    middle = middle_bend * middle_bend * (13 / 3) + (middle_slope * middle_slope + 1e-10)
-    right = right_bend * right_bend * (13 / 3) + (right_slope * right_slope + 1e-10)
-    if rescale:  # changes nothing, but keeps the sixth powers below within float32's range
-        total = left + middle + right
-        left, middle, right = left / total, middle / total, right / total
+    left = left_bend * left_bend * (13 / 3) + (left_slope * left_slope + _LEAST_ROUGHNESS)
+    middle = middle_bend * middle_bend * (13 / 3) + (middle_slope * middle_slope + _LEAST_ROUGHNESS)
+    right = right_bend * right_bend * (13 / 3) + (right_slope * right_slope + _LEAST_ROUGHNESS)
     contrast = (left - right) * (left - right)
     left, middle, right = left * left, middle * middle, right * right
     # Each weight is ideal × (1 + contrast / roughness), over a common denominator.
@@ -76,7 +106,7 @@ def _face(u: Flat, at: uint64, step: uint64, ahead: bool, size: float) -> float:
     m2, m1, here = u[at - two], u[at - step], u[at]
     p1, p2, p3 = u[at + step], u[at + two], u[at + two + step]
     a, b, c, d, e = (p3, p2, p1, here, m1) if ahead else (m2, m1, here, p1, p2)
-    rise = weno_face((b - a) * scale, (c - b) * scale, (d - c) * scale, (e - d) * scale, False)
+    rise = weno_face((b - a) * scale, (c - b) * scale, (d - c) * scale, (e - d) * scale)
     return c + size * rise
 
 
