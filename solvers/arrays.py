@@ -14,6 +14,20 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def is_on_host(array: Array) -> bool:
+    """Whether its values can be read without waiting for a device."""
+    return getattr(array, "is_cpu", True)
+
+
+def widest_empty(device: Any) -> Array:
+    """An empty tensor in float64, or in float32 where the device lacks that, as MPS does."""
+    single = sys.modules["torch"].empty(0, device=device).float()
+    try:
+        return single.double()
+    except TypeError:
+        return single
+
+
 def needs_gradient(value: object) -> bool:
     return getattr(value, "requires_grad", False)
 

@@ -114,3 +114,21 @@ def test_what_is_written_follows_the_umask(cli, tmp_path):
     assert cli("corrupt", "--data=cifar10", "--out", tmp_path / "c", "--corruption", "fog")[0] == 0
     modes = {(path.is_dir(), path.stat().st_mode & 0o777) for path in tmp_path.rglob("*")}
     assert modes == {(False, 0o664), (True, 0o775)}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_solve_takes_a_dtype(dtype, cli, tmp_path):
+    command = [
+        "solve",
+        "--terminal",
+        "sin(x)",
+        "--velocity",
+        "1,0",
+        "--size",
+        "8",
+        "--out",
+        tmp_path,
+    ]
+    assert cli(*command, "--scheme", "weno5", "--device", "cpu", "--dtype", dtype)[0] == 0
+    u = pde_nn.Solution.load(tmp_path / "solution-1.npz").u
+    assert (u == u.astype("float32")).all() == (dtype == "float32")

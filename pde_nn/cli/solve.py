@@ -55,7 +55,10 @@ def solve(
     estimate_error: Annotated[
         bool, Option("--estimate-error", help="Add each solve's error to the table.")
     ] = False,
-    device: Annotated[str | None, Option(help="Solve with torch, on cpu or cuda.")] = None,
+    device: Annotated[str | None, Option(help="Solve with torch, on cpu, cuda or mps.")] = None,
+    dtype: Annotated[
+        str | None, Option(help="float32 or float64, with --device. By default the widest it has.")
+    ] = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace an earlier solve's files in the folder.")
     ] = False,
@@ -106,6 +109,7 @@ def solve(
         times=_FRAMES if gif else None,
         estimate_error=estimate_error,
         device=device,
+        dtype=dtype,
         progress=True,
     )
     table, written = write_report(results, out, plot)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from ..arrays import largest, like, needs_gradient
+from ..arrays import like, needs_gradient, widest_empty
 from ..grid.mesh import Mesh
 from .base import Backend, Implicit, Slots
 from .feet import Flow, tensor_feet
@@ -22,20 +22,22 @@ _RECOMPUTE_FROM = 1024  # values, for the implicit step
 
 def tensor_template(device: Any, dtype: Any, found: list[Tensor]) -> Tensor:
     """An empty tensor with the device and precision asked for, or else those of the input."""
-    names = {"float32": torch.float32, "float64": torch.float64}
-    if dtype is None:
-        single = found and all(tensor.dtype != torch.float64 for tensor in found)
-        dtype = "float32" if single else "float64"
     name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
-    if name not in names:
+    if dtype is not None and name not in ("float32", "float64"):
         raise ValueError(f"dtype={dtype!r} is not allowed. Choose from: float32, float64.")
     if device is None:
         device = next((tensor.device for tensor in found if tensor.device.type != "cpu"), "cpu")
     try:
-        return torch.zeros(0, device=device, dtype=names[name])
+        widest = widest_empty(device)
     except (RuntimeError, AssertionError, TypeError, ImportError) as error:
         reason = str(error).splitlines()[0][:120]
         raise ValueError(f'device={device!r} cannot be used ({reason}). Try "cpu".') from None
+    if name == "float64" and widest.dtype != torch.float64:
+        raise ValueError(f'{device} has no float64. Give dtype="float32", or device="cpu".')
+    single = name == "float32" or (
+        dtype is None and found and all(tensor.dtype != torch.float64 for tensor in found)
+    )
+    return widest.float() if single else widest
 
 
 class TorchBackend(Backend):
@@ -109,17 +111,9 @@ class TorchBackend(Backend):
         sign, offset = self.mesh.axes[axis].mirror
         m0, m1, k0, k1 = bands
         weighted = rule.theta * amount
-        before, after = _neighbours(weighted, abs(sign), 0.0)
+        before, after = _neighbours(weighted, 1.0, 0.0)
         lower, upper = m0 - k0 * before, m1 - k1 * after
-        middle = 1 - m0 - m1 + (k0 + k1) * weighted
-        if sign:
-            first = (torch.arange(u.shape[-1], device=u.device) == 0).to(u.dtype)
-            last = first.flip(0)
-            middle = middle + sign * (first * lower + last * upper)
-            lower, upper = lower * (1 - first), upper * (1 - last)
-        # An entry's influence falls by e over about √amount cells; 64 such lengths leave nothing.
-        span = 64 * math.sqrt(1 + largest(weighted))
-        solve = _cyclic_reduction(lower, middle, upper, min(span, u.shape[-1]) if sign else span)
+        solve = _line_solver(lower, 1 - m0 - m1 + (k0 + k1) * weighted, upper, sign)
         total = u
         for gain in rule.gains:
             before, after = _neighbours(u, sign, offset)
@@ -146,24 +140,52 @@ def _neighbours(u: Tensor, sign: float, offset: float) -> tuple[Tensor, Tensor]:
     return padded[..., :-2], padded[..., 2:]
 
 
-def _cyclic_reduction(
-    lower: Tensor, middle: Tensor, upper: Tensor, span: float
+def _line_solver(
+    lower: Tensor, middle: Tensor, upper: Tensor, sign: float
 ) -> Callable[[Tensor], Tensor]:
-    """A solver for cyclic tridiagonal systems, in log₂(span) passes over whole tensors.
+    """An edge folds its image into the diagonal.
+
+    A periodic line (sign 0) is solved as a mirrored one, and corrected by the Sherman–Morrison
+    formula. The count of passes then follows from the shape, and no value is read back.
+    """
+    first = (torch.arange(middle.shape[-1], device=middle.device) == 0).to(middle.dtype)
+    last = first.flip(0)
+    start, end = first * lower, last * upper
+    solve = _cyclic_reduction(lower - start, middle.add(start + end, alpha=sign or 1), upper - end)
+    if sign:
+        return solve
+
+    def mismatch(values: Tensor) -> Tensor:
+        return upper[..., -1:] * values[..., -1:] - lower[..., :1] * values[..., :1]
+
+    response = solve(first - last)
+    response = response / (1 + mismatch(response))
+
+    def solve_periodic(values: Tensor) -> Tensor:
+        mirrored = solve(values)
+        return mirrored.addcmul(response, mismatch(mirrored), value=-1)
+
+    return solve_periodic
+
+
+def _cyclic_reduction(lower: Tensor, middle: Tensor, upper: Tensor) -> Callable[[Tensor], Tensor]:
+    """A solver for tridiagonal systems of n rows, in log₂ n passes over whole tensors.
 
     Each pass removes every row's two neighbours, which doubles the distance to the next ones.
     """
-    passes = []
-    for level in range(math.ceil(math.log2(span))):
+    passes, lower, upper = [], -lower, -upper
+    for level in range(math.ceil(math.log2(middle.shape[-1]))):
         shift = 2**level
-        behind, ahead = -lower / middle.roll(shift, -1), -upper / middle.roll(-shift, -1)
-        middle = middle + behind * upper.roll(shift, -1) + ahead * lower.roll(-shift, -1)
+        behind, ahead = lower / middle.roll(shift, -1), upper / middle.roll(-shift, -1)
+        middle = middle.addcmul(behind, upper.roll(shift, -1), value=-1)
+        middle = middle.addcmul(ahead, lower.roll(-shift, -1), value=-1)
         lower, upper = behind * lower.roll(shift, -1), ahead * upper.roll(-shift, -1)
         passes.append((shift, behind, ahead))
 
     def solve(values: Tensor) -> Tensor:
         for shift, behind, ahead in passes:
-            values = values + behind * values.roll(shift, -1) + ahead * values.roll(-shift, -1)
+            from_behind, from_ahead = values.roll(shift, -1), values.roll(-shift, -1)
+            values = values.addcmul(behind, from_behind).addcmul(ahead, from_ahead)
         return values / middle
 
     return solve

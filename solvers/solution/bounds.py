@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array, like, namespace, to_numpy
+from ..arrays import Array, is_on_host, like, namespace, to_numpy
 from ..grid.mesh import Mesh
 from .limiter import limited
 
@@ -17,6 +17,7 @@ class Bounds:
         crosses = _crosses(start, mesh) if between_cells else []
         self.low, self.high = (_extreme(start, mesh, sign, crosses) for sign in (-1, 1))
         self._periodic = [axis.boundary == "periodic" for axis in mesh.axes]
+        self._sizes = like(self.scales[:, None, None], start)
 
     def include(self, other: "Bounds") -> None:
         xp = namespace(self.low)
@@ -32,12 +33,15 @@ class Bounds:
 
     def limit(self, u: Array) -> Array:
         """`u`, on the mesh or its window, brought within the bounds with its sum unchanged."""
+        # A device would lose more by waiting for the answer than by limiting in vain.
+        if is_on_host(u) and self._holds(u):
+            return u
+        return limited(u, self.low, self.high, self._sizes, self._periodic)
+
+    def _holds(self, u: Array) -> bool:
         xp = namespace(u)
         top, bottom = xp.amax(u, (1, 2)), xp.amin(u, (1, 2))
-        if not ((top > self.high.ravel()) | (bottom < self.low.ravel())).any():
-            return u
-        scales = like(self.scales[:, None, None], u)
-        return limited(u, self.low, self.high, scales, self._periodic)
+        return not ((top > self.high.ravel()) | (bottom < self.low.ravel())).any()
 
     def excess(self, u: np.ndarray) -> float:
         """How far `u` strays outside, as a share of the range."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, largest, namespace
+from ..arrays import Array, is_on_host, is_tensor, largest, namespace
 
 _SMOOTH = 0.01  # of the greatest roughness, below which a cell is no part of a front
 _TINY = 1e-15  # of a field's scale
@@ -32,7 +32,7 @@ def limited(u: Array, low: Array, high: Array, scales: Array, periodic: Sequence
         capacity = abs(_total(room)) / scales
         result = result + room * (owed / xp.maximum(capacity, owed).clip(_TINY, None))
         owed = (owed - capacity).clip(0, None)
-        if not largest(owed) > 0:
+        if is_on_host(u) and not largest(owed) > 0:
             break
     if not is_tensor(u):
         return result.clip(low, high, out=result)  # against rounding
@@ -50,7 +50,8 @@ def _fronts(u: Array, periodic: Sequence[bool]) -> Array:
         near, far = (xp.roll(u, k, axis) + xp.roll(u, -k, axis) for k in (1, 2))
         kink = far - 4 * near + 6 * u
         if not wraps:
-            kink[np.s_[:,] * axis + ([0, 1, -2, -1],)] = 0
+            for end in np.s_[:2, -2:]:
+                kink[np.s_[:,] * axis + (end,)] = 0
         roughness = roughness + kink * kink
     sharpest = xp.amax(roughness, (1, 2))[:, None, None]
     return (roughness / (sharpest + _TINY) - _SMOOTH).clip(0, None)
