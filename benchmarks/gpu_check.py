@@ -1,76 +1,103 @@
-"""For a machine with CUDA: the tests that need it, agreement with the CPU, and throughput.
+"""Checks a GPU against the CPU, measures its throughput, and writes one report to send us.
 
-`--rehearse` runs the same code at a small size on the CPU, and records nothing.
+A check that fails is recorded, and the rest go on. `--device cpu --small` rehearses it anywhere.
 """
 
 import argparse
-import copy
+import json
+import platform
 import subprocess
 import sys
+import warnings
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
 
+import gpu_measures as measures
 import torch
-from common import median_times, record
-from training_step import BATCH, prepared
 
 import pde_nn
-from pde_nn.methods import PDEPlus, PDEPlusPaper
+from pde_nn._hardware import choose_device
 
-MODELS = {"resnet18": PDEPlusPaper(), "continuous": PDEPlus()}
-PAPER_STEPS = 200 * (50_000 // BATCH)
-SWIRL = pde_nn.TransportEquation(
-    "sin(y) + cos(x)/2, cos(x) + sin(y)/2",
-    "0.3 * (1 + sin(x) * cos(y) / 2)",
-    terminal="sin(2*x) * cos(3*y) + exp(cos(x - y) - 1)",
-)
+ROOT = Path(__file__).parents[1]
+LINES_OF_TESTS = 200
 
 
-def periodic(cells):
-    return pde_nn.Grid((0, 2 * torch.pi), (0, 2 * torch.pi), cells, boundary="periodic")
-
-
-def check_model(name, method, device, rounds):
-    stepper, (x, y) = prepared(name, method, device)
-    wait = torch.get_device_module(device).synchronize
-    ms = median_times({"step": lambda: stepper.step(x, y, 0.01)}, rounds, wait)["step"]
-    exact = copy.deepcopy(stepper.model).double()
-    there = pde_nn.predict(exact, x[:8])
-    return {
-        "step_ms": ms,
-        "mixed_precision": stepper.mixed,
-        "minutes_for_200_epochs": round(ms * PAPER_STEPS / 60_000, 1),
-        "float64_difference": float(abs(there - pde_nn.predict(exact.cpu(), x[:8])).max()),
+def machine(device):
+    facts = {
+        "device": str(device),
+        "system": platform.platform(),
+        "python": platform.python_version(),
+        "pde-nn": pde_nn.__version__,
+        "threads": torch.get_num_threads(),
+        **{name: version(name) for name in ("torch", "numpy", "numba")},
     }
+    if device.type == "cuda":
+        gpu = torch.cuda.get_device_properties(device)
+        facts |= {"gpu": gpu.name, "capability": f"{gpu.major}.{gpu.minor}"}
+        facts |= {"memory_gib": round(gpu.total_memory / 2**30), "cuda": torch.version.cuda}
+        facts["cudnn"] = torch.backends.cudnn.version()
+    return facts
 
 
-def check_solver(device, cells):
-    def on_device(cells, dtype):
-        return pde_nn.solve(SWIRL, periodic(cells), device=device, dtype=dtype).u.cpu().numpy()
+def device_tests(device):
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", f"--device={device}"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, check=False)
+    output = (done.stdout + done.stderr).decode(errors="replace").replace(str(Path.home()), "~")
+    lines = output.splitlines()[-LINES_OF_TESTS if done.returncode else -1 :]
+    return {"passed": not done.returncode, "output": lines}
 
-    sides = {
-        "numba": lambda: pde_nn.solve(SWIRL, periodic(cells)),
-        "float32": lambda: on_device(cells, torch.float32),
-        "float64": lambda: on_device(cells, torch.float64),
-    }
-    difference = abs(on_device(64, torch.float64) - pde_nn.solve(SWIRL, periodic(64)).u).max()
-    return {"cells": cells, "ms": median_times(sides, 1), "float64_difference": float(difference)}
+
+def checks(device, size):
+    found = {"tests": device_tests}
+    for name in measures.MODELS:
+        found[f"agreement of {name}"] = partial(measures.agreement, name)
+        found[f"speed of {name}"] = partial(measures.throughput, name, size)
+    for precision in ("auto", "float16") if device.type == "cuda" else ("auto",):
+        found[f"learning in {precision} precision"] = partial(measures.learning, precision, size)
+    for scheme in ("weno5", "central"):
+        found[f"grid with {scheme}"] = partial(measures.grid, scheme, size)
+    if device.type == "cuda":  # last, since a failed capture can spoil the device for the process
+        found["CUDA graph"] = partial(measures.cuda_graph, size)
+    return found
+
+
+def write_report(path, device, named_checks):
+    """Written after each check, so that a crash leaves those before it. Returns the failed ones."""
+    report = {"format_version": 1, "machine": machine(device), "finished": False, "checks": {}}
+    for name, check in named_checks.items():
+        print(f"{name}: ", end="", flush=True)
+        try:
+            result = check(device)
+        except Exception as error:
+            result = {"passed": False, "error": repr(error)}
+        print(json.dumps(result))
+        report["checks"][name] = result
+        report["finished"] = len(report["checks"]) == len(named_checks)
+        path.write_text(json.dumps(report, indent=2) + "\n", encoding="ascii")
+    return [name for name, result in report["checks"].items() if not result["passed"]]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rehearse", action="store_true")
-    if parser.parse_args().rehearse:
-        cpu = torch.device("cpu")
-        print(check_model("continuous", PDEPlus(), cpu, 1), check_solver(cpu, 32), sep="\n")
-        return
-    if not torch.cuda.is_available():
-        sys.exit(f"torch {torch.__version__} sees no CUDA device. Run this on a machine with one.")
-    tests = subprocess.run([sys.executable, "-m", "pytest", "-q", "-m", "cuda"], check=False)
-    device = torch.device("cuda", 0)
-    checks = {name: check_model(name, method, device, 100) for name, method in MODELS.items()}
-    checks["solver"] = check_solver(device, 384)
-    passed = not tests.returncode and all(c["float64_difference"] < 1e-9 for c in checks.values())
-    record("speed/gpu", {"gpu": torch.cuda.get_device_name(), "passed": passed, **checks})
-    sys.exit(0 if passed else "The GPU check failed: see the tests and differences above.")
+    parser.add_argument("--device", help="by default the GPU that torch finds")
+    parser.add_argument("--small", action="store_true", help="too small to time anything")
+    parser.add_argument("--out", type=Path, default=Path("gpu-report.json"))
+    arguments = parser.parse_args()
+    wanted = arguments.device or torch.accelerator.current_accelerator(check_available=True)
+    if wanted is None:
+        sys.exit(f"torch {torch.__version__} finds no GPU. Install a build of torch that suits it.")
+    try:
+        device = choose_device(wanted)
+    except ValueError as error:
+        sys.exit(str(error))
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    warnings.simplefilter("ignore", UserWarning)
+    size = measures.SMALL if arguments.small else measures.FULL
+    failed = write_report(arguments.out, device, checks(device, size))
+    print(f"Wrote {arguments.out}.")
+    sys.exit(f"Failed: {', '.join(failed)}." if failed else 0)
 
 
 if __name__ == "__main__":

@@ -20,15 +20,20 @@ from pde_nn.training.stepper import Stepper
 BATCH = 128
 
 
-def prepared(model, method, device):
-    """The trainer's own stepper, and a batch of random CIFAR-sized images for it."""
-    images = np.random.default_rng(0).integers(0, 256, (BATCH, 32, 32, 3), dtype=np.uint8)
-    data = pde_nn.load_dataset((images, np.arange(BATCH) % 10))
+def random_images(count=BATCH):
+    images = np.random.default_rng(0).integers(0, 256, (count, 32, 32, 3), dtype=np.uint8)
+    return images, np.arange(count) % 10
+
+
+def prepared(model, method, device, data=None, precision="auto"):
+    """The trainer's own stepper, and a batch for it: by default, of random CIFAR-sized images."""
+    data = pde_nn.load_dataset(data or random_images(), seed=0)
     method = method.for_data(data)
     network = prepare_model(model, method, data, device)
     recipe = choose_recipe(network, method, data, 1, None, None, None)
-    precision = choose_precision("auto", device, data.schema.shape, method)
-    batch = as_input(images, device), torch.tensor(data.train.y, device=device)
+    precision = choose_precision(precision, device, data.schema.shape, method)
+    x, y = data.train.x[: recipe.batch_size], data.train.y[: recipe.batch_size]
+    batch = as_input(x, device), torch.tensor(y, device=device)
     return Stepper(network, method, recipe, precision, Ranks()), batch
 
 

@@ -36,6 +36,9 @@ class Backend(backend_registration._DummyBackendModule):
     def set_rng_state(self, state, device=None):
         self.generator.set_state(state)
 
+    def synchronize(self):
+        self.on_transfer("read by synchronize")
+
     def get_amp_supported_dtype(self):
         return [torch.bfloat16, torch.float16]
 

@@ -98,6 +98,9 @@ def test_a_step_in_mixed_precision_never_waits(precision, check_step):
     ],
 )
 def test_a_recorded_step_replays_with_new_samples_and_rates(data, model, method, device):
+    if device.type == "cpu":
+        pytest.skip("needs an accelerator, whose updates take their rate as a tensor")
+
     def weights(replayed):
         torch.manual_seed(0)
         stepper, x, y = prepared(data, model, method, device)
@@ -112,7 +115,7 @@ def test_a_recorded_step_replays_with_new_samples_and_rates(data, model, method,
     torch.testing.assert_close(weights(replayed=True), weights(replayed=False), atol=1e-4, rtol=0)
 
 
-def test_an_epoch_makes_the_same_transfers_however_many_its_steps(emulated, transfers):
+def test_an_epoch_makes_the_same_reads_however_many_its_steps(emulated, transfers):
     def count(batch_size):
         transfers.clear()
         options = {"epochs": 1, "batch_size": batch_size, "device": emulated, "progress": False}
