@@ -23,6 +23,7 @@ nav:
       - corruptions.md
       - baselines.md
       - comparing.md
+      - hardware.md
   - Measurements:
       - Results: results.md
       - Network benchmarks: benchmarks.md
