@@ -1,6 +1,7 @@
 """Handles NumPy arrays and torch tensors alike, without ever being the first to import torch."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
@@ -26,6 +27,18 @@ def widest_empty(device: Any) -> Array:
         return single.double()
     except TypeError:
         return single
+
+
+def tensor_kinds(likeliest: Array = None) -> Iterator[Array]:
+    """An empty tensor of each precision on each device. No GPU is woken until its turn."""
+    if likeliest is not None:
+        yield from (likeliest, likeliest.float(), widest_empty(likeliest.device))
+    torch = sys.modules["torch"]
+    yield from (torch.empty(0).double(), torch.empty(0).float())
+    if gpu := torch.accelerator.current_accelerator(check_available=True):
+        for index in range(torch.accelerator.device_count()):
+            widest = widest_empty(torch.device(gpu.type, index))
+            yield from (widest, widest.float())
 
 
 def needs_gradient(value: object) -> bool:

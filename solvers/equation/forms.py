@@ -1,15 +1,24 @@
 """The forms that a coefficient can be given in, behind one way of asking for its values."""
 
 import inspect
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, like, namespace, no_gradients, to_numpy
+from ..arrays import (
+    Array,
+    is_tensor,
+    like,
+    namespace,
+    no_gradients,
+    tensor_kinds,
+    to_numpy,
+    widest_empty,
+)
 from ..grid import Grid
 from ..grid.cells import plane
 from ..grid.interpolation import Interpolant
@@ -154,9 +163,8 @@ class Function(Form):
 
     def find_tensors(self, x: np.ndarray, y: np.ndarray, t: float, template: Array) -> list[Array]:
         """Also learns which input suits. A function that gives tensors gets them, if it can."""
-        template = sys.modules["torch"].empty(0).double() if template is None else template
         found, errors = None, []
-        for self.input_like in (None, template, template.float(), template.double()):
+        for self.input_like in chain([None], tensor_kinds(template)):
             try:
                 with no_gradients():
                     found = [value for value in self(x, y, t) if is_tensor(value)]
@@ -222,7 +230,7 @@ def real_array(name: str, value: Any) -> Array:
     if hasattr(value, "mask") and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked cells. Give each a value, as .filled(0) does.")
     if is_tensor(value) and not value.is_complex():
-        return value if value.is_floating_point() else value.double()
+        return value if value.is_floating_point() else value.to(widest_empty(value.device))
     if not is_tensor(value):
         with suppress(ValueError):  # ragged lists, refused below
             if (array := np.asarray(value)).dtype.kind in "biuf":

@@ -6,7 +6,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, like, namespace, to_numpy
+from ..arrays import Array, is_tensor, like, namespace, to_numpy, widest_empty
 from .cells import Grid
 
 _GHOSTS = 3
@@ -51,7 +51,8 @@ class Interpolant:
 
     def _locate(self, coordinate: Array, axis: int) -> tuple[np.ndarray, list[Array]]:
         cells = self.grid.shape[axis]
-        coordinate = coordinate.double() if is_tensor(coordinate) else coordinate
+        if is_tensor(coordinate):
+            coordinate = coordinate.to(widest_empty(coordinate.device))
         position = (coordinate - self.grid.ranges[axis][0]) / self.grid.spacing[axis]
         periodic = self.grid.boundary[axis] == "periodic"
         position = (position % cells if periodic else position.clip(0, cells)) + 1.5
