@@ -142,6 +142,7 @@ class Job:
             velocity=as_given(outcome.velocity[: self.grid.ndim], self.grid),
             sigma=as_given(outcome.sigma[: self.grid.ndim], self.grid),
             labels=problem.labels,
+            form=problem.form,
             scheme=outcome.scheme,
             order=outcome.order,
             steps=outcome.steps,

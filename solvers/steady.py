@@ -76,6 +76,7 @@ def steady_state(
         velocity=velocity,
         sigma=sigma,
         labels=problem.labels,
+        form=problem.form,
         scheme="steady",
         order=2,
         steps=0,

@@ -36,6 +36,7 @@ class Solution:
         labels: the fields' names, if the equation gave any.
         steps: how many time steps were taken.
         error: an estimate of the largest error in `u`, if one was asked for.
+        form: "terminal", "initial" or "density"; None from a file that does not say.
     """
 
     u: Array = field(repr=False)
@@ -50,6 +51,7 @@ class Solution:
     order: int
     steps: int
     error: float | None = None
+    form: str | None = None
 
     def __call__(self, points: Any) -> Array:
         """u at (n, 2) points, or (n,) on a line, as (n,) or (n, fields). It never overshoots."""
