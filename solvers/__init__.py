@@ -17,7 +17,7 @@ from .equation.transport import Problem, TransportEquation
 from .files import DRAFTS, new_file
 from .formula import Formula
 from .grid.cells import Grid, checked_points
-from .plots import PLOTS
+from .plots import PLOTS, check_plot
 from .schemes import SCHEMES
 from .solution import Solution
 from .steady import steady_state

@@ -55,7 +55,7 @@ class Sweep(Sequence[Solution]):
         return along_sigma([solution.to_xarray() for solution in self], marks)
 
     def plot(self, kind: str = "field", *, ax: Any = None, **options: Any) -> "Figure":
-        """Draw the solutions side by side on one colour scale; as `Solution.plot`.
+        """Draw all on one scale, side by side or as curves on one panel; as `Solution.plot`.
 
         The further kind "smoothness" draws the largest gradient and total variation against σ.
         """

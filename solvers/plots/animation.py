@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -10,14 +11,18 @@ from typing import Any
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from PIL import Image
 
-from ..arguments import check_name, check_number, require
+from ..arguments import check_number, require
 from ..files import new_file
-from .figures import Drawable, add_colorbar, colour_scale, draw, new_axes, panel_rows
+from . import check_plot
+from .figures import PAINTERS
+from .layers import Drawable, Layer, layer_rows, symbol, value_range
 
 MAX_FRAMES = 500
 _KINDS = ("field", "contour", "surface")
+_BLOWN_UP = 1e3  # growth past which one scale would hide how it began
 
 
 @dataclass(frozen=True)
@@ -48,26 +53,31 @@ def animate(
     vmin: float | None = None,
     vmax: float | None = None,
 ) -> Animation:
-    check_name("kind", kind, _KINDS)
+    check_plot("kind", kind, solution.grid.ndim, _KINDS)
     check_number("fps", fps, 0.1, 50)
+    if math.isinf(solution.t):
+        raise ValueError("A steady state does not move. Use plot, or solve with times=30, say.")
     if not 2 <= len(solution.times) <= MAX_FRAMES:
         raise ValueError(
             f"An animation needs 2 to {MAX_FRAMES} snapshots, and this solution has "
             f"{len(solution.times)}. Solve with times=30, say."
         )
     times = sorted(solution.times, key=lambda t: -abs(t - solution.t))
-    scenes = [[row[0] for row in panel_rows([solution], None, kind, field, t)] for t in times]
-    scale = colour_scale([p.values for scene in scenes for p in scene], kind, cmap, vmin, vmax)
-    figure = Figure(layout="constrained")
+    scenes = [layer_rows([solution], None, kind, field, t) for t in times]
+    ranges = _ranges(scenes)
+    painter, label = PAINTERS[solution.grid.ndim](kind, cmap, vmin, vmax), symbol(solution)
+    figure = Figure(layout=ConstrainedLayoutEngine(rect=(0.03, 0, 0.94, 1)))  # labels may grow
     canvas = FigureCanvasAgg(figure)
-    axes = new_axes(figure, len(scenes[0]), min(len(scenes[0]), 4), kind == "surface")
-    add_colorbar(axes, scale, "u")
+    axes = painter.layout(scenes[0]).new_axes(figure)
+    painter.set_range(*ranges[0])
+    painter.add_key(axes, label)
     frames = []
-    for t, scene in zip(times, scenes, strict=True):
-        for ax, panel in zip(axes, scene, strict=True):
-            for artist in (*ax.images, *ax.collections):
+    for t, scene, limits in zip(times, scenes, ranges, strict=True):
+        for ax in axes:
+            for artist in (*ax.images, *ax.collections, *ax.lines, *ax.patches, *ax.texts):
                 artist.remove()
-            draw(ax, panel, kind, scale)
+        painter.set_range(*limits)
+        painter.draw(axes, scene, label)
         figure.suptitle(f"t = {t:.3g}", fontsize="medium")
         canvas.draw()
         figure.set_layout_engine("none")  # the first frame's layout holds, so nothing jitters
@@ -79,3 +89,13 @@ def animate(
     if path is not None:
         animation.save(path, overwrite=overwrite)
     return animation
+
+
+def _ranges(scenes: list[list[list[Layer]]]) -> list[tuple[float, float]]:
+    """One for all frames; but if the solution blows up, they grow with it."""
+    each = np.array([value_range([row[0] for row in scene]) for scene in scenes])
+    lows, highs = np.minimum.accumulate(each[:, 0]), np.maximum.accumulate(each[:, 1])
+    sizes = np.maximum(-lows, highs)
+    if 0 < _BLOWN_UP * sizes[np.argmax(sizes > 0)] < sizes[-1]:
+        return list(zip(lows, highs, strict=True))
+    return [(lows[-1], highs[-1])] * len(scenes)

@@ -76,13 +76,13 @@ class Solution:
         return measure(to_numpy(self.u), self.grid)
 
     def plot(self, kind: str = "field", *, ax: Any = None, **options: Any) -> "Figure":
-        """Draw the solution, a panel to a field, and return the figure.
+        """Draw the solution, a panel to a field, and return the figure. A line is drawn as curves.
 
         Args:
             kind: "field", "contour", "surface", "streamlines", "sigma" or "spectrum".
             ax: the axes to draw on, one for each panel. A surface needs 3D axes.
             **options: `field`, a number or label, draws that field alone, and `t` the snapshot at
-                that time. `cmap`, `vmin`, `vmax` and `colorbar` set the colour scale.
+                that time, or at each of a list. `cmap`, `vmin`, `vmax` and `colorbar` set the scale.
         """
         from ..plots.figures import plot_solutions
 
