@@ -1,9 +1,10 @@
-"""A model of two features taken apart: a rescaling of its input, one `SDELayer`, and a head."""
+"""A model of one or two features taken apart: a rescaling of its input, one `SDELayer`, and a head."""
 
 import copy
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -17,20 +18,39 @@ PROBES = 16
 NOT_ON_A_GRID = ("times", "jumps", "return_path", "prior_drift")
 
 
+class Refusal(ValueError):
+    """The model is no equation on a grid."""
+
+
+class WrongWidth(Refusal):
+    """It may be one with another number of features."""
+
+
+class _NoTime:
+    """A stand-in for t on which any use fails."""
+
+    def _fail(self, *_: Any) -> Any:
+        raise TypeError("t is used")
+
+    __eq__ = __ne__ = __bool__ = __hash__ = __repr__ = _fail
+
+
 class Flow:
     """It works on a copy, and finds the parts by running it, so any arrangement of them will do.
 
     The layer's state is (x − centre) / scale.
     """
 
-    def __init__(self, model: nn.Module, caller: str) -> None:
-        self._refusal = f"{caller} needs a model with a 2D state in one SDELayer, and this "
+    def __init__(self, model: nn.Module, caller: str, features: int = 2, state: str = "2D") -> None:
+        """`state` words what the caller can take."""
+        self._refusal = f"{caller} needs a model with a {state} state in one SDELayer, and this "
+        self.features = features
         network = as_network(model)
         shape, layers = network.schema and network.schema.shape, sde_layers(network)
         if shape and len(shape) == 3:
             raise self._refuse(f"is the image model {network.name!r}")
-        if shape and shape != (2,):
-            raise self._refuse(f"has {shape[0]} feature(s)")
+        if shape and shape != (features,):
+            raise self._refuse(f"has {shape[0]} feature(s)", WrongWidth)
         if len(layers) != 1:
             kind = type(getattr(model, "plain", model)).__name__
             raise self._refuse(f"is a {kind} with {len(layers) or 'none'}")
@@ -44,10 +64,16 @@ class Flow:
         self._layer.forward = self._stand_in  # type: ignore[method-assign]
         self._calls: list[tuple[Any, dict[str, Any]]] = []
         self._end: Tensor | None = None
-        with seeded(0, self._like.device):
-            self._find_scaling()
-            self._read(self._settings())
-            self._check_parts()
+        try:
+            with seeded(0, self._like.device):
+                self._find_scaling()
+                self._read(self._settings())
+                self._check_parts()
+        except (RuntimeError, IndexError, ValueError) as error:
+            if isinstance(error, Refusal):
+                raise
+            count = ("one feature", "two features")[features - 1]
+            raise self._refuse(f"fails on {count} ({error})", WrongWidth) from error
 
     def tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values).to(self._like)
@@ -55,6 +81,18 @@ class Flow:
     def head(self, h: Tensor) -> Tensor:
         """The model's answer where a path ends at `h`."""
         return self.network.task.answer(self._run(self.tensor(self.centre).expand_as(h), h))
+
+    def ignores_time(self, field: Any) -> bool:
+        """Whether F or G never looks at t. Comparing its values at a few times could miss a pulse."""
+        h = self.tensor(torch.linspace(-3, 3, PROBES * self.features)).reshape(PROBES, -1)
+        try:
+            timeless = self.tensor(field(_NoTime(), h))
+        except Exception:  # a use of t can raise anything
+            return False
+        times = self.tensor(np.linspace(self.start, self.end, 4))
+        return all(
+            torch.allclose(self.tensor(field(t, h)), timeless, equal_nan=True) for t in times
+        )
 
     def _stand_in(self, h: Any, **call: Any) -> Any:
         self._calls.append((h, call))
@@ -65,20 +103,17 @@ class Flow:
         return self.network(x, diffusion=True)
 
     def _start(self, x: Tensor) -> Tensor:
-        try:
-            self._run(x)
-        except RuntimeError as error:
-            raise self._refuse(f"fails on two features ({error})") from error
+        self._run(x)
         if len(self._calls) != 1:
             raise self._refuse(f"runs its layer {len(self._calls)} times")
         if getattr(h := self._calls[0][0], "shape", None) != x.shape:
             found = f"shape {tuple(h.shape[1:])}" if isinstance(h, Tensor) else "several parts"
-            raise self._refuse(f"has a state of {found}")
+            raise self._refuse(f"has a state of {found}", WrongWidth)
         return h
 
     def _find_scaling(self) -> None:
         with torch.enable_grad():
-            x = self.tensor(torch.zeros(1, 2)).requires_grad_()
+            x = self.tensor(torch.zeros(1, self.features)).requires_grad_()
             h = self._start(x)
             (slope,) = torch.autograd.grad(h.sum(), x) if h.requires_grad else (0 * x.detach(),)
         scale = 1 / slope.cpu().double()
@@ -100,8 +135,7 @@ class Flow:
         self.f, self.g = settings["f"], settings["g"] or 0.0
         self.start, self.end = ends_of(settings)
         self.steps = settings.get("steps", DEFAULT_STEPS)
-        if callable(self.g) and settings.get("noise") == "general":
-            raise self._refuse("has matrix noise")
+        self.has_matrix_noise = callable(self.g) and settings.get("noise") == "general"
         for option in NOT_ON_A_GRID:
             if settings.get(option) is not None and settings[option] is not False:
                 raise self._refuse(f"calls it with {option}=")
@@ -109,7 +143,7 @@ class Flow:
             raise self._refuse("runs backward in time")
 
     def _check_parts(self) -> None:
-        h = 2 * torch.randn(PROBES, 2, dtype=torch.float64)
+        h = 2 * torch.randn(PROBES, self.features, dtype=torch.float64)
         x = self.tensor(self.centre + self.scale * h.numpy())
         expected = (x.cpu().double().numpy() - self.centre) / self.scale
         if not torch.allclose(self._start(x), self.tensor(expected), atol=0.01):
@@ -119,9 +153,13 @@ class Flow:
             raise self._refuse("has a head that sees the input too, or is random")
         if not all(map(torch.allclose, self._fields(x, ends), self._fields(x.flip(0), ends))):
             raise self._refuse("has an F or G that sees the input too, or is random; try eval()")
+        for name, field in zip("FG", self._fields(x, ends), strict=False):
+            shape = field.shape[:-1] if name == "G" and self.has_matrix_noise else field.shape
+            if shape and shape[-1] not in (1, self.features):
+                raise self._refuse(f"has {shape[-1]} components in {name}", WrongWidth)
 
-    def _refuse(self, fault: str) -> ValueError:
-        return ValueError(
+    def _refuse(self, fault: str, kind: type[Refusal] = Refusal) -> ValueError:
+        return kind(
             f"{self._refusal}{fault}. Give one such as model='continuous' on two features, or "
             "Sequential(SDELayer(f, g), head); or use predict, which solves any model's equation "
             "along paths."

@@ -1,18 +1,16 @@
 """A continuous model of two features, sampled in the data's own coordinates."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pde_nn.integration import integrate
-from pde_nn.models.flow import Flow
 from pde_nn.models.vector_flow import VectorFlow
+from pde_nn.models.view import View
 
-POINTS_AT_ONCE = 4096
 SKETCH_PATHS, SKETCH_STEPS = 20, (4, 32)
 
 
@@ -20,26 +18,16 @@ def is_plane_flow(model: object) -> bool:
     return isinstance(model, VectorFlow) and model.features == 2
 
 
-class PlaneView:
-    """Its fields are (components, *points), and its time starts at 0."""
+class PlaneView(View):
+    """What pictures of a model need."""
 
     def __init__(self, model: Any, caller: str) -> None:
-        if not isinstance(model, nn.Module) and hasattr(model, "model"):
-            raise ValueError(f"{caller} takes a model, and this is a run. Give run.model.")
-        self.flow = Flow(model, caller)
-        self.centre, self.scale = self.flow.centre, self.flow.scale
-        self.schema: Any = self.flow.network.schema
-        self.labels = self.flow.network.task.labels or None
-
-    def drift(self, x: np.ndarray, y: np.ndarray, t: float) -> tuple[np.ndarray, np.ndarray]:
-        return self._in_data_units(self.flow.f, x, y, t)
-
-    def sigma(self, x: np.ndarray, y: np.ndarray, t: float) -> tuple[np.ndarray, np.ndarray]:
-        along_x, along_y = self._in_data_units(self._g, x, y, t)
-        return np.abs(along_x), np.abs(along_y)  # the sign of G changes no law
-
-    def terminal(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self._on_points(self.flow.head, x, y)
+        super().__init__(model, caller)
+        if self.flow.has_matrix_noise:
+            raise ValueError(
+                f"{caller} draws diagonal noise, and this model has matrix noise. Draw the "
+                "solution of as_equation(model) instead."
+            )
 
     def sketch(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The answers, quickly. All points share their noise, so a picture has no grain."""
@@ -68,26 +56,6 @@ class PlaneView:
                 flow.f, flow.g, h, steps=flow.steps, span=span, seed=0, return_path=True
             )
         return self.centre + self.scale * path.cpu().numpy()
-
-    def _g(self, t: Tensor, h: Tensor) -> Tensor:
-        g = self.flow.g
-        return self.flow.tensor(g(t, h) if callable(g) else g).expand_as(h)
-
-    def _in_data_units(
-        self, field: Callable[[Tensor, Tensor], Tensor], x: np.ndarray, y: np.ndarray, t: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        time = self.flow.tensor(np.float64(self.flow.start + t))
-        along_x, along_y = self._on_points(lambda h: field(time, h), x, y)
-        return self.scale[0] * along_x, self.scale[1] * along_y
-
-    def _on_points(
-        self, network: Callable[[Tensor], Tensor], x: np.ndarray, y: np.ndarray
-    ) -> np.ndarray:
-        points = np.stack(np.broadcast_arrays(x, y), axis=-1)
-        states = self.flow.tensor((points.reshape(-1, 2) - self.centre) / self.scale)
-        with torch.no_grad():
-            values = torch.cat([network(part) for part in states.split(POINTS_AT_ONCE)])
-        return values.cpu().double().numpy().T.reshape(values.shape[1], *points.shape[:-1])
 
 
 def _balanced_noise(steps: int) -> Tensor:

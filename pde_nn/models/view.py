@@ -1,0 +1,74 @@
+"""A continuous model of one or two features, sampled in the data's own coordinates."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pde_nn.models.flow import Flow
+
+POINTS_AT_ONCE = 4096
+
+
+class View:
+    """Its fields are (components, *points), and its time starts at 0. On a line, y is None."""
+
+    def __init__(self, model: Any, caller: str, features: int = 2, state: str = "2D") -> None:
+        if not isinstance(model, nn.Module) and hasattr(model, "model"):
+            raise ValueError(f"{caller} takes a model, and this is a run. Give run.model.")
+        self.flow = Flow(model, caller, features, state)
+        self.centre, self.scale = self.flow.centre, self.flow.scale
+        self.schema: Any = self.flow.network.schema
+        self.labels = self.flow.network.task.labels or None
+
+    def drift(self, x: np.ndarray, y: np.ndarray | None, t: float) -> tuple[np.ndarray, ...]:
+        return self._in_data_units(self._f, x, y, t)
+
+    def sigma(self, x: np.ndarray, y: np.ndarray | None, t: float) -> tuple[Any, ...]:
+        """One for each axis; or for matrix noise on a plane, a 2 × 2 matrix by rows."""
+        if not self.flow.has_matrix_noise:
+            return tuple(map(np.abs, self._in_data_units(self._g, x, y, t)))  # signs change no law
+        return _square_factor(*self._in_data_units(self._matrix, x, y, t))
+
+    def terminal(self, x: np.ndarray, y: np.ndarray | None) -> np.ndarray:
+        return self._on_points(self.flow.head, x, y)
+
+    def _f(self, t: Tensor, h: Tensor) -> Tensor:
+        return self.flow.tensor(self.flow.f(t, h)).expand_as(h)
+
+    def _g(self, t: Tensor, h: Tensor) -> Tensor:
+        g = self.flow.g
+        return self.flow.tensor(g(t, h) if callable(g) else g).expand_as(h)
+
+    def _matrix(self, t: Tensor, h: Tensor) -> Tensor:
+        return self.flow.tensor(self.flow.g(t, h)).expand(*h.shape, -1)
+
+    def _in_data_units(
+        self, field: Callable[[Tensor, Tensor], Tensor], x: np.ndarray, y: Any, t: float
+    ) -> tuple[np.ndarray, ...]:
+        time = self.flow.tensor(np.float64(self.flow.start + t))
+        values = self._on_points(lambda h: field(time, h), x, y)
+        return tuple(scale * each for scale, each in zip(self.scale, values, strict=True))
+
+    def _on_points(self, network: Callable[[Tensor], Tensor], x: np.ndarray, y: Any) -> np.ndarray:
+        points = np.stack([x] if y is None else np.broadcast_arrays(x, y), axis=-1)
+        states = self.flow.tensor((points.reshape(-1, len(self.scale)) - self.centre) / self.scale)
+        with torch.no_grad():
+            values = torch.cat([network(part) for part in states.split(POINTS_AT_ONCE)])
+        components = values.movedim(0, -1).cpu().double().numpy()
+        return components.reshape((*values.shape[1:], *points.shape[:-1]))
+
+
+def _square_factor(*rows: np.ndarray) -> tuple[Any, ...]:
+    """A square G with the same GGᵀ as these rows, each (Brownian motions, *points)."""
+    length, motions = np.linalg.norm(rows[0], axis=0), len(rows[0])
+    if len(rows) == 1:
+        return (length,)
+    zero = np.zeros_like(length)
+    if motions <= 2:
+        return tuple((*row, zero)[:2] for row in rows)
+    shared = (rows[0] * rows[1]).sum(0) / np.where(length > 0, length, 1)
+    own = np.sqrt(np.maximum((rows[1] ** 2).sum(0) - shared**2, 0))
+    return (length, zero), (shared, own)
