@@ -33,6 +33,7 @@ def write_solution(solution: dict[str, Any], path: str | os.PathLike[str], overw
             file,
             format_version=1 if is_old else FORMAT_VERSION,
             labels=np.array(solution["labels"] or (), dtype=str),
+            form=solution["form"] or "",
             error=np.nan if error is None else error,
             **entries,
         )
@@ -59,6 +60,7 @@ def read_solution(path: str | os.PathLike[str]) -> dict[str, Any]:
 def _arguments(stored: Any) -> dict[str, Any]:
     entries = {name: stored[name] for name in _ARRAYS}
     entries |= {name: kind(stored[name]) for name, kind in _SCALARS.items()}
+    entries["form"] = str(stored.get("form", "")) or None
     grid = grid_from(stored)
     u, snapshots, times = entries["u"], entries["snapshots"], entries["times"]
     if u.shape[-grid.ndim :] != grid.shape or snapshots.shape != (len(times), *u.shape):

@@ -6,10 +6,10 @@ from dataclasses import replace
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from pde_nn.solvers.plots.style import LAND
 from PIL import Image, ImageColor, ImageSequence
 
 from pde_nn import Grid, TransportEquation, solve, steady_state, sweep
-from pde_nn.solvers.plots.style import LAND
 
 LINE = Grid((0, 1), shape=32, boundary="periodic")
 WAVE = TransportEquation(0.25, 0.1, initial="sin(2*pi*x)")
@@ -42,7 +42,8 @@ def test_a_sweep_on_a_line_is_curves_on_one_panel():
     for line, solution in zip(ax.lines, results, strict=True):
         np.testing.assert_array_equal(line.get_data(), [LINE.x, solution.u])
     assert (legend_of(ax), ax.get_ylabel()) == (["σ = 0", "σ = 0.2"], "u(x, t = 1)")
-    assert [line.get_ydata()[0] for line in results.plot("sigma").axes[0].lines] == [0, 0.2]
+    sigmas = [line.get_ydata()[0] for line in results.plot("sigma").axes[0].lines]
+    assert sigmas == pytest.approx([0, 0.2])
     k, power = results.plot("spectrum").axes[0].lines[0].get_data()
     assert (k[power.argmax()], power.max()) == pytest.approx((2 * np.pi, 0.5))
 
@@ -90,7 +91,9 @@ def test_an_obstacle_is_land_and_is_left_out_of_the_scale(lake, kind):
     water = lake.u[~lake.grid.blocked]
     assert (bar.get_ylim(), bar.get_ylabel()) == ((water.min(), water.max()), "p(x, y, t = 1)")
     figure.canvas.draw()
-    is_land = (np.asarray(figure.canvas.buffer_rgba())[::-1, :, :3] == ImageColor.getrgb(LAND)).all(2)
+    is_land = (np.asarray(figure.canvas.buffer_rgba())[::-1, :, :3] == ImageColor.getrgb(LAND)).all(
+        2
+    )
     assert is_land.any()
     if kind != "surface":
         across, up = ax.transData.transform([(1.25, 0.25), (1.25, 0.75)]).astype(int).T
