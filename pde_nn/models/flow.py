@@ -1,4 +1,4 @@
-"""A model of one or two features taken apart: a rescaling of its input, one `SDELayer`, and a head."""
+"""A model of one or two features taken apart: a rescaling, one `SDELayer`, and a head."""
 
 import copy
 from itertools import chain
@@ -83,7 +83,7 @@ class Flow:
         return self.network.task.answer(self._run(self.tensor(self.centre).expand_as(h), h))
 
     def ignores_time(self, field: Any) -> bool:
-        """Whether F or G never looks at t. Comparing its values at a few times could miss a pulse."""
+        """Whether F or G never looks at t. Its values at a few times could hide a pulse."""
         h = self.tensor(torch.linspace(-3, 3, PROBES * self.features)).reshape(PROBES, -1)
         try:
             timeless = self.tensor(field(_NoTime(), h))

@@ -43,7 +43,8 @@ class View:
         return self.flow.tensor(g(t, h) if callable(g) else g).expand_as(h)
 
     def _matrix(self, t: Tensor, h: Tensor) -> Tensor:
-        return self.flow.tensor(self.flow.g(t, h)).expand(*h.shape, -1)
+        g: Any = self.flow.g
+        return self.flow.tensor(g(t, h)).expand(*h.shape, -1)
 
     def _in_data_units(
         self, field: Callable[[Tensor, Tensor], Tensor], x: np.ndarray, y: Any, t: float

@@ -84,7 +84,8 @@ class Sigma(Coefficient):
     def _check_count(self, count: int) -> None:
         if count not in ((1,) if self.ndim == 1 else (1, 2, 4)):
             plane = "Give one, one for each axis, or a matrix by rows: ((a, b), (c, d))."
-            remedy = "On a line, give one." if self.ndim == 1 else plane
+            line = "On a line, give one. For a plane, give the grid a y_range."
+            remedy = line if self.ndim == 1 else plane
             raise ValueError(f"sigma has {count} components. {remedy}")
 
 

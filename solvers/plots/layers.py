@@ -74,7 +74,7 @@ def layer_rows(
         chosen = range(count) if field is None else [_field_index(field, labels)]
     if len(chosen) * len(cases) > MAX_LAYERS:
         raise ValueError(
-            f"That is over the limit of {MAX_LAYERS} panels or curves. Choose one with field= or t=."
+            f"That is over the limit of {MAX_LAYERS} panels or curves. Choose with field= or t=."
         )
     return [
         [

@@ -82,7 +82,7 @@ class Solution:
             kind: "field", "contour", "surface", "streamlines", "sigma" or "spectrum".
             ax: the axes to draw on, one for each panel. A surface needs 3D axes.
             **options: `field`, a number or label, draws that field alone, and `t` the snapshot at
-                that time, or at each of a list. `cmap`, `vmin`, `vmax` and `colorbar` set the scale.
+                that time, or at each listed. `cmap`, `vmin`, `vmax` and `colorbar` set the scale.
         """
         from ..plots.figures import plot_solutions
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.integrate import cumulative_trapezoid
 from torch import nn
 
 import pde_nn
@@ -31,7 +32,7 @@ def test_a_model_of_one_feature_agrees_with_its_paths():
     paths = pde_nn.predict(model, x[:30], paths=500, steps=32, seed=0)
     assert solution.labels == ("in", "out")
     assert np.abs(solution(x[:30]) - paths).mean() < 0.01 < 0.1 * paths.std()
-    with pytest.raises(ValueError, match="one feature. Solve on a line"):
+    with pytest.raises(ValueError, match="has one feature"):
         solve(equation, Grid((88, 112), (0, 1), 8))
 
 
@@ -78,13 +79,18 @@ def test_a_fitted_layer_settles_to_the_law_of_its_series():
     for step in np.random.default_rng(0).normal(0, 0.3, 2000):
         series.append(0.9 * series[-1] + step)
     layer = pde_nn.fit_sde(np.array(series) + 2, 0.1, sigma="constant")
-    mean, variance = moments(steady_state(as_equation(layer, density="0 < x < 1"), LINE))
-    assert (*mean, variance) == pytest.approx((2 + np.mean(series), np.var(series)), rel=0.05)
+    law = steady_state(as_equation(layer, density="0 < x < 1"), LINE)
+    states = torch.tensor(LINE.x)[:, None]
+    slope = (2 * layer.f(0, states) / layer.g(0, states) ** 2).ravel()
+    expected = np.exp(cumulative_trapezoid(slope, LINE.x, initial=0))
+    assert law.u == pytest.approx(expected / (expected.sum() * LINE.spacing[0]), abs=1e-3)
+    assert moments(law)[0] == pytest.approx(2 + np.mean(series), rel=0.05)
 
 
-def test_a_layer_of_two_features_is_refused_on_a_line():
-    layer = SDELayer(lambda t, h: h * torch.tensor([1.0, 2.0]))
-    with pytest.raises(ValueError, match="two features, and the grid is a line"):
+@pytest.mark.parametrize("g", [0.5, lambda t, h: h])
+def test_a_layer_of_two_features_is_refused_on_a_line(g):
+    layer = SDELayer(lambda t, h: h * torch.tensor([1.0, 2.0]), g)
+    with pytest.raises(ValueError, match=r"(?i)give the grid a y_range"):
         solve(as_equation(layer, "x"), LINE)
     with pytest.raises(ValueError, match="not both"):
         as_equation(layer, "x", density=1)
