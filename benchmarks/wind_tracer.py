@@ -22,7 +22,7 @@ DEGREE = np.radians(RADIUS)  # in metres
 MIXING = 2e5  # m²/s
 CENTRE, WIDTH = (120.0, 15.0), 4.0  # in degrees: over Luzon
 DAYS = (2, 6, 14)
-LATITUDES = (-30, 75)
+LATITUDES = (-45, 60)
 PARTICLES, PARTICLE_STEP, BIN = 100_000, DAY / 12, 15
 
 
@@ -100,7 +100,7 @@ if __name__ == "__main__":
     winds = read_winds(parser.parse_args().folder)
     grid = pde_nn.Grid((0, 360), LATITUDES, (360, 105), ("periodic", "reflecting"))
     start = time.process_time()
-    solution = pde_nn.solve(equation(*winds), grid, times=np.multiply(DAYS, DAY))
+    solution = pde_nn.solve(equation(*winds), grid, times=np.multiply(DAYS, DAY), progress=False)
     print(f"{solution.steps} steps in {time.process_time() - start:.1f} s of CPU time")
     print(f"mass - 1 = {solution.mass - 1:.1e}; least value {solution.u.min():.1e}")
     labelled = solution.to_xarray()

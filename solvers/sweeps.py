@@ -48,10 +48,16 @@ class Sweep(Sequence[Solution]):
         return [solution.smoothness() for solution in self]
 
     def to_xarray(self) -> Any:
-        """As `Solution.to_xarray`, along a first dimension `sigma`: the numbers, or else names."""
+        """As `Solution.to_xarray`, along a first dimension `sigma`.
+
+        Its coordinate holds the numbers; or else the names, which are numbered if they repeat.
+        """
         from .solution.export import along_sigma
 
-        marks = self.sigmas if all(map(is_number, self.sigmas)) else self.names
+        names = self.names
+        if len(set(names)) < len(names):
+            names = tuple(f"{k}: {name}" for k, name in enumerate(names))
+        marks = self.sigmas if all(map(is_number, self.sigmas)) else names
         return along_sigma([solution.to_xarray() for solution in self], marks)
 
     def plot(self, kind: str = "field", *, ax: Any = None, **options: Any) -> "Figure":

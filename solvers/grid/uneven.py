@@ -1,9 +1,9 @@
 """Values between nodes that need not be evenly spaced."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..arrays import Array
 from .cells import FEWEST_CELLS
@@ -23,22 +23,33 @@ class UnevenInterpolant(Interpolant):
         for k, nodes in enumerate(axes):
             self._nodes[k], values = _with_ghosts(self._nodes[k], nodes, values, k + 1)
         self.values = values
+        self._stencils = [sliding_window_view(at, 4).T.copy() for at in self._nodes]
+        self._scales = [_scales(near) for near in self._stencils]
 
     def _locate(self, coordinate: Array, axis: int) -> tuple[np.ndarray, list[Array]]:
         nodes, at = self._axes[axis], self._nodes[axis]
         along = nodes.turned(coordinate)
         if not nodes.closed:
-            along = along.clip(at[1:3].mean(), at[-3:-1].mean())
-        first = (np.searchsorted(at, along, "right") - 2).clip(0, len(at) - 4)
-        return first, _weights(along, [at[first + k] for k in range(4)])
+            along = np.minimum(np.maximum(along, (at[1] + at[2]) / 2), (at[-3] + at[-2]) / 2)
+        first = at[2:-2].searchsorted(along, "right")
+        near, scales = self._stencils[axis].take(first, 1), self._scales[axis].take(first, 1)
+        return first, list(_products(along - near) * scales)
 
 
-def _weights(along: np.ndarray, near: list[np.ndarray]) -> list[Array]:
-    """Of each node, in the polynomial through them."""
-    return [
-        math.prod((along - other) / (own - other) for other in near if other is not own)
-        for own in near
-    ]
+def _products(gaps: np.ndarray) -> np.ndarray:
+    """For each of four rows, the product of the other three."""
+    a, b, c, d = gaps
+    first, second = a * b, c * d
+    return np.array([b * second, a * second, first * d, first * c])
+
+
+def _scales(near: np.ndarray) -> np.ndarray:
+    """What turns `_products` of the gaps to four nodes into their weights in a cubic."""
+    return 1 / np.array([_products(own - near)[k] for k, own in enumerate(near)])
+
+
+def _weights(along: np.ndarray, near: np.ndarray) -> np.ndarray:
+    return _products(along - near[:, None]) * _scales(near)[:, None]
 
 
 def _enough(nodes: Nodes, values: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
@@ -65,7 +76,7 @@ def _with_ghosts(
     else:
         left = at[0] - (at[1] - at[0]) * np.array([2, 1])
         right = at[-1] + (at[-1] - at[-2]) * np.array([1, 2])
-        before = values[..., :4] @ np.array(_weights(left, list(at[:4])))
-        after = values[..., -4:] @ np.array(_weights(right, list(at[-4:])))
+        before = values[..., :4] @ _weights(left, at[:4])
+        after = values[..., -4:] @ _weights(right, at[-4:])
     values = np.concatenate([before, values, after], -1)
     return np.concatenate([left, at, right]), np.moveaxis(values, -1, axis)

@@ -144,7 +144,7 @@ def test_dates_count_in_seconds_on_the_grid_and_on_paths():
     for sigma, solution in zip([0, 1e-3], sweep(equation, TORUS, [0, 1e-3]), strict=True):
         expected = sin(X + 1) * cos(Y + 0.5) * np.exp(-2 * DAY * sigma**2)
         np.testing.assert_allclose(solution.u, expected, atol=2e-3)
-    value = feynman_kac(equation, [[1.0, 2.0]], paths=2).value
+    value = feynman_kac(equation, [[1.0, 2.0]], paths=2, steps=4).value
     assert float(value[0]) == pytest.approx(sin(2) * cos(2.5), abs=1e-3)
 
 
@@ -209,6 +209,7 @@ def test_a_sweep_is_labelled_by_sigma_and_survives_netcdf(tmp_path):
     assert abs(data.u - sin(data.x) * np.exp(-(data.sigma**2) / 2)).max() < 1e-4
     named = sweep(equation, LINE, {"flat": 0, "measured": 1 + 0 * data.x}).to_xarray()
     np.testing.assert_allclose(named.u.sel(sigma="measured"), data.u.sel(sigma=1), atol=1e-4)
+    assert sweep(equation, LINE, [0 * data.x] * 2).to_xarray().indexes["sigma"].is_unique
 
 
 def test_measured_fields_serve_the_torch_back_end():
