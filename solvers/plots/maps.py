@@ -28,6 +28,8 @@ class Maps:
         panel, columns = (PANEL + 0.6 * solid,) * 2, even_columns(count, 4)
         if shape >= _CHANNEL and not solid:
             panel, columns = (2 * PANEL, 2 * PANEL / min(shape, 5) + 0.3), 1 + (count > 5)
+        elif not solid:  # any lower, and titles are cut off
+            panel = PANEL, PANEL / max(shape, 1) + 0.25
         columns = len(rows[0]) if 1 < len(rows) < count else columns
         return Layout(count, columns, panel, 1.4, solid)
 
