@@ -1,7 +1,7 @@
 """The experiments behind `pde-nn demo`."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from pde_nn.methods import PDEPlus
 from pde_nn.models.equation import as_equation
 from pde_nn.models.plane import PlaneView
 from pde_nn.plots import demo as figures
-from pde_nn.solvers import PRESETS, Grid, TransportEquation, new_file, solve, sweep
+from pde_nn.solvers import PRESETS, Grid, new_file, solve, sweep
 from pde_nn.training import train
 
 FIGURES = ("1-transport.png", "2-classifiers.png", "3-agreement.png")
@@ -61,12 +61,11 @@ class Demo:
         return Grid(*WINDOW, (across, across // 2))
 
     def _transport(self) -> Figure:
-        preset = PRESETS["random"]()
-        grid = Grid(preset.window, preset.window, self.cells, boundary=preset.boundary)
-        equation = TransportEquation(preset.velocity, terminal=preset.terminal)
+        preset = replace(PRESETS["random"](), shape=(self.cells, self.cells))
         sigmas = {"no diffusion": 0, "small σ = 0.025": 0.025, "large σ = 0.1": 0.1}
         named = sigmas | {"adaptive σ": preset.sigmas["adaptive σ"]}
-        return figures.transport(sweep(equation, grid, named, progress=self.progress))
+        results = sweep(preset.equation(), preset.grid(), named, progress=self.progress)
+        return figures.transport(results)
 
     def _classifier(self, data: Data, sigma: float | None) -> figures.Classifier:
         with warnings.catch_warnings():

@@ -13,10 +13,11 @@ from .engines import DEFAULT_SCHEME, SCHEME_NAMES
 from .equation.paths import array_notes, confined, rk4_displacement
 from .equation.presets import PRESETS, Preset
 from .equation.timeline import fewest_time_samples, smooth_pieces
-from .equation.transport import Problem, TransportEquation
+from .equation.transport import FORMS, Problem, TransportEquation
 from .files import DRAFTS, new_file
 from .formula import Formula
 from .grid.cells import Grid, checked_points
+from .grid.edges import SIDE_NAMES
 from .plots import PLOTS, check_plot
 from .schemes import SCHEMES
 from .solution import Solution

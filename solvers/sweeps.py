@@ -3,7 +3,7 @@
 import math
 import threading
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass, field, fields, replace
@@ -21,11 +21,13 @@ from .measures import Smoothness
 from .memo import Memo
 from .progress import Progress
 from .solution import Solution
+from .steady import steady_state
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_SIGMAS = 100
+_OF_STEADY = ("pad", "device", "dtype")
 _SIDE_BY_SIDE = 2**24  # cells in memory at once; larger solves each use every core instead
 
 
@@ -75,6 +77,7 @@ def sweep(
     grid: Grid,
     sigmas: Iterable[Any] | Mapping[str, Any],
     *,
+    steady: bool = False,
     progress: bool | None = None,
     **options: Any,
 ) -> Sweep:
@@ -82,19 +85,29 @@ def sweep(
 
     Args:
         sigmas: a list of anything that can be a σ, or a dict that names each.
+        steady: find each `steady_state` instead, one after another.
         progress: as that of `solve`.
-        **options: those of `solve`.
+        **options: those of `solve`, or of `steady_state`.
     """
     remedy = f"Give a list of 1 to {MAX_SIGMAS} values, such as [0, 0.01, 0.1]."
     require(np.iterable(sigmas) and not isinstance(sigmas, str), "sigmas", sigmas, remedy)
     values = tuple(sigmas.values() if isinstance(sigmas, Mapping) else sigmas)
     require(1 <= len(values) <= MAX_SIGMAS, "sigmas", sigmas, remedy)
-    names = tuple(map(str, sigmas) if isinstance(sigmas, Mapping) else map(_name, values))
-    known = [each.name for each in fields(Settings)]
+    names = tuple(
+        map(str, sigmas) if isinstance(sigmas, Mapping) else (_name(v, grid) for v in values)
+    )
+    known = _OF_STEADY if steady else [each.name for each in fields(Settings)]
     if unknown := sorted(options.keys() - known):
-        raise TypeError(f"sweep has no option {unknown[0]!r}. Choose from: {', '.join(known)}.")
+        raise TypeError(
+            f"{'A steady ' * steady}sweep has no option {unknown[0]!r}. Choose from: "
+            f"{', '.join(known)}."
+        )
+    equations = [replace(equation, sigma=sigma) for sigma in values]
+    if steady:
+        with closing(Progress(progress)) as report:
+            return Sweep(tuple(_settle(equations, names, grid, options, report)), values, names)
     settings = Settings(**options)
-    jobs = [Job(replace(equation, sigma=sigma), grid, settings) for sigma in values]
+    jobs = [Job(each, grid, settings) for each in equations]
     with closing(Progress(progress)) as report:
         solutions = _run(jobs, settings.cores, report)
     notes: dict[str, list[str]] = {}
@@ -104,6 +117,21 @@ def sweep(
     for note, concerned in notes.items():
         warnings.warn(f"With {', '.join(concerned)}: {note}", stacklevel=2)
     return Sweep(tuple(solutions), values, names)
+
+
+def _settle(
+    equations: Sequence[TransportEquation],
+    names: Sequence[str],
+    grid: Grid,
+    options: dict[str, Any],
+    report: Report,
+) -> Iterator[Solution]:
+    for done, (equation, name) in enumerate(zip(equations, names, strict=True), 1):
+        try:
+            yield steady_state(equation, grid, **options)
+        except ValueError as error:  # one σ may have a steady state where another has none
+            raise ValueError(f"With {name}: {error}") from error
+        report(done / len(names))
 
 
 def _run(jobs: list[Job], cores: int, report: Report) -> list[Solution]:
@@ -136,9 +164,15 @@ def _run(jobs: list[Job], cores: int, report: Report) -> list[Solution]:
             pool.shutdown(cancel_futures=True)
 
 
-def _name(sigma: Any) -> str:
-    if is_number(sigma):
-        return f"σ = {sigma:g}"
-    if isinstance(sigma, tuple | list) and all(map(is_number, sigma)):
-        return f"σ = ({', '.join(f'{value:g}' for value in sigma)})"
-    return f"σ = {sigma}" if isinstance(sigma, str) else "σ(x, y)"
+def _written(sigma: Any) -> str | None:
+    """A number, or a pair or matrix of them."""
+    if not isinstance(sigma, tuple | list) or len(sigma) > 2:
+        return f"{sigma:g}" if is_number(sigma) else None
+    parts = [part for part in map(_written, sigma) if part]
+    return f"({', '.join(parts)})" if len(parts) == len(sigma) else None
+
+
+def _name(sigma: Any, grid: Grid) -> str:
+    if text := sigma if isinstance(sigma, str) else _written(sigma):
+        return f"σ = {text}"
+    return "σ(x)" if isinstance(grid, Grid) and grid.ndim == 1 else "σ(x, y)"

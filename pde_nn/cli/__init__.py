@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 for _command, _summary in (
     (demo.demo, "Show the whole idea in three figures."),
-    (solve.solve, "Solve a 2D transport equation under several sigma."),
+    (solve.solve, "Solve a transport equation under several sigma."),
     (train.train, "Train a classifier."),
     (evaluate.evaluate, "Measure a trained model's accuracy."),
     (predict.predict, "Classify new samples."),

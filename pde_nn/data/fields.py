@@ -1,20 +1,25 @@
-"""A .npy file or an image as values on a solver's grid."""
+"""A .npy file, a NetCDF file or an image as values on a solver's grid."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from pde_nn.data.images import SUFFIXES, as_seen, open_image
+from pde_nn.solvers import check_name
 
-FIELD_SUFFIXES = (".npy", *sorted(SUFFIXES))
+NETCDF = ".nc"
+FIELD_SUFFIXES = (".npy", NETCDF, *sorted(SUFFIXES))
 _LONGEST_SIDE = 256  # cells, unless a size is asked for
 
 
-def read_field(path: Path, cells: tuple[int, int] | None) -> np.ndarray:
-    """An array as it is, or an image's brightness from 0 to 1, indexed [x, y] on `cells`."""
+def read_field(path: Path, cells: tuple[int, ...] | None, variable: str | None = None) -> Any:
+    """An array or a labelled field as it is, or an image's brightness from 0 to 1 on `cells`."""
     if path.suffix.lower() == ".npy":
         return _read_array(path)
+    if path.suffix.lower() == NETCDF:
+        return _read_netcdf(path, variable)
     with open_image(path) as opened:
         image = as_seen(opened)
         white = {"I": 65535, "F": 1}.get(image.mode[0], 255)
@@ -23,6 +28,22 @@ def read_field(path: Path, cells: tuple[int, int] | None) -> np.ndarray:
     width, height = cells or (max(4, round(shrink * side)) for side in image.size)
     resized = Image.fromarray(values).resize((width, height), Image.Resampling.BILINEAR)
     return np.asarray(resized)[::-1].T
+
+
+def _read_netcdf(path: Path, variable: str | None) -> Any:
+    try:
+        import xarray
+    except ImportError:
+        raise ValueError(f"Reading {path} needs xarray. Install pde-nn[xarray].") from None
+    try:
+        dataset = xarray.load_dataset(path)
+    except (ValueError, OSError):
+        raise ValueError(
+            f"Cannot read {path}. Give a NetCDF file, and install pde-nn[xarray] for its reader."
+        ) from None
+    if variable is None:
+        return dataset
+    return dataset[check_name("variable", variable, list(map(str, dataset.data_vars)))]
 
 
 def _read_array(path: Path) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from tabulate import tabulate
 
 from pde_nn.data import write_table
-from pde_nn.solvers import Solution, Sweep, new_file
+from pde_nn.solvers import Solution, Sweep, new_file, to_numpy
 
 _FILES = re.compile(r"solution\.png|smoothness\.csv|solution-\d+\.(npz|gif)")
 _MEASURES = ("max_gradient", "total_variation", "mean_wavenumber")
@@ -48,6 +48,9 @@ def _measures(solution: Solution) -> Iterator[dict[str, str]]:
     """A row for each field."""
     smoothness = solution.smoothness()
     error = {} if solution.error is None else {"error": f"{solution.error:.1e}"}
-    for k, values in enumerate(np.column_stack([getattr(smoothness, m) for m in _MEASURES])):
-        field = {"field": str(k)} if solution.u.ndim == 3 else {}
-        yield field | {m: f"{v:.5g}" for m, v in zip(_MEASURES, values, strict=True)} | error
+    columns = {measure: getattr(smoothness, measure) for measure in _MEASURES}
+    if solution.form == "density":
+        columns["mass"] = to_numpy(solution.mass)
+    for k, values in enumerate(np.column_stack(list(columns.values()))):
+        field = {"field": str(k)} if solution.u.ndim > solution.grid.ndim else {}
+        yield field | {m: f"{v:.5g}" for m, v in zip(columns, values, strict=True)} | error

@@ -1,19 +1,58 @@
 """Ready-made problems, for the command line and for demonstrations."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
+from ..formula import Formula
+from ..grid import Grid
+from .transport import FORMS, TransportEquation
+
 
 @dataclass(frozen=True)
 class Preset:
+    """An equation, its grid, and the σ to try. A `window` of two numbers serves each axis."""
+
     velocity: Any
     terminal: Any
     sigmas: dict[str, Any]
-    window: tuple[float, float] = (-1.0, 1.0)
-    boundary: str = "open"
+    window: tuple[float, ...] = (-1.0, 1.0)
+    boundary: Any = "open"
+    _: KW_ONLY
+    initial: Any = None
+    density: Any = None
+    source: Any = None
+    decay: Any = None
+    end_time: float = 1.0
+    steady: bool = False
+    shape: tuple[int, ...] = (128, 128)
+    obstacles: Any = None
+
+    def grid(self) -> Grid:
+        window: Any = self.window
+        up = window[-2:] if len(self.shape) == 2 else None
+        return Grid(window[:2], up, self.shape, self.boundary, self.obstacles)
+
+    def equation(self) -> TransportEquation:
+        velocity = self.velocity
+        if isinstance(velocity, _Recording):
+            velocity = velocity.on(self.grid(), self.end_time)
+        terms = {name: getattr(self, name) for name in (*FORMS, "source", "decay", "end_time")}
+        return TransportEquation(velocity, **terms)
+
+
+@dataclass(frozen=True)
+class _Recording:
+    """A flow as an instrument would give it: an array of evenly spaced frames."""
+
+    formula: str
+    frames: int
+
+    def on(self, grid: Grid, end_time: float) -> np.ndarray:
+        flow, (x, y) = Formula(self.formula), grid.mesh()
+        return np.array([flow(x, y, t) for t in np.linspace(0, end_time, self.frames)])
 
 
 def _random_waves(seed: int, most: int, peak: float) -> Callable[..., np.ndarray]:
@@ -53,6 +92,39 @@ def _random_field() -> Preset:
     )
 
 
+def _island() -> Preset:
+    """Dye from an inlet, on the potential flow past a cylinder of radius 0.3."""
+    strength = "0.09 / max(x^2 + y^2, 0.09)^2"
+    walls = {"bottom": "reflecting", "top": "reflecting"}
+    return Preset(
+        f"1 - (x^2 - y^2) * {strength}, -2*x*y * {strength}",
+        None,
+        _constants(0.02, 0.06, 0.15),
+        window=(-1.5, 2.5, -1.0, 1.0),
+        boundary={"left": "exp(-8 * y^2)", "right": "outflow", **walls},
+        initial=0,
+        end_time=4.0,
+        shape=(192, 96),
+        obstacles="hypot(x, y) < 0.3",
+    )
+
+
+def _gyres() -> Preset:
+    """The double gyre of Shadden, Lekien and Marsden (2005), through one sway."""
+    sway = "0.25 * sin(2*pi*t)"
+    phase, slope = f"pi * (x + {sway} * x * (x - 2))", f"(1 + {sway} * (2*x - 2))"
+    flow = f"-1.5 * sin({phase}) * cos(pi*y), 1.5 * cos({phase}) * sin(pi*y) * {slope}"
+    return Preset(
+        _Recording(flow, 33),
+        None,
+        _constants(0.06, 0.12, 0.25),
+        window=(0.0, 2.0, 0.0, 1.0),
+        boundary="reflecting",
+        initial="tanh(4 * (x - 1))",
+        shape=(128, 64),
+    )
+
+
 PRESETS: dict[str, Callable[[], Preset]] = {
     # Zalesak's slotted disc, through a quarter turn.
     "rotation": lambda: Preset(
@@ -70,4 +142,68 @@ PRESETS: dict[str, Callable[[], Preset]] = {
         boundary="reflecting",
     ),
     "random": _random_field,
+    # A unit of mass spirals inward, as an Ornstein–Uhlenbeck process does.
+    "cloud": lambda: Preset(
+        "-x - 2*y, 2*x - y",
+        None,
+        _constants(0.2, 0.35, 0.5),
+        window=(-2.0, 2.0),
+        density="4/pi * exp(-4 * ((x - 1)^2 + y^2))",
+    ),
+    # A chimney gives off a unit of mass in each unit of time, and it decays downwind.
+    "plume": lambda: Preset(
+        "1, 0",
+        None,
+        _constants(0.05, 0.15, 0.3),
+        window=(-1.0, 3.0, -1.0, 1.0),
+        density=0,
+        source="25/pi * exp(-25 * (x^2 + y^2))",
+        decay=0.5,
+        end_time=2.0,
+        shape=(128, 64),
+    ),
+    # The stationary law in a double well.
+    "wells": lambda: Preset(
+        "x - x^3, -y",
+        None,
+        _constants(0.5, 0.7, 1),
+        window=(-2.5, 2.5),
+        density="4/pi * exp(-4 * (x^2 + y^2))",
+        steady=True,
+    ),
+    # A square pulse, once round a ring.
+    "pulse": lambda: Preset(
+        1,
+        None,
+        _constants(0, 0.03, 0.1),
+        window=(0.0, 1.0),
+        boundary="periodic",
+        initial="0.25 < x < 0.5",
+        shape=(256,),
+    ),
+    # The boundary layer where a flow meets a held value.
+    "layer": lambda: Preset(
+        1,
+        None,
+        _constants(0.2, 0.5, 1),
+        window=(0.0, 1.0),
+        boundary={"left": 0, "right": 1},
+        initial=0,
+        steady=True,
+        shape=(256,),
+    ),
+    "island": _island,
+    # The same σ along each axis, under three correlations. The last matrix is singular.
+    "correlated": lambda: Preset(
+        "0, 0",
+        None,
+        {
+            "independent": ((0.5, 0), (0, 0.5)),
+            "correlation 0.8": ((0.5, 0), (0.4, 0.3)),
+            "correlation -1": ((0.5, 0), (-0.5, 0)),
+        },
+        window=(-2.0, 2.0),
+        density="8/pi * exp(-8 * (x^2 + y^2))",
+    ),
+    "gyres": _gyres,
 }

@@ -7,7 +7,6 @@ import pytest
 from PIL import Image
 
 from pde_nn import Solution
-from pde_nn.solvers import PRESETS
 from tests.solvers.problems import error, turned_ridge
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -50,8 +49,8 @@ def test_the_options_reach_the_solver(run):
     assert error(solution, lambda x, y: np.exp(-0.25) * np.sin(x - 2)) < 1e-4
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_each_preset_gets_smoother_as_sigma_grows(run, preset):
+@pytest.mark.parametrize("preset", ["rotation", "shear", "vortex", "random"])
+def test_each_preset_of_terminal_values_gets_smoother_as_sigma_grows(run, preset):
     assert run(f"--preset {preset} --size 32")[0] == 0
     none, small, large, *adaptive = (float(row["total_variation"]) for row in table())
     assert none > small > large
