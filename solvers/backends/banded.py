@@ -61,6 +61,17 @@ class Banded:
             )  # fmt: skip
         return self._extend_tensors(*series, coefficients, scale, forcing)
 
+    def rate(self, u: Array) -> Array:
+        """L u, on either back end."""
+        if is_tensor(u):
+            return self.tensor_rate(u)
+        return self.extend((u, np.zeros(u.shape), np.zeros(u.shape)), [0.0], 1.0, None)[1]
+
+    def diagonal(self) -> np.ndarray:
+        """The weight that each cell gives itself, all told."""
+        signs = np.where(self.offsets.any(axis=1, keepdims=True), -1, 1)
+        return (signs * to_numpy(self.weights)).sum(axis=1)
+
     def tensor_rate(self, u: Array) -> Array:
         """L u, differentiably."""
         cells, others = self._neighbours

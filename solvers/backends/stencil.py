@@ -25,8 +25,8 @@ class Stencil:
 
         drift · Σₖ slopeₖ (u₊ₖ − u₋ₖ) + Σₖ (|drift| · dissipationₖ + diffusivity · curvatureₖ) Δₖ.
 
-    A nonlinear one overrides both `apply` methods, and has the weights that it tends to on
-    smooth data. They are given `scales`: about how much each field varies.
+    A nonlinear one overrides `departures` and both `apply` methods, and has the weights that it
+    tends to on smooth data. They are given `scales`: about how much each field varies.
     """
 
     slope: Weights
@@ -60,6 +60,14 @@ class Stencil:
         decay = 2 - 2 * np.cos(angles)
         damping = decay @ (self.dissipation or (0.0,) * self.radius)
         return turning, damping, float(decay[-1, : len(self.curvature)] @ self.curvature)
+
+    def departures(self, rises: Array) -> Array:
+        """How far a nonlinear one's face values lie above those of its weights.
+
+        `rises` are the scaled differences of the cells upwind and downwind of each face, in that
+        order along the first dimension.
+        """
+        raise NotImplementedError
 
     def apply_to_rows(self, rows: Rows, terms: Terms, scales: Flat) -> None:
         """For Numba: out = base + weight × the operator applied to u."""

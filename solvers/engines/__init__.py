@@ -7,10 +7,12 @@ from functools import partial
 from ..arguments import check_name
 from ..grid import Grid
 from ..schemes import SCHEMES, make_scheme
+from ..schemes.base import Scheme
 from .base import Engine, Outcome, Task, UnsuitedError
 from .characteristics import Characteristics
 from .semi_lagrangian import SemiLagrangian
 from .spectral import Spectral
+from .staged import Staged
 from .stepped import Stepped
 from .unsplit import Unsplit
 
@@ -29,7 +31,7 @@ class Automatic(Engine):
     """The first of some engines, fastest first, that suits the problem."""
 
     def __init__(self, *engines: Engine) -> None:
-        self.engines = engines
+        self.engines, self.general = engines, any(each.general for each in engines)
 
     def solve(self, task: Task) -> Outcome:
         *first, last = (each for each in self.engines if each.general or not task.problem.extras)
@@ -60,16 +62,24 @@ class Named(Engine):
 def make_engine(name: str, order: int | None, dt: float | None, grid: Grid) -> Engine:
     """Only explicit schemes take a `dt`, so "auto" with one is the best of those."""
     if check_name("scheme", name, SCHEME_NAMES) in SCHEMES:
-        return Named(name, Stepped(make_scheme(name, order, grid)))
-    explicit = Stepped(make_scheme(_EXPLICIT_SCHEME, order, grid))
+        return _explicit(make_scheme(name, order, grid))
+    scheme = make_scheme(_EXPLICIT_SCHEME, order, grid)
     if name == DEFAULT_SCHEME and dt:
-        return Named(_EXPLICIT_SCHEME, explicit)
+        return _explicit(scheme)
     if name == DEFAULT_SCHEME:
         return Automatic(
-            Characteristics(), Spectral(), SemiLagrangian(defers=True), Unsplit(), explicit
+            Characteristics(), Spectral(), SemiLagrangian(defers=True), Unsplit(), Stepped(scheme)
         )
     if dt:
         raise ValueError(
             f'scheme="{name}" chooses its own steps. Give rtol= in place of dt={dt:g}.'
         )
     return Named(name, _ENGINES[name]())
+
+
+def _explicit(scheme: Scheme) -> Engine:
+    """Its own kernels are faster, where they serve."""
+    staged = scheme.in_stages()
+    if not staged.stages:
+        return Named(scheme.name, Stepped(scheme))
+    return Named(scheme.name, Automatic(Stepped(scheme), Staged(staged)))

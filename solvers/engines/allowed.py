@@ -49,6 +49,10 @@ class Allowed:
         u = u + u[:, i, j, None, None] * like(blocked, u)
         return self._bounds(u, blocked).limit(u) * like(~blocked, u)
 
+    def excess(self, u: Array, blocked: np.ndarray) -> float:
+        """How far `u` strays outside the range, as a share of it."""
+        return self._bounds(u, blocked).excess(to_numpy(u)[:, ~blocked, None])
+
     def _bounds(self, u: Array, blocked: np.ndarray) -> Bounds:
         ends = self._ends.clip(0) * [[0], [1]] if self.problem.conservative else self._ends
         if self._held.size:

@@ -3,9 +3,10 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..arguments import require
-from ..backends.base import Backend
+from ..backends.base import Backend, Slots
 from ..backends.kernels import Weights
 from ..backends.stencil import Stencil, Terms
 from ..equation.rates import Rates
@@ -15,11 +16,24 @@ DEFAULT_ORDER = 8
 ORDER_REMEDY = 'With scheme="central", give 2, 4, 6, 8, 10 or 12.'
 
 
+class Stage(NamedTuple):
+    slots: Slots
+    weight: float
+    half_steps: int  # into the step, where the coefficients are taken
+    mix: Weights | None = None  # if given, slot 1 first becomes this mean of the four
+    stencil: Stencil | None = None  # in place of the scheme's own
+
+
 class Scheme(ABC):
-    """Takes explicit steps of the drift, and of any diffusion that its step limit allows."""
+    """Takes explicit steps of the drift, and of any diffusion that its step limit allows.
+
+    With a `stencil` and `stages` it also serves densities, sources, decay and every kind of wall.
+    """
 
     name: str
     order: int
+    stencil: Stencil
+    stages: tuple[Stage, ...] = ()
     stencil_radius = 1
     buffer_cells = 4  # over which the disturbance from an open margin's far edge dies away
     safety = 1.0  # the share of the step limit that a step takes by default
@@ -43,6 +57,10 @@ class Scheme(ABC):
 
         A scheme that cannot diffuse gives 0 for any stiffness, and diffusion is then split off.
         """
+
+    def in_stages(self) -> "Scheme":
+        """The form of it whose `stages` take every term of the equation together."""
+        return self
 
     def preferred_step(self, speed: float, stiffness: float, duration: float) -> float:
         """The longest step to take by default, if something besides the limit bounds it."""

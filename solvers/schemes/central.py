@@ -20,6 +20,6 @@ class Central(MethodOfLines):
         self.buffer_cells = 8 + 5 * radius
         # An edge reflects sawtooth waves, which central differences would carry for ever.
         # Dissipation of a higher order than their own removes them and keeps that order.
-        periodic = grid.boundary == ("periodic", "periodic")
+        periodic = grid.boundary == ("periodic", "periodic") and grid.obstacles is None
         self.stencil = Stencil.centred(radius, None if periodic else radius + 1)
         super().__init__(order, grid)

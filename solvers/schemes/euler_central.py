@@ -7,7 +7,7 @@ from ..arrays import to_numpy
 from ..backends.base import Backend, Slots
 from ..backends.stencil import Stencil, Terms
 from ..equation.rates import Rates
-from .base import Scheme
+from .base import Scheme, Stage
 
 _MOST_PECLET = 50  # speed / stiffness, past which stable steps would be too many
 _MOST_GROWTH = 200  # powers of e: plain to see, and finite in float64 even when squared
@@ -20,7 +20,7 @@ class EulerCentral(Scheme):
     """
 
     name, order = "euler-central", 1
-    stencil = Stencil.centred(1, None)
+    stencil, stages = Stencil.centred(1, None), (Stage(Slots(0, 0, 0), 1, 0),)
     buffer_cells = 12
     safety = 0.8
     ringing_remedy = 'Use a finer grid, or scheme="weno5".'

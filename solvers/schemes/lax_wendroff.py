@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..backends.base import Backend, Slots
 from ..backends.stencil import Stencil, Terms
 from ..grid import Grid
 from .base import Scheme
+from .upwind import Upwind
 
 _ALONE = np.eye(2)[:, :, None, None]  # each keeps one axis's part of a coefficient
 
@@ -29,7 +31,11 @@ class LaxWendroff(Scheme):
 
     def __init__(self, order: int | None, grid: Grid) -> None:
         super().__init__(order, grid)
+        self._grid = grid
         self._periodic = [kind == "periodic" for kind in grid.boundary]
+
+    def in_stages(self) -> Scheme:
+        return MacCormack(None, self._grid)
 
     def step_limit(self, speed: float, stiffness: float) -> float:
         if stiffness:
@@ -78,3 +84,23 @@ class LaxWendroff(Scheme):
         beside = np.arange(cells) + np.array([[-1], [1]])
         beside = beside % cells if self._periodic[axis] else beside.clip(0, cells - 1)
         return [values[:, index] if axis else values[index] for index in beside]
+
+
+class MacCormack(Upwind):
+    """Lax–Wendroff in two stages, upwind and then downwind, with the step limit of the first.
+
+    In a uniform flow along one axis it is the same scheme, and it keeps second order with any
+    other term.
+    """
+
+    name, order = LaxWendroff.name, LaxWendroff.order
+    stages = (
+        Upwind.stages[0],
+        Upwind.stages[1]._replace(stencil=replace(Upwind.stencil, dissipation=(-0.5,))),
+    )
+    monotone = False
+    safety, ringing_remedy = LaxWendroff.safety, LaxWendroff.ringing_remedy
+
+    def __init__(self, order: int | None, grid: Grid) -> None:
+        super().__init__(order, grid)
+        self.dissipation = None  # the stages' cancel

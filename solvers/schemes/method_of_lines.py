@@ -2,25 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from ..backends.base import Backend, Slots
-from ..backends.kernels import Weights
-from ..backends.stencil import Stencil, Terms
+from ..backends.stencil import Terms
 from ..grid import Grid
-from .base import Scheme
+from .base import Scheme, Stage
 
-
-class Stage(NamedTuple):
-    slots: Slots
-    weight: float
-    half_steps: int  # into the step, where the coefficients are taken
-    mix: Weights | None = None  # if given, slot 1 first becomes this mean of the four
-
-
-RK4 = (
+RK4: tuple[Stage, ...] = (
     Stage(Slots(1, 0, 0), 1 / 2, 0),
     Stage(Slots(2, 0, 1), 1 / 2, 1),
     Stage(Slots(3, 0, 2), 1, 1),
@@ -30,8 +20,7 @@ HEUN = (Stage(Slots(2, 0, 0), 1, 0), Stage(Slots(0, 1, 2), 1 / 2, 2, mix=(1 / 2,
 
 
 class MethodOfLines(Scheme):
-    stencil: Stencil
-    stages: tuple[Stage, ...] = RK4  # as many as the order; any others need their own step limit
+    stages = RK4  # as many as the order; any others need their own step limit
 
     def __init__(self, order: int | None, grid: Grid) -> None:
         super().__init__(order, grid)
@@ -48,10 +37,12 @@ class MethodOfLines(Scheme):
         for stage in self.stages:
             if stage.mix:
                 backend.mix(stage.mix)
-            backend.stage(stage.slots, stage.weight * dt, self.stencil, terms[stage.half_steps])
+            stencil = stage.stencil or self.stencil
+            backend.stage(stage.slots, stage.weight * dt, stencil, terms[stage.half_steps])
 
     def steady_steps(self, backend: Backend, terms: Terms, dt: float, count: int) -> None:
-        if self.stencil.is_linear and len(self.stages) % 2 == 0:
+        alike = not any(stage.stencil for stage in self.stages)
+        if alike and self.stencil.is_linear and len(self.stages) % 2 == 0:
             # For a steady linear operator, the method is its Taylor polynomial.
             weights = tuple(dt / k for k in range(len(self.stages), 0, -1))
             backend.horner(weights, count, self.stencil, terms)

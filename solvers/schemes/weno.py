@@ -1,9 +1,11 @@
 """Fifth-order WENO-Z differences, with RK4."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy import uint64
 
-from ..arrays import Array, namespace
+from ..arrays import Array, is_tensor, namespace
 from ..backends.jit import compiled, inlined
 from ..backends.kernels import Flat, Layout, Rows, even_pass, row_start
 from ..backends.stencil import Stencil, Terms, shifts
@@ -15,6 +17,12 @@ _LEAST_ROUGHNESS = 1e-10
 class WenoStencil(Stencil):
     is_linear = False
     recompute_from = 1024
+
+    def departures(self, rises: Array) -> Array:
+        if is_tensor(rises):
+            return _tensor_departures(rises)
+        compiled(_departures)(rises.reshape(4, -1), (out := np.empty(rises.shape[1:])).reshape(-1))
+        return out
 
     def apply_to_rows(self, rows: Rows, terms: Terms, scales: Flat) -> None:
         compiled(weno_pass)(*rows, terms.drift, scales)
@@ -51,17 +59,9 @@ def _upwind_slopes(rises: Array, bends: Array, thirds: Array, from_ahead: Array)
     A GPU is bound by the count of operations. So a cell's two faces share their weights, and each
     is the middle stencil's value and a correction, which is a mean of third differences.
     """
-    torch = namespace(rises)
     b, c = rises[..., 1:-2], rises[..., 2:-1]
-    floor = bends.square().mul_(13 / 3).add_(_LEAST_ROUGHNESS)
     slopes = bends[..., :-2].add(b, alpha=2), b + c, bends[..., 2:].sub(c, alpha=2)
-    floors = shifts(floor, 1).values()
-    roughness = [each.addcmul(slope, slope) for each, slope in zip(floors, slopes, strict=True)]
-    ratios = (roughness[0] - roughness[2]) / torch.stack(roughness)
-    # 1 + ratio², scaled before it is squared, which could overflow float32.
-    size = ratios.detach().abs().amax(0).clamp_(min=1)
-    scaled = ratios / size
-    left, middle, right = size.pow(-2).addcmul(scaled, scaled).unbind()
+    left, middle, right = _weights(shifts(_floors(bends), 1).values(), slopes)
     before, after = left * thirds[..., :-1], right * thirds[..., 1:]
 
     def face(b: Array, c: Array, far: Array, near: Array, up: Array, down: Array) -> Array:
@@ -72,6 +72,27 @@ def _upwind_slopes(rises: Array, bends: Array, thirds: Array, from_ahead: Array)
     behind = b[..., 1:-1].add(face(b, c, before, after, left, right)[..., :-1].diff(), alpha=1 / 3)
     ahead = c[..., 1:-1].sub(face(c, b, after, before, right, left)[..., 1:].diff(), alpha=1 / 3)
     return ahead.where(from_ahead, behind)
+
+
+def _tensor_departures(rises: Array) -> Array:
+    b, c, bends = rises[1], rises[2], rises.diff(dim=0)
+    left, middle, right = _weights(_floors(bends), (bends[0] + 2 * b, b + c, bends[2] - 2 * c))
+    (far, near), total = bends.diff(dim=0), left + 6 * middle + 3 * right
+    return (far * (0.1 - left / total) + near * (0.15 - 1.5 * right / total)) / 3
+
+
+def _floors(bends: Array) -> Array:
+    return bends.square().mul_(13 / 3).add_(_LEAST_ROUGHNESS)
+
+
+def _weights(floors: Iterable[Array], slopes: Iterable[Array]) -> Array:
+    """The three stencils' weights, each in proportion to its ideal one."""
+    roughness = [each.addcmul(slope, slope) for each, slope in zip(floors, slopes, strict=True)]
+    ratios = (roughness[0] - roughness[2]) / namespace(roughness[0]).stack(roughness)
+    # 1 + ratio², scaled before it is squared, which could overflow float32.
+    size = ratios.detach().abs().amax(0).clamp_(min=1)
+    scaled = ratios / size
+    return size.pow(-2).addcmul(scaled, scaled).unbind()
 
 
 @inlined
@@ -97,6 +118,12 @@ def weno_face(a: float, b: float, c: float, d: float) -> float:
     )
     total = left * (5 * b - 2 * a) + middle * (b + 2 * c) + right * (4 * c - d)
     return total / (6 * (left + middle + right))
+
+
+def _departures(rises: np.ndarray, out: Flat) -> None:
+    for j in range(len(out)):
+        a, b, c, d = rises[0, j], rises[1, j], rises[2, j], rises[3, j]
+        out[j] = weno_face(a, b, c, d) - (11 * b + 24 * c - 2 * a - 3 * d) / 60
 
 
 @inlined

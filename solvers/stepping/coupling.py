@@ -17,8 +17,9 @@ _COURANT = 0.5  # cells a step, within which an upwind stencil's damping keeps t
 class CoupledDiffusion(SplitDiffusion):
     """Can also take the drift into the stabilised stages that a sharp σ needs anyway."""
 
-    def should_couple(self, rates: Rates, dt: float) -> bool:
-        sharp = rates.speed > 0 and self.steepness(rates.diffusivity) * dt > SHARP
+    def should_couple(self, rates: Rates, dt: float, crossed: bool) -> bool:
+        """`crossed` says that the flow crosses a jump in σ, for which `dt` is too long."""
+        sharp = crossed or (rates.speed > 0 and self.steepness(rates.diffusivity) * dt > SHARP)
         return sharp and _stages(rates, dt) <= MAX_STAGES
 
     def step_with_drift(self, stencil: Stencil, rates: Rates, dt: float) -> None:

@@ -16,11 +16,13 @@ class FittedFluxes:
     """For the faces that `marked` picks out. Arrays are (3, count): the face before, it, the next.
 
     The flux is of a density if `conservative`; otherwise of values, under one cell's coefficients.
+    `lean` scales the part that the upwind cell's gain adds: at 0 the flux is monotone.
     """
 
     def __init__(
-        self, faces: Faces, marked: np.ndarray, conservative: bool, template: Array
+        self, faces: Faces, marked: np.ndarray, conservative: bool, template: Array, lean: float
     ) -> None:
+        self._lean = lean
         self.face, self.line = face, line = np.divmod(np.flatnonzero(marked), marked.shape[1])
         self.cells = np.array([faces.cells(k)[face] for k in range(-3, 3)])
 
@@ -84,7 +86,7 @@ class FittedFluxes:
         gain, upwind = 1.0, []
         for k, sign, side in ((0, 1, left[1]), (2, -1, right[1])):
             used = side * (sign * speed[1] > 0) * (sign * speed[k] > 0)
-            upwind.append(used * lag / (1 - lag * self._wall[k]))
+            upwind.append(self._lean * used * lag / (1 - lag * self._wall[k]))
             gain = gain + upwind[-1] * (speed[k] / own).clip(0, 3)
         before, after = upwind
         return xp.stack(

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays import needs_gradient, to_numpy
 from ..backends.base import Backend
-from ..backends.stencil import Terms
+from ..backends.stencil import Stencil, Terms
 from ..equation.rates import Rates, Sampler
 from ..solution.bounds import Bounds
 from .control import Span, StepControl
@@ -19,6 +19,7 @@ from .coupling import CoupledDiffusion
 
 _BATCH = 2**22  # values × steps between chances to report progress or be interrupted
 _LIMIT_EVERY = 32  # steps; the limiter costs more than one, and overshoots grow slowly
+_SLACK = 2  # σ may grow within a step that was planned for its start
 
 
 class TimeStepper:
@@ -63,8 +64,7 @@ class TimeStepper:
         rates = self.rates
         steps, dt, end, split = self.control.plan(rates.speed, rates.stiffness, self.s, span)
         self._instability = self._instability or self.scheme.instability(rates, dt)
-        coupling = self.scheme.coupling if split else None
-        if coupling and self.diffusion.should_couple(rates, dt):
+        if split and (coupling := self._coupling(rates, dt)):
             for done in range(1, steps + 1):
                 self.diffusion.step_with_drift(coupling, rates, dt)
                 self._count(1, split, self.s + done * dt)
@@ -97,8 +97,7 @@ class TimeStepper:
             if self.control.accepts(tried, plan, speed, stiffness):
                 break
         self._instability = self._instability or self.scheme.instability(moments[0], dt)
-        coupling = self.scheme.coupling if plan.split else None
-        if coupling and self.diffusion.should_couple(moments[1], dt):
+        if plan.split and (coupling := self._coupling(moments[1], dt)):
             self.diffusion.finish()
             self.diffusion.step_with_drift(coupling, _mean(moments), dt)
         else:
@@ -110,6 +109,20 @@ class TimeStepper:
                 self.scheme.step(self.backend, terms, dt)
         self.s, self.rates = after, moments[-1]
         self._count(1, plan.split, after)
+
+    def _coupling(self, rates: Rates, dt: float) -> Stencil | None:
+        """The drift that joins the diffusion's stages, if any. Warns if none can, but should."""
+        needed = self.control.across_jumps
+        crossed = dt > _SLACK * needed
+        if self.scheme.coupling and self.diffusion.should_couple(rates, dt, crossed):
+            return self.scheme.coupling
+        if crossed:
+            self.diffusion.notes.setdefault(
+                "crossed",
+                f"The flow crosses a jump in sigma, where the {self.scheme.name} scheme's steps of "
+                f'{dt:.2g} go wrong on any grid. Use scheme="auto", or dt={needed:.1g}.',
+            )
+        return None
 
     def _count(self, steps: int, split: bool, s: float) -> None:
         self.control.taken += steps

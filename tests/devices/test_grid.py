@@ -68,3 +68,13 @@ def test_more_steps_make_no_more_transfers(emulated, transfers, monkeypatch):
         return len(transfers)
 
     assert count(1) == count(3)
+
+
+def test_a_named_scheme_moves_a_density_as_numpy_does(device):
+    moving = TransportEquation("1 - y, x", 0.1, density=DISC, decay=1, end_time=0.02)
+    plain, there = (
+        quiet_solve(moving, square(8, "periodic"), "weno5", dt=0.02, device=d).u
+        for d in (None, device)
+    )
+    assert there.device.type == device.type
+    np.testing.assert_allclose(there.cpu(), plain, atol=1e-4)

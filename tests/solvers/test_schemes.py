@@ -209,3 +209,9 @@ def test_a_scheme_needs_only_a_step_and_its_limit(device, monkeypatch):
     exact = exp(-0.08 * pi**2) * sin(2 * pi * x) - exp(-0.02 * pi**2) * sin(pi * x)
     assert (solution.scheme, solution.steps) == ("whole cells", 64)
     np.testing.assert_allclose(solution.u, exact, atol=1e-5)
+
+
+def test_a_scheme_without_stages_refuses_the_terms_that_it_cannot_take(monkeypatch):
+    monkeypatch.setattr(engines, "make_scheme", lambda _, *rest: WholeCells(*rest))
+    with pytest.raises(ValueError, match=r'does not take density= or decay=.*"auto"'):
+        solve(TransportEquation((1, 0), density=1, decay=1), torus(8), "weno5")

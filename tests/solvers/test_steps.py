@@ -68,6 +68,41 @@ def test_weno_is_right_where_the_flow_and_sigma_jump_together(velocity):
     assert solution.steps < 70
 
 
+@pytest.mark.parametrize("scheme", ["central", "lax-wendroff"])
+def test_other_schemes_shorten_their_steps_where_the_flow_crosses_a_jump_in_sigma(scheme):
+    equation = TransportEquation("-y, x", "0.05 + 0.6*(x > 0.1)", terminal="cos(pi*x) * cos(pi*y)")
+    solution = solve(equation, square(64, "periodic"), scheme)
+    assert solution([-0.94, 0.94]) == pytest.approx(0.02, abs=0.01)
+
+
+def test_upwind_says_that_it_smears_the_quiet_side_of_a_jump_in_sigma():
+    equation = TransportEquation("-y, x", "0.05 + 0.6*(x > 0.1)", terminal="cos(pi*x) * cos(pi*y)")
+    with pytest.warns(UserWarning, match="numerical diffusion outweighs sigma"):
+        solve(equation, square(32, "periodic"), "upwind")
+
+
+@pytest.mark.parametrize("scheme", ["weno5", "central"])
+def test_a_line_is_right_where_the_flow_crosses_a_jump_in_sigma(scheme):
+    equation = TransportEquation(-1, "0.1 + 0.6*(x > 0.1)", terminal="cos(pi*x)")
+    grid = Grid((-1, 1), shape=128, boundary="periodic")
+    np.testing.assert_allclose(solve(equation, grid, scheme).u, solve(equation, grid).u, atol=5e-3)
+
+
+def test_a_jump_in_sigma_that_would_take_too_many_steps_is_warned_of():
+    equation = TransportEquation(-1, "0.01 + 30*(x > 0.1)", terminal="cos(pi*x)")
+    with pytest.warns(UserWarning, match='crosses a jump in sigma.*"auto", or dt='):
+        solution = solve(equation, Grid((-1, 1), shape=64, boundary="periodic"), "central")
+    assert solution.steps < 64
+
+
+@pytest.mark.parametrize("dt", [None, 0.02])
+def test_a_short_pulse_of_sigma_gets_its_share_of_the_steps(dt):
+    sigma = "0, 5 * (0.5 < t < 0.52) * (x > 1.05)"
+    equation = TransportEquation((1, 0), sigma, terminal="cos(3*y)")
+    solution = solve(equation, square(32), "weno5", dt=dt)
+    assert solution([0.9, 0]) == pytest.approx(exp(-2.25), abs=0.003)
+
+
 def test_a_drift_within_the_stages_of_a_sharp_sigma_keeps_a_closed_form():
     """Nothing varies along y, so the sharp noise along it must leave the wave alone."""
     equation = TransportEquation((1, 0), (0.5, "3 * (x > 0)"), terminal="sin(pi*x)")

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from numpy import cos, exp, pi, sin
+from scipy.special import erf
 
 from pde_nn import Grid, TransportEquation, solve
-from tests.solvers.problems import DISC, error, square, torus
+from tests.solvers.problems import DISC, error, quiet_solve, square, torus
 from tests.solvers.test_schemes import fitted_order
 
 
@@ -94,3 +95,50 @@ def test_an_unstable_step_is_taken_only_on_request_and_keeps_its_snapshots(schem
     assert solution.steps == 300
     assert 10 < np.abs(solution.snapshots).max() < np.inf
     assert not np.isfinite(solution.u).all()
+
+
+def heun(z):
+    return 1 + z + z**2 / 2
+
+
+@pytest.mark.parametrize(
+    ("scheme", "gain"),
+    [
+        ("upwind", lambda nu, k: heun(-nu * (1 - exp(-1j * k)))),
+        ("lax-wendroff", lambda nu, k: 1 - 1j * nu * sin(k) - nu**2 * (1 - cos(k))),
+        ("euler-central", lambda nu, k: 1 - 1j * nu * sin(k)),
+    ],
+)
+@pytest.mark.parametrize("form", ["initial", "density"])
+def test_a_wave_on_a_line_changes_by_the_textbook_factor(form, scheme, gain):
+    grid = Grid((0, 2 * pi), shape=16, boundary="periodic")
+    (h,) = grid.spacing
+    equation = TransportEquation(1, end_time=8 * 0.6 * h, **{form: "2 + cos(3*x)"})
+    solution = quiet_solve(equation, grid, scheme, dt=0.6 * h)
+    assert error(solution, lambda x: 2 + (gain(0.6, 3 * h) ** 8 * exp(3j * x)).real) < 1e-12
+
+
+@pytest.mark.parametrize(("scheme", "order"), [("upwind", 1), ("lax-wendroff", 2), ("weno5", 5)])
+def test_a_density_on_a_line_is_squeezed_at_the_scheme_s_order_and_keeps_its_mass(scheme, order):
+    equation, sizes = TransportEquation("sin(x)", density=1, end_time=0.5), (32, 64, 128)
+    grids = [Grid((0, 2 * pi), shape=n, boundary="periodic") for n in sizes]
+    solutions = [solve(equation, grid, scheme, dt=0.25 / grid.shape[0]) for grid in grids]
+    errors = [
+        error(each, lambda x: 1 / (np.cosh(0.5) + np.sinh(0.5) * cos(x))) for each in solutions
+    ]
+    assert fitted_order(sizes, errors) == pytest.approx(order, rel=0.15)
+    assert [each.mass for each in solutions] == pytest.approx([2 * pi] * 3, rel=1e-14)
+
+
+@pytest.mark.parametrize("form", ["initial", "density"])
+def test_a_square_wave_is_smeared_or_rings_or_blows_up(form):
+    equation = TransportEquation(1, **{form: "0.25 < x < 0.75"})
+    grid = Grid((0, 1), shape=200, boundary="periodic")
+    fronts = (erf((grid.x + shift) / 0.1) for shift in (-0.25, -0.75))  # a diffusivity of h / 2
+    np.testing.assert_allclose(
+        solve(equation, grid, "upwind").u, np.subtract(*fronts) / 2, atol=0.03
+    )
+    with pytest.warns(UserWarning, match="rings|below zero"):
+        assert 1.1 < solve(equation, grid, "lax-wendroff").u.max() < 1.3
+    with pytest.warns(UserWarning, match="euler-central scheme is unstable"):
+        assert solve(equation, grid, "euler-central").u.max() > 1e6
