@@ -92,7 +92,10 @@ def register():
     factories.fallback(_run, "PrivateUse1")
     factories.fallback(torch.library.fallthrough_kernel, "AutocastPrivateUse1")
     # `torch.tensor` copies and reads without asking the subclass.
-    for operation in (aten.copy_.default, aten._local_scalar_dense.default):
+    unasked = aten.copy_.default, aten._local_scalar_dense.default
+    # These would resize an empty tensor, whose wrapper would stay empty.
+    resizing = aten.arange.default, aten.arange.start, aten.arange.start_step, aten.eye.default
+    for operation in (*unasked, *resizing):
         copies.impl(operation, partial(_run, operation), "PrivateUse1")
     return factories, copies  # whose kernels last only as long as they do
 
