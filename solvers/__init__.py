@@ -10,13 +10,14 @@ from .arguments import check_count, check_name, check_number
 from .arrays import to_numpy
 from .driver import solve
 from .engines import DEFAULT_SCHEME, SCHEME_NAMES
+from .equation.coefficient import Coefficient
 from .equation.paths import array_notes, confined, rk4_displacement
 from .equation.presets import PRESETS, Preset
 from .equation.timeline import fewest_time_samples, smooth_pieces
 from .equation.transport import FORMS, Problem, TransportEquation
 from .files import DRAFTS, new_file
 from .formula import Formula
-from .grid.cells import Grid, checked_points
+from .grid.cells import Grid, blocked_at, checked_points, plane, point_shape, sides
 from .grid.edges import SIDE_NAMES
 from .plots import PLOTS, check_plot
 from .schemes import SCHEMES

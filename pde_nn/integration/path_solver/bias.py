@@ -1,6 +1,6 @@
 """Reads the step's bias from the gap between paths and their shadows, which take longer steps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,10 +15,24 @@ class BiasModel:
 
     order: float
     extrapolates: bool  # at a jump, subtracting the bias is far cheaper than refining it away
-    erratic: bool  # at a jump in F, it also depends on where in a step a path happens to cross
+    erratic: bool  # at a jump in F or a rate, it also depends on where in a step a path crosses
+    allowed: float = 0.5  # in sampling errors; more where refining gains little
 
     @classmethod
     def of(cls, medium: Medium, survey: Survey) -> "BiasModel":
+        model = cls._of_motion(medium, survey)
+        if medium.has_corners:  # at which the solution is singular
+            erratic = model.erratic or survey.rate_jumps
+            return cls(min(model.order, 2 / 3), model.extrapolates, erratic, allowed=1.0)
+        if survey.rate_jumps:
+            return replace(model, order=min(model.order, 1.0), erratic=True)
+        if medium.weighted:  # a rate may have a kink
+            order = 1.0 if medium.problem.conservative else 1.5
+            return replace(model, order=min(model.order, order))
+        return model
+
+    @classmethod
+    def _of_motion(cls, medium: Medium, survey: Survey) -> "BiasModel":
         if survey.sigma_jumps:
             return cls(0.5, True, survey.velocity_jumps)
         if survey.velocity_jumps:
@@ -31,7 +45,7 @@ class BiasModel:
     @property
     def share(self) -> float:
         """How many of the paths need a shadow."""
-        return 1.0 if self.extrapolates or self.erratic else 1 / 2 if self.order == 1 else 1 / 8
+        return 1.0 if self.extrapolates or self.erratic else 1 / 2 if self.order <= 1 else 1 / 8
 
     def per_gap(self, ratio: float = STRIDE) -> float:
         """The bias in short steps over the gap to steps `ratio` times as long."""
@@ -58,5 +72,6 @@ class BiasModel:
 
     def left(self, tally: Tally, deviations: float = 1.0) -> np.ndarray:
         """The bias of the best value. A part of any correction stays in doubt."""
-        doubt = 1 / 3 if self.order < 1 else 1.0  # at a jump in F, measured orders run from ½ to 2
+        # At a jump in F, measured orders run from ½ to 2.
+        doubt = 1 / 3 if self.order == 0.5 else 1.0
         return self.bias(tally, doubt * self.per_gap(), deviations)

@@ -8,8 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pde_nn.integration.path_solver.medium import Medium
-from pde_nn.integration.path_solver.walker import INSET
+from pde_nn.integration.path_solver.medium import INSET, Medium
 
 SCANS = 512
 MAX_CUTS = 10_000

@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pde_nn.integration.path_solver.medium import Medium
-from pde_nn.integration.path_solver.walls import meet_walls
+from pde_nn.integration.path_solver.accounts import open_account
+from pde_nn.integration.path_solver.medium import INSET, Medium
+from pde_nn.integration.path_solver.walls import Step
+from pde_nn.solvers import to_numpy
 
-INSET = 1e-8  # of the duration: a step looks this far inside its ends, where a jump may lie
+_FASTEST = 1e12  # windows in the whole duration, so that an escaping path stays finite for a step
 _CHECK_EVERY = 16  # steps; a check waits for the device
 
 
@@ -37,15 +39,17 @@ class Walker:
 
     strict = True  # whether undefined coefficients and runaway paths are errors
 
-    def __init__(self, medium: Medium, noise: Noise, place: Tensor) -> None:
+    def __init__(
+        self, medium: Medium, noise: Noise, place: Tensor, jolts: Tensor | None = None
+    ) -> None:
         self.medium, self.noise, self.place, self.problem = medium, noise, place, medium.problem
-        self.held = torch.full_like(place[0], torch.nan)
+        self.account = open_account(medium, place, self.strict, jolts)
         self.lowest, self.highest = place.amin(1), place.amax(1)
         self._drifted = self.problem.duration
         self._units = torch.eye(2).to(place)[:, :, None]
         # Two half drifts merge into one, unless the place between them is needed.
         smooth = bool(self.problem.time_samples) or not self.problem.velocity.depends_on_time
-        self._merges = smooth and not medium.walls
+        self._merges = smooth and not (medium.walls or medium.weighted)
 
     def step(self, start: float, end: float, normal: Tensor | None) -> None:
         """`normal` is the step's Brownian increment over √dt, or None without noise."""
@@ -54,19 +58,26 @@ class Walker:
         deviation = self._diffuse(middle, start - end, normal)
         if end == 0 or not self._merges:
             self._drift_to(end)
-        if walls := self.medium.walls:
-            chance = self.noise.uniform(len(walls), before.shape[1])
-            self.place, self.held = meet_walls(
-                self.medium, before, self.place, deviation, chance, self.held
+        if self.medium.walls or self.medium.weighted:
+            chance = self.noise.uniform(len(self.medium.walls), before.shape[1])
+            self.place = self.account.settle(
+                Step(before, self.place, deviation, chance, start, end)
             )
-        if any(each.arrays or each.measured for each in self.problem.coefficients):
+        if self.medium.coast or any(c.arrays or c.measured for c in self.problem.coefficients):
             self.lowest = self.lowest.minimum(self.place.amin(1))
             self.highest = self.highest.maximum(self.place.amax(1))
 
     def values(self) -> Tensor:
-        """What each path ends on, as (fields, n)."""
-        ends = self.medium.sample(self.problem.start, self.place, 0.0, self.strict)
-        return torch.where(self.held.isnan(), ends, self.held)
+        """What each path is worth, as (fields, n)."""
+        return self.account.worth(self.ends())
+
+    def ends(self) -> Tensor:
+        return self.medium.sample(self.problem.start, self.place, 0.0, self.strict)
+
+    def found_land(self) -> bool:
+        """Whether paths went past the chart of obstacles, to where it was wrong. It is mended."""
+        coast = self.medium.coast
+        return bool(coast and coast.cover(to_numpy(torch.stack([self.lowest, self.highest], 1))))
 
     def refuse_runaways(self, s: float) -> None:
         if not float(self.place.abs().max()) < 1e150:
@@ -95,37 +106,53 @@ class Walker:
         self.place = place.add((k1 + k4).add_(k2, alpha=2).add_(k3, alpha=2), alpha=dt / 6)
 
     def _velocity(self, place: Tensor, s: float) -> Tensor:
-        return self.medium.sample(self.problem.velocity, place, s, self.strict)
+        velocity = self.medium.sample(self.problem.velocity, place, s, self.strict)
+        if not self.problem.conservative:
+            return velocity
+        fastest = _FASTEST * self.medium.extent / self.problem.duration
+        return velocity.clamp(-fastest, fastest)
 
     def _diffuse(self, s: float, dt: float, normal: Tensor | None) -> Tensor:
         """Platen's explicit scheme of weak order 2. Returns the noise's deviation."""
         if normal is None:
             return torch.zeros_like(self.place)
-        sigma, root, place = self.problem.sigma, math.sqrt(dt), self.place
+        sigma, root, place = self.medium.sigma, math.sqrt(dt), self.place
         here = self.medium.sample(sigma, place, s, self.strict)
-        deviation = root * here
-        self.place = place.addcmul(deviation, normal)
+        scaled = root * here
+        deviation = scaled if len(here) == 2 else scaled[::2].hypot(scaled[1::2])
+        self.place = _pushed(place, scaled, normal)
         if sigma.is_constant:
             return deviation
         area = (self.noise.uniform(place.shape[1]) - 0.5).sign()  # stands in for the Lévy area
-        for axis, unit in enumerate(self._units):
+        for axis, unit in enumerate(self._units[: self.medium.ndim]):
             ahead, behind = (
-                self.medium.sample(sigma, place.addcmul(unit, deviation, value=way), s, self.strict)
+                self.medium.sample(sigma, _pushed(place, scaled, unit, way), s, self.strict)
                 for way in (1, -1)
             )
             product = normal * normal[axis]
             product[axis] -= 1
             product[1 - axis] += area if axis else -area
-            self.place.addcmul_((ahead + behind).sub_(here, alpha=2), normal, value=root / 4)
-            self.place.addcmul_(ahead - behind, product, value=root / 4)
+            bend = (ahead + behind).sub_(here, alpha=2)
+            _pushed(self.place, bend, normal, root / 4, out=self.place)
+            _pushed(self.place, ahead - behind, product, root / 4, out=self.place)
         return deviation
+
+
+def _pushed(
+    place: Tensor, sigma: Tensor, noise: Tensor, scale: float = 1, out: Tensor | None = None
+) -> Tensor:
+    """place + scale × G noise, where `sigma` holds G's diagonal, or its four entries by rows."""
+    if len(sigma) == 2:
+        return torch.addcmul(place, sigma, noise, value=scale, out=out)
+    first = place.addcmul(sigma[::2], noise[0], value=scale)
+    return torch.addcmul(first, sigma[1::2], noise[1], value=scale, out=out)
 
 
 @dataclass(frozen=True)
 class Shadowing:
     times: np.ndarray  # some of the leader's
     share: float  # of the leader's paths
-    jolts: bool  # whether F jumps
+    jolts: bool  # whether F, the source or the decay jumps
     halves: bool = True  # False if the shadow must move just as a walker would
 
 
@@ -139,10 +166,11 @@ class Shadow(Walker):
 
     def __init__(self, leader: Walker, shadowing: Shadowing, points: int, paths: int) -> None:
         """Follows the leader's first `paths` from each of its `points`."""
-        super().__init__(leader.medium, leader.noise, leader.place[:, : points * paths])
+        self._ways = leader.medium.tensor(np.resize([1.0, -1.0], paths).repeat(points))
+        jolts = self._ways if shadowing.jolts else None
+        super().__init__(leader.medium, leader.noise, leader.place[:, : points * paths], jolts)
         self._shadowing, self._stops = shadowing, set(shadowing.times.tolist())
         self._since, self._increment = self.problem.duration, torch.zeros_like(self.place)
-        self._ways = self.medium.tensor(np.resize([1.0, -1.0], paths).repeat(points))
 
     def follow(self, start: float, end: float, normal: Tensor | None) -> None:
         if normal is not None:
