@@ -14,6 +14,7 @@ from .coefficient import Coefficient
 _FEWEST_PROBES = 96  # along each axis of the window
 _ROUGH = 0.05  # of the values' range: how far a probe may miss the cubic through its neighbours
 _LOST = 0.3  # of the values' mean deviation: how far the samples may miss their cells' means
+_FAINT = 1e-6  # of the values' range: less is no part of a patch
 _SAMPLES = 2**9  # shared among the rough cells, for each cell along the window
 _FIBONACCI = (3, 5, 8, 13, 21, 34, 55, 89, 144, 233, 377, 610, 987, 1597, 2584)
 _OFFSET = 0.382  # of the way to the next probe. It is near no simple fraction, so nothing aliases
@@ -115,11 +116,7 @@ def _rough_cells(
     known: Coefficient, t: float, coordinates: Sequence[np.ndarray], samples: np.ndarray, grid: Grid
 ) -> np.ndarray:
     """Probes between the samples, and marks the cells round any that holds a surprise."""
-    # A margin is probed for half the window's width.
-    near = [
-        slice(*np.searchsorted(along, [1.5 * low - high / 2, 1.5 * high - low / 2]))
-        for along, (low, high) in zip(coordinates, grid.ranges, strict=True)
-    ]
+    near = _probed(coordinates, samples, grid)
     marks, nodes = (
         np.zeros(samples.shape[1:], bool),
         [coordinates[0][near[0]], coordinates[1][near[1]]],
@@ -142,6 +139,24 @@ def _rough_cells(
     for di, dj in ((0, 0), (0, 1), (1, 0), (1, 1)):
         marks[near[0].start + i // counts[0] + di, near[1].start + j // counts[1] + dj] = True
     return widened(marks, 1) if len(i) else marks
+
+
+def _probed(coordinates: Sequence[np.ndarray], samples: np.ndarray, grid: Grid) -> list[slice]:
+    """Half a window into the margin, and on over any patch that stands alone farther out.
+
+    Values that go on to the rim, as a wave does, would all look rough in the margin's wide cells.
+    """
+    rise = np.abs(samples - samples[:, :1, :1])
+    peak = rise.max((1, 2), keepdims=True)
+    present = (rise > _FAINT * peak).any(0) | (not peak.any())  # level values may hide a spike
+    spans = []
+    for axis, (along, (low, high)) in enumerate(zip(coordinates, grid.ranges, strict=True)):
+        first, last = np.searchsorted(along, [1.5 * low - high / 2, 1.5 * high - low / 2])
+        patch = np.flatnonzero(present.any(1 - axis))
+        if not peak.any() or (len(patch) and patch[0] > 0 and patch[-1] < len(along) - 1):
+            first, last = min(first, max(patch[0] - 2, 0)), max(last, patch[-1] + 3)
+        spans.append(slice(first, last))
+    return spans
 
 
 def _marked(marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -188,6 +188,13 @@ def test_a_source_narrower_than_a_cell_keeps_its_strength():
     assert solve(equation, square(24, "reflecting")).mass == pytest.approx(pi * 4e-4, rel=0.02)
 
 
+@pytest.mark.parametrize("form", ["density", "initial"])
+def test_a_narrow_patch_far_upstream_arrives_whole(form):
+    equation = Equation((3, 0), 0.3, **{form: "exp(-((x - 3.03)^2 + (y - 3)^2) / 0.005) * 200/pi"})
+    solution = solve(equation, Grid((5, 6.2), (1, 5), 16))
+    assert error(solution, lambda x, y: normal(0.0925, 0, 0.0925, 6.03)(x, y - 3)) < 0.03
+
+
 def test_a_window_sees_mass_leave_it_and_come_back():
     solution = solve(Equation("-x, -y", 1, density=normal(0.2, 0, 0.2, 0.5)), square(24))
     assert error(solution, normal(RELAXED, 0, RELAXED, 0.5 / np.e)) < 1e-5
