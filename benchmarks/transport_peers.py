@@ -111,20 +111,20 @@ def ours(problem, cells):
     return run
 
 
-def py_pde(problem, cells, method):
-    """Its own compiled loop, at the longest stable step. A steady state is reached by stepping."""
+def py_pde(problem, cells):
+    """Its own compiled loop at the longest stable step: RK4, or Euler on the way to a steady state."""
     import numba
     import pde
 
     grid = pde.CartesianGrid(problem.window, problem.shape(cells))
     x, y = problem.centres(cells)
     velocity, diffusivity, decay = np.array(problem.velocity(x, y)), problem.sigma**2 / 2, problem.decay
-    sides = {"*": {"derivative": 0}}
+    sides, walls = {"*": {"derivative": 0}}, {"*": {"value": 0}}
     if problem.inlet:
         sides["x-"] = {"value": problem.inlet(y[0])}
-    # The inlet's speed is 1, so its flux is its value. At the other problems' walls u is nil.
-    along_x = grid.make_operator("d_dx", sides, backend="numba")
-    along_y = grid.make_operator("d_dy", sides, backend="numba")
+    # These act on fluxes. The inlet's speed is 1, so its flux is its value.
+    along_x = grid.make_operator("d_dx", sides if problem.inlet else walls, backend="numba")
+    along_y = grid.make_operator("d_dy", walls, backend="numba")
     laplace = grid.make_operator("laplace", sides, backend="numba")
     a, b = velocity
 
@@ -141,7 +141,7 @@ def py_pde(problem, cells, method):
 
     h = grid.discretization[0]
     turning, damping = np.abs(velocity).sum(axis=0).max() / h, 8 * diffusivity / h**2 + decay
-    if method == "euler":
+    if problem.steady:
         solver, dt = pde.EulerSolver, min(1.98 / damping, 2 * diffusivity / (a**2 + b**2).max())
     else:
         solver, dt = pde.RungeKuttaSolver, 2.6 / math.hypot(turning, damping)

@@ -21,15 +21,9 @@ from solver_report import write_results
 
 TARGET = 1e-3  # the largest error, as a share of the answer's peak
 ROUNDS, BUDGET = 7, 1.0  # a solve is repeated this often, or until it has had this many seconds
-FIRST_CELLS, TRIES = 48, 6
-LONGEST = 4.0  # seconds; past this the time is extrapolated, as each cell and step costs the same
-# name: the tool, and the power of the cells along a side that its time grows as, at the least
-TOOLS = {
-    "pde-nn": (peers.ours, 3),
-    "py-pde, Euler": (partial(peers.py_pde, method="euler"), 4),
-    "py-pde, RK4": (partial(peers.py_pde, method="rk4"), 3),
-    "FiPy": (peers.fipy, 3),
-}
+TRIES = 4
+LONGEST = 10  # seconds; a longer time is extrapolated as the cube of the cells, which flatters it
+TOOLS = {"pde-nn": (peers.ours, 48), "py-pde": (peers.py_pde, 96), "FiPy": (peers.fipy, 64)}
 
 
 def timed(run):
@@ -37,9 +31,9 @@ def timed(run):
     return run(), time.perf_counter() - start
 
 
-def coarsest(problem, tool, power):
+def coarsest(problem, tool, cells):
     """The coarsest grid that meets the target, to within a few cells, and the call that solves it."""
-    tried, cells, order = {}, FIRST_CELLS, 2.0
+    tried, order = {}, 2.0
     while cells not in tried and len(tried) < TRIES:
         run, setup = timed(partial(tool, problem, cells))
         (u, seconds), exact = timed(run), problem.answer(*problem.centres(cells))
@@ -48,13 +42,13 @@ def coarsest(problem, tool, power):
             last = list(tried.values())[-1][0]
             order = np.clip(np.log(last["error"] / error) / np.log(cells / last["cells"]), 2, 6)
         tried[cells] = {"cells": cells, "error": error, "setup_seconds": setup}, run
-        needed = 4 * int(np.ceil(cells * (error / TARGET) ** (1 / order) / 4))
-        if error > TARGET and len(tried) > 1 and seconds * (needed / cells) ** power > LONGEST:
+        needed = 4 * int(np.ceil(cells * (error / TARGET / 0.95) ** (1 / order) / 4))
+        if error > TARGET and len(tried) > 1 and seconds * (needed / cells) ** 3 > LONGEST:
             row = tried[cells][0] | {"cells": needed, "measured_at": cells}
-            return row, run, (needed / cells) ** power
+            return row, run, (needed / cells) ** 3
         if 0.8 * TARGET < error <= TARGET:
             break
-        cells = int(np.clip(needed, 16, 3 * cells))
+        cells = int(np.clip(needed, 16, 2.5 * cells))
     return *tried[min(n for n in tried if tried[n][0]["error"] <= TARGET)], 1.0
 
 
