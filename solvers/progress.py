@@ -24,7 +24,9 @@ class Progress:
         elif self.shown is not False and done > self._first[1]:
             elapsed = time.monotonic() - self._first[0]
             left = elapsed * (1 - done) / (done - self._first[1])
-            if elapsed > _PATIENCE and (self.shown or elapsed + left > LONG):
+            # A pause to load a kernel, before any real work, must not pass for the pace.
+            patience = _PATIENCE * (1 if self.shown or done - self._first[1] > 0.01 else 4)
+            if elapsed > patience and (self.shown or elapsed + left > LONG):
                 self._open(done, left)
 
     def close(self) -> None:

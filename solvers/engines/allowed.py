@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Array, like, to_numpy
 from ..equation.transport import Problem
 from ..grid.mesh import Mesh
+from ..grid.resampling import widened
 from ..solution.bounds import Bounds
 
 _SMOOTH_PEAK = 0.02  # of the range of held values: room for a peak between their samples
@@ -47,7 +48,10 @@ class Allowed:
             return self._bounds(u, blocked).limit(u)
         i, j = np.argwhere(~blocked)[0]
         u = u + u[:, i, j, None, None] * like(blocked, u)
-        return self._bounds(u, blocked).limit(u) * like(~blocked, u)
+        bounds, coast = self._bounds(u, blocked), like(widened(blocked, 1) & ~blocked, u)
+        # Paths get caught on a coast, so whatever were put back there would spread to their basin.
+        inland = like(~blocked, u) - coast
+        return bounds.limit(u) * inland + u.clip(bounds.low, bounds.high) * coast
 
     def excess(self, u: Array, blocked: np.ndarray) -> float:
         """How far `u` strays outside the range, as a share of it."""

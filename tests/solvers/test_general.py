@@ -215,6 +215,14 @@ def test_mass_is_kept_and_stays_positive_and_off_the_land(seed):
     assert not frames[:, grid.blocked].any()
 
 
+def test_paths_caught_on_a_coast_keep_their_value():
+    """Traced paths that slide along the coast give 1 in this cell, and in 2.5% of all."""
+    equation = Equation(random_flow(3), terminal="hypot(x + 0.5, y) < 0.4", end_time=3)
+    u = quiet_solve(equation, Grid((-1, 1), (-1, 1), (22, 20), "reflecting", ISLAND)).u
+    assert u[8, 7] > 0.7
+    assert u.mean() == pytest.approx(0.025, abs=0.005)
+
+
 def test_a_density_is_dual_to_terminal_values():
     """The mean of the terminal function at the end is the same, seen from either end."""
     gaps = []
