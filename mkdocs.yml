@@ -11,6 +11,8 @@ nav:
   - The equation: equation.md
   - Guides:
       - Solving: solving.md
+      - transport.md
+      - fields.md
       - integration.md
       - Training: training.md
       - Tables and points: vectors.md
