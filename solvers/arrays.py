@@ -66,7 +66,9 @@ def like(values: Array, template: Array) -> Array:
     if not is_tensor(template):
         return to_numpy(values)
     if is_tensor(values):
-        return values.to(template)
+        # The precision changes on the host, since the device may lack one of the two.
+        first = template.dtype if is_on_host(values) else template.device
+        return values.to(first).to(template)
     return template.new_tensor(np.array(values, dtype=np.float64))
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from ..arrays import Array, like, namespace
+from ..arrays import Array, namespace
 from ..grid.interpolation import envelope
 from .jit import inlined
 
@@ -22,7 +22,7 @@ class Padded(NamedTuple):
 
     values: Array
     periodic: tuple[bool, bool]  # a place beyond any other edge stands for that on the edge
-    noise: np.ndarray  # for each field, an overshoot that is only rounding
+    noise: Array  # for each field, an overshoot that is only rounding
 
 
 @inlined
@@ -114,9 +114,7 @@ def gathered(values: Array, firsts: list[Array], weights: list[Array]) -> Array:
     return ((near * weights[1]).sum(2) * weights[0]).sum(1)
 
 
-def remap_tensor(
-    values: Array, periodic: tuple[bool, bool], noise: np.ndarray, places: Array
-) -> Array:
+def remap_tensor(values: Array, periodic: tuple[bool, bool], noise: Array, places: Array) -> Array:
     torch = namespace(values)
     (i, j), shares = tensor_located(places, values, periodic)
     value = gathered(values, [i, j], [torch.stack(quintic_weights(share)) for share in shares])
@@ -129,4 +127,4 @@ def remap_tensor(
 
     low, high = map(of_corners, envelope(values), (torch.minimum, torch.maximum))
     held = torch.minimum(torch.maximum(value, low), high)
-    return torch.where(abs(value - held) > like(noise[:, None], value), held, value)
+    return torch.where(abs(value - held) > noise[:, None], held, value)

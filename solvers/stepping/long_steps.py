@@ -31,7 +31,8 @@ class LongStepper:
         self.mesh, self.problem, self.diffusivity = tables.mesh, tables.problem, diffusivity
         self._padded: list[tuple[Array, Array]] = []  # the last step's drifts
         self._periodic = self.mesh.x.boundary == "periodic", self.mesh.y.boundary == "periodic"
-        self._noise = 1e3 * namespace(tables.template).finfo(tables.template.dtype).eps * scales
+        rounding = namespace(tables.template).finfo(tables.template.dtype).eps
+        self._noise = like(1e3 * rounding * scales, tables.template)
         self._last: tuple[Array, bool] = (None, False)
 
     def steps(self, start: float, end: float, count: int, refinement: int) -> Iterator[float]:
@@ -96,8 +97,9 @@ def _with_images(u: Array, mesh: Mesh) -> Array:
     padded = u.new_zeros(shape) if is_tensor(u) else np.empty(shape)
     padded[:, GHOSTS:-GHOSTS, GHOSTS:-GHOSTS] = u
     for axis, lines in ((mesh.x, padded[..., GHOSTS:-GHOSTS]), (mesh.y, padded.swapaxes(1, 2))):
-        (sign, offset), n = axis.mirror, axis.size
-        ghosts = np.array([*range(-GHOSTS, 0), *range(n, n + GHOSTS)])
-        images = lines[:, (-1 - ghosts if sign else ghosts) % n + GHOSTS]
-        lines[:, ghosts + GHOSTS] = offset - images if sign < 0 else images
+        # Slices, since an array of indices would be sent to a device at each step.
+        sign, offset = axis.mirror
+        first, last = lines[:, GHOSTS : 2 * GHOSTS], lines[:, -2 * GHOSTS : -GHOSTS]
+        images = [namespace(u).flip(end, (1,)) for end in (first, last)] if sign else [last, first]
+        lines[:, :GHOSTS], lines[:, -GHOSTS:] = (offset - i if sign < 0 else i for i in images)
     return padded

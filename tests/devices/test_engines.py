@@ -1,0 +1,79 @@
+"""The engines behind scheme="auto", the general terms and steady states, on a device."""
+
+import numpy as np
+import pytest
+import torch
+
+from pde_nn import Grid, steady_state
+from pde_nn import TransportEquation as Equation
+from pde_nn.solvers.stepping.long_steps import LongStepper
+from tests.solvers.problems import DISC, quiet_solve, square
+
+SIDES = {"left": "1 + y", "right": "outflow", "bottom": "reflecting", "top": 0}
+CHANNEL = Grid((-1, 1), (-1, 1), 8, SIDES, "hypot(x, y) < 0.3")
+LINE = Grid((0, 1), shape=8, boundary=(1, "outflow"))
+
+
+def brief(*given, **terms):
+    return Equation(*given, end_time=0.05, **terms)
+
+
+# name: the equation, its grid, the engine that is chosen
+SOLVES = {
+    "no noise": (brief("-y, x", terminal=DISC), square(8), "characteristics"),
+    "smooth": (brief((1, 0), 0.3, terminal="sin(pi*x)"), square(8, "periodic"), "spectral"),
+    "open": (brief("-y, x", 0.1, terminal="sin(x + y)"), square(8), "semi-lagrangian"),
+    "density": (brief("-y, x", 0.3, density=DISC), square(8, "reflecting"), "unsplit"),
+    "walls": (brief((1, 0), ((0.3, 0), (0.2, 0.2)), initial="x"), CHANNEL, "unsplit"),
+    "line": (brief(1, 0.3, initial=0, source="t*x", decay=1), LINE, "unsplit"),
+}
+STEADY = {
+    "walls": (Equation((1, 0), 0.5, initial=0, source=1), CHANNEL),
+    "a stationary law": (Equation("-x", 1, density="exp(-x*x)"), Grid((-2, 2), shape=16)),
+}
+
+
+def assert_agree(there, here, device):
+    assert there.u.device.type == device.type
+    np.testing.assert_allclose(there.u.cpu(), here.u, atol=1e-4)
+    np.testing.assert_allclose(there.mass.cpu(), here.mass, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", SOLVES)
+def test_the_default_solve_agrees_with_numpy(name, device):
+    equation, grid, engine = SOLVES[name]
+    there, here = (quiet_solve(equation, grid, device=d) for d in (device, None))
+    assert there.scheme == engine
+    assert_agree(there, here, device)
+
+
+@pytest.mark.parametrize("name", STEADY)
+def test_a_steady_state_agrees_with_numpy(name, device):
+    assert_agree(*(steady_state(*STEADY[name], device=d) for d in (device, None)), device)
+
+
+@pytest.mark.parametrize("find", [quiet_solve, steady_state])
+def test_a_terms_gradient_agrees_with_the_cpu(find, device):
+    def gradient(place):
+        source = torch.ones(8, device=place, requires_grad=True)
+        u = find(brief(1, 0.3, initial=0, source=source), LINE).u
+        return torch.autograd.grad(u.square().sum(), source)[0].cpu()
+
+    expected = gradient("cpu")
+    assert expected.min() > 0
+    torch.testing.assert_close(gradient(device), expected, atol=1e-5, rtol=1e-3)
+
+
+def test_long_steps_after_the_first_never_wait(device, never_waiting, monkeypatch):
+    steps, watched = LongStepper.steps, []
+
+    def watch(*arguments):
+        taken = steps(*arguments)
+        yield next(taken)  # which traces the paths
+        with never_waiting():
+            watched.extend(taken)
+
+    monkeypatch.setattr(LongStepper, "steps", watch)
+    equation = brief("-y, x", "0.2 + x/10", terminal="x")
+    quiet_solve(equation, square(8, ("periodic", 0)), "semi-lagrangian", device=device)
+    assert len(watched) > 2
