@@ -1,6 +1,6 @@
 """Checks a GPU against the CPU, measures its throughput, and writes one report to send us.
 
-A check that fails is recorded, and the rest go on. `--device cpu --small` rehearses it anywhere.
+A check that fails is recorded, and the rest go on. With no GPU, it is rehearsed on the CPU.
 """
 
 import argparse
@@ -55,7 +55,7 @@ def checks(device, size):
         found[f"speed of {name}"] = partial(measures.throughput, name, size)
     for precision in ("auto", "float16") if device.type == "cuda" else ("auto",):
         found[f"learning in {precision} precision"] = partial(measures.learning, precision, size)
-    for scheme in ("weno5", "central"):
+    for scheme in ("semi-lagrangian", "unsplit", "weno5", "central"):
         found[f"grid with {scheme}"] = partial(measures.grid, scheme, size)
     if device.type == "cuda":  # last, since a failed capture can spoil the device for the process
         found["CUDA graph"] = partial(measures.cuda_graph, size)
@@ -86,7 +86,8 @@ def main():
     arguments = parser.parse_args()
     wanted = arguments.device or torch.accelerator.current_accelerator(check_available=True)
     if wanted is None:
-        sys.exit(f"torch {torch.__version__} finds no GPU. Install a build of torch that suits it.")
+        wanted, arguments.small = "cpu", True
+        print(f"torch {torch.__version__} finds no GPU. If you have one, install a build for it.")
     try:
         device = choose_device(wanted)
     except ValueError as error:
@@ -96,7 +97,7 @@ def main():
     warnings.simplefilter("ignore", UserWarning)
     size = measures.SMALL if arguments.small else measures.FULL
     failed = write_report(arguments.out, device, checks(device, size))
-    print(f"Wrote {arguments.out}.")
+    print(f"Wrote {arguments.out}." + " No GPU was checked." * (device.type == "cpu"))
     sys.exit(f"Failed: {', '.join(failed)}." if failed else 0)
 
 
