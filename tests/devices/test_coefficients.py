@@ -27,13 +27,17 @@ def table(device):
     return {"terminal": (torch.arange(64).reshape(8, 8) % 5).to(device)}
 
 
+def frames(device):
+    return {"sigma": torch.linspace(0.1, 0.5, 3 * 64, device=device).reshape(3, 8, 8)}
+
+
 def equation(coefficients):
     return TransportEquation(
         **{"velocity": (1, 0), "terminal": "x", "end_time": 0.02} | coefficients
     )
 
 
-@pytest.mark.parametrize("kind", [network, closure, number, table])
+@pytest.mark.parametrize("kind", [network, closure, number, table, frames])
 def test_it_needs_no_device_argument(kind, device):
     there, here = (
         quiet_solve(equation(kind(place)), square(8), "weno5", pad=0.3) for place in (device, "cpu")
