@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array, largest, like, namespace, needs_gradient, to_numpy
+from ..arrays import Array, is_tensor, largest, like, namespace, needs_gradient, to_numpy
 from ..backends.stencil import Stencil
 from ..equation.rates import Rates
 from ..equation.tables import Coefficients, Tables
@@ -39,7 +39,7 @@ class Operator:
 
     def _upwinding(
         self, differences: Differences, index: int, drift: Array, diffusivity: Array
-    ) -> tuple[np.ndarray, Array, list[Array]]:
+    ) -> tuple[Array, Array, list[Array]]:
         """With the axis last: its cells with ghosts, its wide faces, and the speeds either way."""
         faces, lines = differences.faces[index], slice(1 if self._line else None)
         free = like(differences.free, drift)
@@ -48,10 +48,13 @@ class Operator:
         if self._conservative:
             speed = (speed[faces.cells(-1)] + speed[faces.cells(0)]) / 2
         speeds = [each[:, lines].T for each in (speed.clip(0, None), speed.clip(None, 0))]
-        return faces.axis.padded_indices(faces.radius), wide[:, lines].T, speeds
+        cells = faces.axis.padded_indices(faces.radius)
+        if is_tensor(drift):
+            cells = namespace(drift).as_tensor(cells, device=drift.device)
+        return cells, wide[:, lines].T, speeds
 
     def _nonlinear(
-        self, u: Array, scales: Array, cells: np.ndarray, wide: Array, speeds: list[Array]
+        self, u: Array, scales: Array, cells: Array, wide: Array, speeds: list[Array]
     ) -> Array:
         """What the stencil's own face values add to the rate, along the last axis."""
         padded, count = u[..., cells] / scales, u.shape[-1] + 1
@@ -159,6 +162,7 @@ def _stopped_at_walls(drift: Array, faces: Sequence[Faces]) -> Array:
 
 def _scales(u: Array) -> Array:
     """About how much each field varies. A power of two is fixed under a small change."""
-    plain = to_numpy(u)
-    half = np.maximum(np.ptp(plain, axis=(1, 2)) / 2, 1e-9 * np.abs(plain).max((1, 2)))
-    return like(2 ** np.round(np.log2(np.where(half > 1e-30, half, 0.5)))[:, None, None], u)
+    xp, plain = namespace(u), u.detach() if is_tensor(u) else u
+    low, high = xp.amin(plain, (1, 2)), xp.amax(plain, (1, 2))
+    half = xp.maximum((high - low) / 2, 1e-9 * xp.maximum(-low, high))
+    return 2 ** xp.round(xp.log2(xp.where(half > 1e-30, half, 0.5)))[:, None, None]

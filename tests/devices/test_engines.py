@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 import torch
+from pde_nn.solvers.stepping.long_steps import LongStepper
+from pde_nn.solvers.stepping.stages import Stages
 
 from pde_nn import Grid, steady_state
 from pde_nn import TransportEquation as Equation
-from pde_nn.solvers.stepping.long_steps import LongStepper
 from tests.solvers.problems import DISC, quiet_solve, square
 
 SIDES = {"left": "1 + y", "right": "outflow", "bottom": "reflecting", "top": 0}
@@ -62,6 +63,20 @@ def test_a_terms_gradient_agrees_with_the_cpu(find, device):
     expected = gradient("cpu")
     assert expected.min() > 0
     torch.testing.assert_close(gradient(device), expected, atol=1e-5, rtol=1e-3)
+
+
+def test_an_explicit_step_between_walls_never_waits(device, never_waiting, monkeypatch):
+    equation, grid, _ = SOLVES["walls"]
+    here = quiet_solve(equation, grid, "weno5")
+    step = Stages.step
+
+    def again(*arguments):
+        step(*arguments)  # a first step sends the operator's indices
+        with never_waiting():
+            return step(*arguments)
+
+    monkeypatch.setattr(Stages, "step", again)
+    assert_agree(quiet_solve(equation, grid, "weno5", device=device), here, device)
 
 
 def test_long_steps_after_the_first_never_wait(device, never_waiting, monkeypatch):
