@@ -18,7 +18,7 @@ import pde_nn
 
 @dataclass(frozen=True)
 class Problem:
-    """A density. Its sides are walls, unless an `inlet` holds the left one and the right is open."""
+    """A density between walls, or between an `inlet` on the left and an outflow."""
 
     name: str
     window: tuple[tuple[float, float], tuple[float, float]]
@@ -112,13 +112,17 @@ def ours(problem, cells):
 
 
 def py_pde(problem, cells):
-    """Its own compiled loop at the longest stable step: RK4, or Euler on the way to a steady state."""
+    """Its own compiled loop at the longest stable step: RK4, or Euler to a steady state."""
     import numba
     import pde
 
     grid = pde.CartesianGrid(problem.window, problem.shape(cells))
     x, y = problem.centres(cells)
-    velocity, diffusivity, decay = np.array(problem.velocity(x, y)), problem.sigma**2 / 2, problem.decay
+    velocity, diffusivity, decay = (
+        np.array(problem.velocity(x, y)),
+        problem.sigma**2 / 2,
+        problem.decay,
+    )
     sides, walls = {"*": {"derivative": 0}}, {"*": {"value": 0}}
     if problem.inlet:
         sides["x-"] = {"value": problem.inlet(y[0])}
@@ -173,7 +177,9 @@ def fipy(problem, cells):
         velocity = fp.FaceVariable(mesh, value=np.array(problem.velocity(*faces)), rank=1)
         if problem.inlet:
             u.constrain(problem.inlet(faces[1]), mesh.facesLeft)
-        flux = fp.ExponentialConvectionTerm if problem.steady else fp.CentralDifferenceConvectionTerm
+        flux = (
+            fp.ExponentialConvectionTerm if problem.steady else fp.CentralDifferenceConvectionTerm
+        )
         rate = fp.DiffusionTerm(problem.sigma**2 / 2) - flux(velocity)
         if problem.decay:
             rate -= fp.ImplicitSourceTerm(problem.decay)
