@@ -32,7 +32,7 @@ def timed(run):
 
 
 def coarsest(problem, tool, cells):
-    """The coarsest grid that meets the target, the call that solves it, and a factor on its time."""
+    """The coarsest grid that meets the target, its call, and a factor on that call's time."""
     tried, order = {}, 2.0
     while cells not in tried and len(tried) < TRIES:
         run, setup = timed(partial(tool, problem, cells))
