@@ -11,6 +11,7 @@ from .driver import choose_template
 from .engines.settled import Settled
 from .equation.paths import array_notes
 from .equation.rates import Rates
+from .equation.thin import thin_layer_notes
 from .equation.transport import Problem, TransportEquation
 from .grid.cells import Grid, as_given, is_open, plane, resized, sides
 from .grid.margin import padded_mesh, widening_mesh
@@ -34,8 +35,8 @@ def steady_state(
     """The state that `equation` settles to, of second order in the cells. Its `t` is infinite.
 
     For `density=` with nothing entering or leaving, that is the stationary law, with the given
-    density's mass. Otherwise the known values only say how many fields there are. If there is no
-    steady state, or more than one, a ValueError says which.
+    density's mass. Otherwise the known values count only for paths that escape through an open
+    side. If there is no steady state, or more than one, a ValueError says which.
 
     Args:
         pad: the margin beyond each open edge. By default it is widened until the answer settles.
@@ -62,7 +63,8 @@ def steady_state(
     _check_size(mesh.shape[: grid.ndim])
     settled = Settled(problem, _closed(mesh, problem), template)
     u, tables = like(as_given(settled.window(), grid), wanted), settled.tables
-    for note in (*notes, *tables.notes.values()):
+    notes += [*tables.notes.values(), *thin_layer_notes(problem, plane(grid))]
+    for note in (*notes, *settled.smearing_notes()):
         warnings.warn(note, stacklevel=2)
     rates = tables.in_user_units(Rates(tables.drift(0.0), tables.diffusivity(0.0)))
     velocity, sigma = (as_given(each[: grid.ndim], grid) for each in rates)

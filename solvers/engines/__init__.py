@@ -15,6 +15,7 @@ from .spectral import Spectral
 from .staged import Staged
 from .stepped import Stepped
 from .unsplit import Unsplit
+from .widened import Widened
 
 DEFAULT_SCHEME = "auto"
 _EXPLICIT_SCHEME = "weno5"
@@ -67,14 +68,13 @@ def make_engine(name: str, order: int | None, dt: float | None, grid: Grid) -> E
     if name == DEFAULT_SCHEME and dt:
         return _explicit(scheme)
     if name == DEFAULT_SCHEME:
-        return Automatic(
-            Characteristics(), Spectral(), SemiLagrangian(defers=True), Unsplit(), Stepped(scheme)
-        )
+        engines = Characteristics(), Spectral(), SemiLagrangian(defers=True), Unsplit()
+        return Widened(Automatic(*engines, Stepped(scheme)))
     if dt:
         raise ValueError(
             f'scheme="{name}" chooses its own steps. Give rtol= in place of dt={dt:g}.'
         )
-    return Named(name, _ENGINES[name]())
+    return Named(name, Widened(_ENGINES[name]()))
 
 
 def _explicit(scheme: Scheme) -> Engine:

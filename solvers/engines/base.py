@@ -29,6 +29,7 @@ class Task:
     threads: int
     report: Report
     shared: Memo  # for what does not depend on σ
+    widening: float = 1  # of an open margin, past what trial paths ask for
     kept: dict[type, Any] = field(default_factory=dict, init=False)  # by one engine for the next
 
 
@@ -43,6 +44,7 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     split: bool = False  # whether diffusion was a step of its own, of second order in time
     error: float = 0.0  # an estimate of the part that coarser grids would not show
+    outermost: float = 0.0  # the largest known value on a margin's rim, if that may be too narrow
     cells_matter: bool = True  # whether there is any other part
 
 

@@ -13,9 +13,10 @@ from ..equation.detail import Detail
 from ..equation.paths import array_notes, survey
 from ..equation.rates import Sampler
 from ..equation.reach import spread_of_mass, support
+from ..equation.thin import thin_layer_notes
 from ..equation.timeline import smooth_pieces
 from ..grid.cells import is_open
-from ..grid.margin import narrower, open_mesh, padded_mesh
+from ..grid.margin import extended, narrower, open_mesh, padded_mesh
 from .base import Task
 
 
@@ -47,6 +48,8 @@ class Meshed:
                     self.mesh, notes, paths = mesh, more, ahead
                 elif not more:
                     self.mesh = narrower(grid, self.mesh, mesh)
+            if task.widening > 1:
+                self.mesh = extended(self.mesh, task.widening)
             self._notes = (
                 array_notes(problem, (paths.beyond > 0.5).any(axis=2), self.mesh.visited) + notes
             )
@@ -69,7 +72,18 @@ class Meshed:
 
     @property
     def notes(self) -> list[str]:
-        return [*self._notes, *self.sampler.notes.values(), *self._detail_notes()]
+        thin = thin_layer_notes(self.task.problem, self.task.grid)
+        return [*self._notes, *self.sampler.notes.values(), *self._detail_notes(), *thin]
+
+    @property
+    def outermost(self) -> float:
+        """The largest known value on the rim of a margin that trial paths sized; 0 if modest."""
+        task = self.task
+        if task.pad is not None or task.problem.conservative or not is_open(task.grid):
+            return 0.0
+        values = to_numpy(self.start)
+        farthest = max(np.abs(rim).max() for rim in (values[:, [0, -1]], values[:, :, [0, -1]]))
+        return float(farthest) if farthest > 2 * np.abs(self.mesh.crop(values)).max() else 0.0
 
     def _detail_notes(self) -> list[str]:
         notes = self.detail.notes('This scheme misses it; scheme="auto" averages it.')

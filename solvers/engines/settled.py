@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, like, to_numpy
+from ..arrays import Array, is_tensor, like, no_gradients, to_numpy
 from ..equation.detail import Detail
 from ..equation.reach import support
 from ..equation.tables import Tables
 from ..equation.transport import Problem
+from ..grid.cells import sides
 from ..grid.mesh import Mesh
 from ..memo import Memo
 from ..solution.bounds import Bounds
@@ -14,9 +15,11 @@ from ..stepping.differences import Differences
 from ..stepping.stationary import Stationary
 from .allowed import Allowed
 
+_SMEARED = 0.03  # of the answer's range
 _FEEDS = (
     "There is no steady state: the source adds more than ever leaves. Add decay=, or a held or "
-    "outflow side that the flow can reach."
+    "outflow side that the flow can reach. Paths that leave too rarely for floating point, as over "
+    "a high barrier, count as never leaving: raise sigma."
 )
 _SEVERAL = (
     "There is more than one steady state: some parts of the grid never, or almost never, exchange "
@@ -51,19 +54,54 @@ class Settled:
         differences = Differences(
             mesh, tables.blocked, problem.conservative, problem.ndim or 2, compact=True
         )
-        self._generator = generator = differences(self._given)
+        given, self._escape = self._given, self._escape_rates()
+        if self._escape.any():
+            given = given._replace(decay=self._escape + (0 if given.decay is None else given.decay))
+        self._with_escape = given
+        self._generator = generator = differences(given)
         self._operator = operator = generator.banded
         self._source, self._held = tables.source(0.0, fields), tables.held(0.0, fields)
-        forcing = generator.forcing(self._source, self._held) + 0 * self.start
+        forcing = generator.forcing(self._source, self._held) + self._escape * self.start
+        self._forcing = self._columns(forcing)
         self._system = Stationary(
             operator.matrix(), operator.packed(1 * ~tables.blocked).ravel() > 0
         )
-        u = self._from_columns(self._solved(self._columns(forcing)))
+        u = self._from_columns(self._solved(self._forcing))
         if is_tensor(u):
             packed = operator.packed(u)
             residual = operator.tensor_rate(packed) + operator.packed(forcing)
             u = operator.unpacked(self._system.attached(packed, residual))
         self.u = self._with_mass(u) if self._system.lasting else u
+
+    def _escape_rates(self) -> Array:
+        """Paths that drift over a margin's rim are gone for good, with the known value there."""
+        rates = like(np.zeros((1, *self.mesh.shape)), self.start)
+        for axis, pair in enumerate(() if self.problem.conservative else sides(self.mesh.grid)):
+            lines, drift = (a.T if axis else a for a in (rates[0], self._given.drift[axis]))
+            for kind, line, outward in zip(pair, (0, -1), (-1, 1), strict=True):
+                if kind == "open":
+                    lines[line] += (outward * drift[line]).clip(0, None)
+        return rates * like(~self.tables.blocked, rates)
+
+    def smearing_notes(self) -> list[str]:
+        """A warning if the answer would change much under differences of fifth order."""
+        given, problem = self._with_escape, self.problem
+        if problem.ndim == 1 or not (abs(given.drift) > 2 * given.diffusivity).any():
+            return []  # only a fast flow across the axes is smeared
+        with no_gradients():
+            wide = Differences(self.mesh, self.tables.blocked, problem.conservative, 2)(given)
+        change = self._system.solve(wide.banded.matrix() @ self._columns(self.u) + self._forcing)
+        if self._system.lasting:
+            kept = self._system.kept[:, None]
+            change -= kept * change.sum(0) / kept.sum()
+        change, u = (self.mesh.crop(to_numpy(a)) for a in (self._from_columns(change), self.u))
+        size = np.ptp(u, axis=(1, 2)) + 1e-6 * np.abs(u).max() + 1e-300
+        if (share := np.quantile(np.abs(change) / size[:, None, None], 0.99)) < _SMEARED:
+            return []
+        return [
+            f"The cells smear this steady state: it may be off by {share:.0%} of its range. Use a "
+            "finer grid, or solve with a long end_time, which is of higher order."
+        ]
 
     def window(self) -> Array:
         """The answer in the window, kept to the signs and the range that the equation allows."""
@@ -76,6 +114,8 @@ class Settled:
             allowed.meet_decay(self._given.decay)
         for values in self._held.values():
             allowed.meet_held(values)
+        if self._escape.any():
+            allowed.meet_held(self.start[:, self._escape[0] > 0])
         if self._system.lasting:
             allowed.meet_source(self.start)
         return allowed.limit(u, self.mesh.crop(self.tables.blocked))

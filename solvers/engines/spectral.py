@@ -20,6 +20,7 @@ _FEWEST, _MOST = 12, 192  # modes along an axis
 _GROWTH = 1.35
 _BEST_RATE = 200  # the most that the error is trusted to fall with one growth
 _ROUGH = 1e-3  # of a coefficient's size, in its highest modes
+_FADED = 1e-3  # of the known values' size
 _MOST_CELLS = 2048  # along an axis, since each basis is a dense matrix over them
 
 
@@ -188,7 +189,7 @@ class _Ladder:
         self._cost = _work(start.shape[1:]) * terms * (1 if problem.steady else 6)
         self._afford(self._cost)
 
-        def run(refinement: int) -> np.ndarray:
+        def run(refinement: int, share: float = 0.1) -> np.ndarray:
             u, frames, self.steps = start, [], 0
             for each in self.laid.stretches:
                 for a, b in each:
@@ -196,7 +197,7 @@ class _Ladder:
                         now = (
                             steady if problem.steady else self._operator(pair, (before + after) / 2)
                         )
-                        rtol = 0.1 * self.tolerance.rtol * (after - before) / problem.duration
+                        rtol = share * self.tolerance.rtol * (after - before) / problem.duration
                         step = Exponential(now, now.spectrum, after - before, rtol)
                         for _ in range(step.parts):
                             u = step.part(u, 1.0, lambda _: self.task.report(0.0))
@@ -207,7 +208,9 @@ class _Ladder:
             return np.array(frames)
 
         if problem.steady:
-            return run(1)
+            frames = run(1)
+            # What has all but faded keeps its relative accuracy, so that its rate can be read.
+            return frames if np.ptp(frames[-1], axis=(1, 2)).min() > _FADED else run(1, 1e-9)
         # Each step takes the coefficients of its middle, so it reads the same backward.
         first = max(2, (problem.time_samples or 0) // 4)
         result = refined(

@@ -189,6 +189,7 @@ class Tabulated(Meshed):
             steps=steps,
             notes=[*self.notes, *result.notes, *smearing],
             error=result.error,
+            outermost=self.outermost if integrals.diffusion.any() else 0.0,
         )
 
 

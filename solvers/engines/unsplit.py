@@ -19,6 +19,7 @@ from ..stepping.refinement import Passes, Refined, refined
 from .base import Engine, Outcome, Task, UnsuitedError
 from .tabulated import Tabulated, tabulated
 
+_VANISHED = 750  # e to the minus this underflows
 _PASSES = Passes(2, 8)
 
 
@@ -95,7 +96,10 @@ class _Passes:
         generator = self._generator((before + after) / 2)
         operator, forcing = generator.banded, self._forcing(generator, before, dt)
         rtol = min(self.task.request.rtol or 1.0, 1e-8 if self.problem.extras else 1e-6)
-        step = Exponential(operator, generator.spectrum, dt, 0.1 * rtol * dt / duration, u.itemsize)
+        # Parts keep fading values' relative accuracy, until nothing of them is left.
+        turning = generator.spectrum.turning + 3 * min(generator.fading, _VANISHED / duration)
+        reach = generator.spectrum._replace(turning=turning)
+        step = Exponential(operator, reach, dt, 0.1 * rtol * dt / duration, u.itemsize)
         passes = 1 if self.problem.steady else max(3, refinement.bit_length())
         earlier, length = refinement.bit_length() - 1, dt / step.parts
         if self.problem.conservative:

@@ -49,6 +49,7 @@ class Coefficient:
         times = [part.times for part in changing if isinstance(part, Frames)]
         self.kinks = np.concatenate([[], *times]) if len(times) == len(changing) else None
         every = [each for part in self.parts for each in stills(part)]
+        self.is_level = all(map(_is_level, every))  # the same everywhere, if not at all times
         self.arrays = [each.values for each in every if isinstance(each, Table)]
         self.measured = [each for each in every if isinstance(each, Measured)]
         if all(part.count for part in self.parts):
@@ -234,3 +235,11 @@ class Coefficient:
             (len(items),) == self.grid.shape if self.grid else self.ndim is None and len(items) > 4
         )
         return along_line and all(isinstance(item, int | float) for item in items)
+
+
+def _is_level(form: Form) -> bool:
+    if isinstance(form, Formula):
+        return form.variables <= {"t"}
+    if isinstance(form, Measured):
+        return form.values.shape[1:] == (1, 1)
+    return form.is_constant or (isinstance(form, Function) and form.ndim == 0)

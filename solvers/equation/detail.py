@@ -12,6 +12,7 @@ from ..grid.resampling import Resampling, lattice, widened
 from .coefficient import Coefficient
 
 _FEWEST_PROBES = 96  # along each axis of the window
+_MOST_PROBES = 2**22  # of a measured field
 _ROUGH = 0.05  # of the values' range: how far a probe may miss the cubic through its neighbours
 _LOST = 0.3  # of the values' mean deviation: how far the samples may miss their cells' means
 _FAINT = 1e-6  # of the values' range: less is no part of a patch
@@ -33,7 +34,7 @@ class Detail:
         self.samples, self._name = samples, known.name
         self.nbytes = 2 * samples.nbytes  # about, for a Memo
         plain = to_numpy(samples)
-        asked = not known.is_constant and not known.arrays
+        asked = not known.is_level and not known.arrays
         if asked and known.is_pointwise(*lattice(coordinates), t, plain):
             self._marks = _rough_cells(known, t, coordinates, plain, grid)
         else:
@@ -123,6 +124,11 @@ def _rough_cells(
     )
     samples = samples[:, near[0], near[1]]
     counts = [min(math.ceil(_FEWEST_PROBES / cells), 8) for cells in grid.shape]
+    for field in known.measured:  # a probe for each of its nodes, as far as memory allows
+        finest = [np.diff(each.at).min(initial=np.inf) for each in field.axes]
+        wanted = np.ceil(np.divide(grid.spacing, finest)).clip(counts, None)
+        room = _MOST_PROBES / (len(nodes[0]) * len(nodes[1]) * wanted.prod())
+        counts = np.maximum(wanted * min(room, 1) ** 0.5, counts).astype(int).tolist()
     probes = [
         (along[:-1, None] + np.diff(along)[:, None] * (np.arange(count) + _OFFSET) / count).ravel()
         for along, count in zip(nodes, counts, strict=True)

@@ -133,7 +133,8 @@ class Function(Form):
         self, name: str, function: Callable[..., Any], per_axis: bool, ndim: int | None
     ) -> None:
         """`ndim` is how many coordinates it takes; None if no grid has said so yet."""
-        self.name, self.function, self.per_axis, self.ndim = name, function, per_axis, ndim or 2
+        self.name, self.function, self.per_axis = name.removeprefix("the "), function, per_axis
+        self.ndim = ndim or 2
         self.input_like: Array = None
         self.time_position: int | None = None  # among x and y; otherwise t goes by its name
         try:
@@ -145,13 +146,13 @@ class Function(Form):
         self.depends_on_time = "t" in names
         if "t" in names[:3] and signature.parameters["t"].kind != inspect.Parameter.KEYWORD_ONLY:
             self.time_position = names.index("t")
-        for self.ndim in (ndim,) if ndim else (2, 1):
+        for self.ndim in ((ndim,) if ndim else (2, 1)) + (0,) * self.depends_on_time:
             with suppress(TypeError):
                 self._call(signature.bind, 0, 0, 0)
                 return
         where, wanted = ("On a line it", "x") if ndim == 1 else ("It", "x, y")
         raise TypeError(
-            f"The {name} function takes ({', '.join(names)}). {where} must take ({wanted}), or "
+            f"The {self.name} function takes ({', '.join(names)}). {where} must take ({wanted}), or "
             f"({wanted}, t) with the time named t."
         )
 

@@ -51,6 +51,8 @@ class Grid:
     ) -> None:
         if shape is None and is_count(y_range):
             y_range, shape = None, y_range
+        elif is_count(y_range) and not is_count(shape) and boundary == "open":
+            y_range, shape, boundary = None, y_range, shape  # Grid((0, 1), 32, "periodic")
         cells = _checked_shape(shape, 1 if y_range is None else 2)
         vars(self).update(
             x_range=_checked_range("x_range", x_range, cells[0]),
@@ -166,6 +168,11 @@ def blocked_at(grid: Grid, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return (
         np.broadcast_to(False, x.shape) if grid.obstacles is None else vars(grid)["_walls"].at(x, y)
     )
+
+
+def covered(grid: Grid, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The same for the obstacles as they were given, before they became whole cells."""
+    return vars(grid)["_walls"].cover(x, y)
 
 
 def filled(values: Array, grid: Grid) -> Array:

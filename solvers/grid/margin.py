@@ -76,12 +76,30 @@ def widening_mesh(grid: Grid, windows: float) -> Mesh:
     """The mesh with a margin of so many windows, in cells that widen steadily."""
     margins = []
     for cells, pair in zip(grid.shape, sides(grid), strict=True):
-        growth = min(0.1, 14 / cells)
-        count = math.ceil(math.log1p(windows * cells * growth) / growth) + 3
-        # The widening sets in smoothly, lest it be seen as a jump.
-        gaps = np.exp(growth * np.logaddexp(0, np.arange(count) - 4.0) * (np.arange(count) > 0))
+        gaps = _widening_gaps(windows * cells, cells)
         margins.append([gaps if kind == "open" else np.empty(0) for kind in pair])
     return Mesh.around(grid, margins)
+
+
+def extended(mesh: Mesh, factor: float) -> Mesh:
+    """With each margin's edge `factor` times as far from the window's middle."""
+
+    def longer(gaps: np.ndarray, cells: int) -> np.ndarray:
+        more = (factor - 1) * (gaps.sum() + cells / 2)
+        return np.append(gaps, gaps[-1] * _widening_gaps(more / gaps[-1], cells))
+
+    margins = [
+        [longer(gaps, cells) if len(gaps) else gaps for gaps in (axis.before, axis.after)]
+        for axis, cells in zip(mesh.axes, mesh.grid.shape, strict=True)
+    ]
+    return replace(Mesh.around(mesh.grid, margins), visited=mesh.visited)
+
+
+def _widening_gaps(distance: float, cells: int) -> np.ndarray:
+    growth = min(0.1, 14 / cells)
+    count = math.ceil(math.log1p(distance * growth) / growth) + 3
+    # The widening sets in smoothly, lest it be seen as a jump.
+    return np.exp(growth * np.logaddexp(0, np.arange(count) - 4.0) * (np.arange(count) > 0))
 
 
 def narrower(grid: Grid, first: Mesh, second: Mesh) -> Mesh:

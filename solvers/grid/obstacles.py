@@ -68,11 +68,16 @@ class Obstacles:
     def _asked(self, cells: np.ndarray) -> np.ndarray:
         axes = zip(cells, self.ranges, self.shape, strict=True)
         centres = [low + (index + 0.5) * ((high - low) / n) for index, (low, high), n in axes]
+        return self.cover(*centres)
+
+    def cover(self, *coordinates: np.ndarray) -> np.ndarray:
+        """Whether each point itself is covered. An array knows only its cells."""
+        given = coordinates[: len(self.shape)]
         if self._formula:
-            values = self._formula(centres[0], centres[-1], 0.0)[0]
+            values = self._formula(given[0], given[-1], 0.0)[0]
         else:
-            values = self._rule(*centres) if self._rule else np.zeros(())
-        return np.broadcast_to(_booleans(values), cells.shape[1:]).copy()
+            values = self._rule(*given) if self._rule else self.at(*given)
+        return np.broadcast_to(_booleans(values), given[0].shape).copy()
 
 
 def _labelled_rule(given: Any, windows: list[Window]) -> Callable[..., np.ndarray]:

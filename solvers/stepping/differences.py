@@ -36,6 +36,7 @@ class Generator:
     spectrum: Spectrum
     free: Array
     compression: float  # the fastest that a level field grows anywhere, decay apart
+    fading: float  # the decay that all cells share
 
     def forcing(self, source: Array, held: dict[tuple[int, int], Array]) -> Array:
         """The rate that does not depend on u, as (1 or fields, nx, ny)."""
@@ -116,17 +117,18 @@ class Differences:
         reach = largest(sum(abs(each) for each in weights.values()) + abs(decay))
         gain = self._gain(weights, inflows, free)
         weights[0, 0] = gain - decay
-        # Growth and decay that all cells share are taken in parts, as turning is.
+        # Growth is taken in parts, as turning is.
         rates = to_numpy(decay)[self.free]
         damped = given.diffusivity * (given.cross is None)  # a singular G spares some waves
         turning = spectrum(self.mesh, drift, damped).turning
-        turning += max(3 * rates.min(), -6 * rates.min())
+        turning += max(0, -6 * rates.min())
         return Generator(
             Banded(weights, self.ndim),
             inflows,
             Spectrum(turning, reach),
             free,
             max(largest((gain + _entering(inflows, free))[self._inner]), 0.0),
+            max(float(rates.min()), 0.0),
         )
 
     def _gain(
