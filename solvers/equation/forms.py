@@ -146,14 +146,15 @@ class Function(Form):
         self.depends_on_time = "t" in names
         if "t" in names[:3] and signature.parameters["t"].kind != inspect.Parameter.KEYWORD_ONLY:
             self.time_position = names.index("t")
-        for self.ndim in ((ndim,) if ndim else (2, 1)) + (0,) * self.depends_on_time:
+        counts = ((ndim,) if ndim else (2, 1)) + (0,) * self.depends_on_time
+        for self.ndim in counts:
             with suppress(TypeError):
                 self._call(signature.bind, 0, 0, 0)
                 return
         where, wanted = ("On a line it", "x") if ndim == 1 else ("It", "x, y")
         raise TypeError(
-            f"The {self.name} function takes ({', '.join(names)}). {where} must take ({wanted}), or "
-            f"({wanted}, t) with the time named t."
+            f"The {self.name} function takes ({', '.join(names)}). {where} must take "
+            f"({wanted}), or ({wanted}, t) with the time named t."
         )
 
     def _call(self, function: Callable[..., Any], x: Array, y: Array, t: Array) -> Any:
