@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import uint64
 
-from ..arrays import Array, is_tensor, like, namespace, needs_gradient, to_numpy
+from ..arrays import Array, is_tensor, like, namespace, to_numpy
 from .jit import compiled
 
 Offset = tuple[int, int]
@@ -52,14 +52,11 @@ class Banded:
             rule = self.weights, self.offsets, parts, shares, np.array(coefficients), scale
             compiled(_extend)(term, spare := np.empty_like(term), rise, total, *rule)
             return spare if len(coefficients) % 2 else term, rise, total
-        if any(map(needs_gradient, (*series, self.weights, *(forcing or ())))):
-            from torch.utils.checkpoint import checkpoint
+        from .recompute import recomputed
 
-            return checkpoint(
-                self._extend_tensors, *series, coefficients, scale, forcing,
-                use_reentrant=False, preserve_rng_state=False,
-            )  # fmt: skip
-        return self._extend_tensors(*series, coefficients, scale, forcing)
+        parts, shares = forcing or ((), ())
+        rule = self.weights, parts, shares, coefficients, scale
+        return recomputed(self._extend_tensors, *series, *rule)
 
     def rate(self, u: Array) -> Array:
         """L u, on either back end."""
@@ -74,9 +71,12 @@ class Banded:
 
     def tensor_rate(self, u: Array) -> Array:
         """L u, differentiably."""
+        return self._weighed(u, self.weights)
+
+    def _weighed(self, u: Array, weights: Array) -> Array:
         cells, others = self._neighbours
-        near = u.flatten(1).index_select(1, cells).unflatten(1, self.weights.shape)
-        return (self.weights * (near - others * u[:, :, None])).sum(2)
+        near = u.flatten(1).index_select(1, cells).unflatten(1, weights.shape)
+        return (weights * (near - others * u[:, :, None])).sum(2)
 
     def matrix(self) -> Any:
         """L as a SciPy sparse matrix, over the cells in C order."""
@@ -103,15 +103,13 @@ class Banded:
         return cells, like(self.offsets.any(axis=1, keepdims=True), self.weights)
 
     def _extend_tensors(
-        self, term: Array, rise: Array, total: Array, coefficients: Sequence[float], scale: float,
-        forcing: Forcing | None,
+        self, term: Array, rise: Array, total: Array, weights: Array, parts: Array, shares: Array,
+        coefficients: Sequence[float], scale: float,
     ) -> Series:  # fmt: skip
         torch = namespace(term)
         for index, coefficient in enumerate(coefficients):
-            rate = self.tensor_rate(term)
-            for part, share in (
-                zip(forcing.parts, forcing.weights[index], strict=True) if forcing else ()
-            ):
+            rate = self._weighed(term, weights)
+            for part, share in zip(parts, shares[index] if len(parts) else (), strict=True):
                 rate = torch.add(rate, part, alpha=float(share))
             rise = torch.add(rise, rate, alpha=scale)
             term = term + rise

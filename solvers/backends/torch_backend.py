@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
-from ..arrays import like, needs_gradient, widest_empty
+from ..arrays import like, widest_empty
 from ..grid.mesh import Mesh
 from .base import Backend, Implicit, Slots
 from .feet import Flow, tensor_feet
 from .kernels import Weights
+from .recompute import recomputed
 from .remap import Padded, remap_tensor
 from .stencil import Stencil, Terms, shifts
 
@@ -87,7 +87,11 @@ class TorchBackend(Backend):
 
     def feet(self, flow: Flow) -> Tensor:
         centres = like(np.indices(self.mesh.shape).reshape(2, -1), flow.drifts[0])
-        return _checkpointed(_RECOMPUTE_FROM, lambda *_: tensor_feet(flow, centres), *flow.drifts)
+
+        def trace(end: Tensor, middle: Tensor, start: Tensor) -> Tensor:
+            return tensor_feet(flow._replace(drifts=(end, middle, start)), centres)
+
+        return _checkpointed(_RECOMPUTE_FROM, trace, *flow.drifts)
 
     def _padded(self, u: Tensor, axis: int) -> Tensor:
         """`u` with `axis` last, and ghost cells at both its ends."""
@@ -128,9 +132,7 @@ def _last(values: Tensor, axis: int) -> Tensor:
 
 def _checkpointed(least: int, function: Callable[..., Tensor], u: Tensor, *rest: Any) -> Tensor:
     """From `least` values, the function is run again for the gradient, to save memory."""
-    if any(map(needs_gradient, (u, *rest))) and torch.is_grad_enabled() and u.numel() >= least:
-        return checkpoint(function, u, *rest, use_reentrant=False, preserve_rng_state=False)
-    return function(u, *rest)
+    return recomputed(function, u, *rest) if u.numel() >= least else function(u, *rest)
 
 
 def _neighbours(u: Tensor, sign: float, offset: float) -> tuple[Tensor, Tensor]:

@@ -111,7 +111,7 @@ class Tabulated(Meshed):
         """By default it falls as the square of the spacing, on grids finer than `from_cells`."""
         rtol = DEFAULT_RTOL * min(1, from_cells / min(max(self.task.grid.shape), 1024)) ** 2
         rtol *= 4 if self.detail.found else 1  # averaging a jump costs more than that
-        if self.averaged.itemsize == 4:
+        if self.averaged.itemsize == 4 or self.task.problem.time_samples:  # either costs more
             rtol = max(rtol, 1e-5)
         given = self.task.request.rtol
         return Tolerance(given or rtol, given is not None, self.known, cell_share)

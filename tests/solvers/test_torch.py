@@ -156,3 +156,13 @@ def test_values_at_points_are_differentiable_in_the_points():
 def test_an_unusable_device_or_type_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         solve(TransportEquation(terminal=1), torus(8), **options)
+
+
+@pytest.mark.parametrize("form", ["terminal", "density"])
+def test_a_second_derivative_survives_recomputed_steps(form):
+    sigma = torch.tensor(0.5, dtype=torch.float64, requires_grad=True)
+    equation = TransportEquation((1, 0), sigma, **{form: "1 + sin(x)"})
+    u = solve(equation, torus(32)).u
+    (slope,) = torch.autograd.grad(u.var(correction=0), sigma, create_graph=True)
+    slope.backward()  # of exp(−σ²) / 2
+    assert sigma.grad.item() == pytest.approx(-0.5 * np.exp(-0.25), rel=1e-3)
