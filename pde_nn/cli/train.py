@@ -20,7 +20,11 @@ def train(
         Path | None, Option(help="The run's folder. [default: runs/DATA-MODEL-METHOD]")
     ] = None,
     model: Annotated[
-        str, Option(help="continuous, resnet-small, resnet18 or resnet34.")
+        str,
+        Option(
+            help="continuous, resnet-small, resnet18, resnet34; or hub:NAME, a pretrained network "
+            "from the Hugging Face hub or a folder."
+        ),
     ] = "continuous",
     task: Annotated[
         str | None, Option(help="regression, for numeric targets. [default: classification]")
@@ -80,6 +84,7 @@ def train(
     import pde_nn
     from pde_nn.checkpoints import RunFolder
     from pde_nn.methods.catalogue import as_method, method_name
+    from pde_nn.models.catalogue import reading_size
     from pde_nn.training.first_release import reading_as_begun
     from pde_nn.training.run import agreed_seed, check_names
 
@@ -90,14 +95,15 @@ def train(
     shaped = _shaped(
         model, head=head, width=width, depth=depth, steps=steps, speed_limit=speed_limit
     )
-    out = out or Path("runs", f"{Path(data).stem}-{model}-{method_name(chosen)}")
+    short_name = Path(model.removeprefix("hub:")).name
+    out = out or Path("runs", f"{Path(data).stem}-{short_name}-{method_name(chosen)}")
     seed = agreed_seed(seed, out, resume=resume, device=device)
     loaded = pde_nn.load_dataset(
         data,
         seed=seed,
         test=test,
         limit=limit,
-        size=size,
+        size=reading_size(model, data) if size is None else size,
         mirror=mirror,
         label=label,
         features=features or (),

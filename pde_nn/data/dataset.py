@@ -102,6 +102,8 @@ class Data:
     """The table's column of classes."""
     targets: tuple[str, ...] = ()
     """In regression, their names. There are then no classes."""
+    asked_size: Shape | None = field(default=None, repr=False, compare=False)
+    """The `size` that the images were loaded with, at which a pretrained network then works."""
 
     @property
     def is_images(self) -> bool:

@@ -98,6 +98,16 @@ def load_dataset(
     return replace(_finish(data, options), origin=origin)
 
 
+def holds_picture_files(source: Any) -> bool:
+    """Whether a source's images take their size as they are read, unlike those of an array."""
+    if isinstance(source, str) and source in NAMES:
+        return source.partition("/")[0] in ("pacs", "tiny-imagenet")
+    if not isinstance(source, str | os.PathLike):
+        return False
+    path = Path(source).expanduser()
+    return path.is_dir() or path.name.lower().endswith(ARCHIVE_SUFFIXES)
+
+
 def _names(given: Any) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(map(str, given))
 
@@ -226,7 +236,7 @@ def _fit(data: Data, options: Options) -> Data:
         return replace(data, train=replace(data.train, imputed=None))
     if options.size and not data.is_images:
         raise ValueError(f"size resizes images, but {data.name} holds vectors. Leave it out.")
-    shape = data.schema.shape
+    data, shape = replace(data, asked_size=options.size or data.asked_size), data.schema.shape
     return _fit_shape(data, (*options.size, shape[2]) if options.size else shape)
 
 

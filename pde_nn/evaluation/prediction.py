@@ -148,7 +148,7 @@ def over_paths(
     device, paths_taken = device_of(model), max(paths, 1)
     dtype = next(model.parameters(), torch.empty(0)).dtype
     budget = VALUES_AT_ONCE * (1 if device.type == "cpu" else 16)
-    rows = min(max(budget // int(np.prod(samples.shape[1:])), 1), ROWS_AT_ONCE)
+    rows = min(max(budget // int(np.prod(model.working_shape(samples.shape[1:]))), 1), ROWS_AT_ONCE)
     size = max(rows // paths_taken, 1)
 
     def chunks(batch: slice) -> Iterator[Tensor]:

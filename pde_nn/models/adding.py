@@ -30,6 +30,15 @@ def add_diffusion(
     """
     layers = [after] if isinstance(after, str) else list(after)
     _check_layers(module, layers)
+    wrapped = wrap(module, find_sites(module, layers, example, feature_axis))
+    wrapped.set_sigma(None)
+    return wrapped
+
+
+def find_sites(
+    module: nn.Module, layers: list[str], example: Any, feature_axis: int | None = None
+) -> list[Site]:
+    """In the order in which the layers run."""
     x = as_input(example, device_of(module))
     calls: list[tuple[int, torch.Size]] = []
 
@@ -45,9 +54,7 @@ def add_diffusion(
                 f"Layer {layer!r} ran {count} times in one pass. Name a layer that runs once, "
                 "such as the block around it."
             )
-    wrapped = wrap(module, [_site(layers[index], shape, feature_axis) for index, shape in calls])
-    wrapped.set_sigma(None)
-    return wrapped
+    return [_site(layers[index], shape, feature_axis) for index, shape in calls]
 
 
 def _check_layers(module: nn.Module, layers: list[str]) -> None:

@@ -6,13 +6,16 @@ from weakref import WeakSet
 
 from torch import nn
 
-from pde_nn.data import Schema
+from pde_nn.data import Data, Schema
+from pde_nn.data.loading import holds_picture_files
 from pde_nn.models.architecture import Continuous, ShapedFlow
 from pde_nn.models.first_flow import FirstFlow
+from pde_nn.models.hub import PREFIX, HubModel
 from pde_nn.models.image_flow import ImageFlow
 from pde_nn.models.layered import wrap
 from pde_nn.models.network import Network
 from pde_nn.models.noisy import NoisyResNets
+from pde_nn.models.pretrained import Pretrained, own_size
 from pde_nn.models.resnet import RESNETS, ResNet
 from pde_nn.models.wrapped import Site, Wrapped
 from pde_nn.noise import read_noise
@@ -22,6 +25,31 @@ from pde_nn.solvers import check_name
 MODEL_NAMES = ("continuous", *RESNETS)
 REGRESSORS: WeakSet[nn.Module] = WeakSet()
 """Users' modules that were last trained on numeric targets."""
+
+
+def on_hub(model: object) -> HubModel | None:
+    named = isinstance(model, str) and model.startswith(PREFIX)
+    return HubModel(str(model).removeprefix(PREFIX)) if named else None
+
+
+def check_model_name(name: str) -> None:
+    if not on_hub(name):
+        check_name("model", name, (*MODEL_NAMES, f"{PREFIX}NAME"))
+
+
+def reading_size(model: object, source: Any) -> tuple[int, ...] | None:
+    """A pretrained network has pictures read at its own size. Arrays it enlarges as it goes."""
+    pretrained = on_hub(model)
+    return own_size(pretrained) if pretrained and holds_picture_files(source) else None
+
+
+def new_model(name: str | Continuous, data: Data) -> Network:
+    """Without diffusion, and suited to its training samples."""
+    if pretrained := on_hub(name):
+        return Pretrained.for_data(pretrained, data)
+    model = build_model(name, data.schema)
+    model.adapt(data.train.x)
+    return model
 
 
 def build_model(name: str | Continuous, schema: Schema, **options: Any) -> Network:
@@ -95,6 +123,8 @@ def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Netw
             raise ValueError(f"This run holds the built-in model {name!r}. Leave module= out.")
         if name == NoisyResNets.name:
             model: Network = NoisyResNets.from_options(schema, **options)
+        elif name == Pretrained.name:
+            model = Pretrained.from_options(schema, options)
         elif len(schema.shape) == 1:
             model = (FirstFlow if is_first_flow(description) else ShapedFlow)(schema, **options)
         else:

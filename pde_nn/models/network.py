@@ -157,6 +157,10 @@ class Network(nn.Module):
     def survey(self, x: Tensor) -> None:
         """Learn from a small batch what a user's module does not declare."""
 
+    def working_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The shape that it brings a sample to, which decides how many fit in memory."""
+        return shape
+
     def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
         """How it trains by default. `published_rate` is the method's, in the paper's recipe."""
         if data.is_images:

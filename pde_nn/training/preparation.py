@@ -10,10 +10,9 @@ from pde_nn.models import (
     Network,
     as_input,
     as_network,
-    build_model,
     evaluating,
 )
-from pde_nn.models.catalogue import REGRESSORS
+from pde_nn.models.catalogue import REGRESSORS, new_model
 from pde_nn.tasks import task_of
 
 ModelChoice = str | Continuous | nn.Module
@@ -23,8 +22,7 @@ def prepare_model(model: ModelChoice, method: Method, data: Data, device: torch.
     if model is Continuous:
         raise TypeError("model is the class Continuous. Call it: model=Continuous(head='mlp').")
     if isinstance(model, str | Continuous):
-        network = build_model(model, data.schema)
-        network.adapt(data.train.x)
+        network = new_model(model, data)
     else:
         network = as_network(model)
         _check_fit(network.to(device), data, device)

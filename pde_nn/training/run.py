@@ -17,8 +17,9 @@ from pde_nn.checkpoints import Checkpoint, History, RunFolder, selected_epoch
 from pde_nn.evaluation.scoring import checksum
 from pde_nn.methods import Method
 from pde_nn.methods.catalogue import as_method, method_name
-from pde_nn.models import MODEL_NAMES, Continuous, Network, as_input
-from pde_nn.solvers import check_count, check_name
+from pde_nn.models import Continuous, Network, as_input
+from pde_nn.models.catalogue import check_model_name
+from pde_nn.solvers import check_count
 from pde_nn.tasks import task_of
 from pde_nn.training.batches import Batches
 from pde_nn.training.compiling import check_compiler, compiled
@@ -89,8 +90,9 @@ def train(
 
     Args:
         data: Anything that `load_dataset` takes, such as a name, a path or `(x, y)`.
-        model: `"continuous"`, `"resnet-small"`, `"resnet18"`, `"resnet34"`; a `Continuous`,
-            which shapes the model for vectors; or a module, which is trained in place.
+        model: `"continuous"`, `"resnet-small"`, `"resnet18"`, `"resnet34"`; `"hub:NAME"`, a
+            pretrained network from the Hugging Face hub or a folder; a `Continuous`, which shapes
+            the model for vectors; or a module, which is trained in place.
         method: A name, or an object from `pde_nn.methods`.
         epochs: With `batch_size` and `lr`, it defaults to suit the model and the data.
         batch_size: Over all processes together.
@@ -210,7 +212,7 @@ def check_names(model: ModelChoice, method: str | Method) -> None:
     """Refuse a misspelt name before any data is fetched."""
     as_method(method)
     if isinstance(model, str):
-        check_name("model", model, MODEL_NAMES)
+        check_model_name(model)
 
 
 def agreed_seed(

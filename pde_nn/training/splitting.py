@@ -7,6 +7,7 @@ from pde_nn._random import derive_seed
 from pde_nn.data import Data, hold_out, load_dataset
 from pde_nn.data.splits import SPARE_VALIDATION
 from pde_nn.models import Network
+from pde_nn.models.catalogue import reading_size
 from pde_nn.solvers import check_number
 from pde_nn.tasks import task_of
 from pde_nn.training.first_release import reading_as_begun
@@ -20,7 +21,7 @@ def prepare_data(
     options = reading_as_begun(stored, task)
     if isinstance(model, Network) and model.schema:
         options["like"] = model.schema
-    return load_dataset(source, seed=seed, **options)
+    return load_dataset(source, seed=seed, size=reading_size(model, source), **options)
 
 
 def split_seed(data: Data, seed: int) -> int:
