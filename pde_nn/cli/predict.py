@@ -14,6 +14,9 @@ def predict(
     inputs: Annotated[
         Path, Argument(metavar="INPUT", help="An image, a folder of images, a table, .npy or .npz.")
     ],
+    more: Annotated[
+        list[Path] | None, Argument(metavar="[MORE]...", help="Further images or folders of them.")
+    ] = None,
     out: Annotated[Path | None, Option(help="A CSV file to write. By default, print.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file at --out.")] = False,
     paths: options.Paths = None,
@@ -32,6 +35,7 @@ def predict(
     """
     from pde_nn.checkpoints.folder import load_network
     from pde_nn.data import read_inputs, write_table
+    from pde_nn.data.inputs import read_pictures
     from pde_nn.evaluation.prediction import path_statistics, paths_and_steps
 
     if out and out.exists() and not overwrite:
@@ -39,7 +43,10 @@ def predict(
     model = load_network(run, device)
     schema = model.schema
     assert schema is not None
-    names, samples = read_inputs(inputs, schema, decimal=decimal, encoding=encoding)
+    if more:
+        names, samples = read_pictures([inputs, *more], schema)
+    else:
+        names, samples = read_inputs(inputs, schema, decimal=decimal, encoding=encoding)
     paths, steps = paths_and_steps(model, samples, paths, steps)
     found = path_statistics(model, samples, paths, steps, seed, progress)
     columns = {"input": names} | model.task.columns(*found, paths)

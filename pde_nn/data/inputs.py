@@ -1,6 +1,7 @@
 """Input for a trained model: from Python, or from a file or folder."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,12 @@ def samples_for(x: Any, schema: Schema | None) -> Samples:
     """Anything that `predict` takes, as the samples of a model with this schema."""
     from torch.utils.data import Dataset
 
-    if isinstance(x, str | os.PathLike):
+    several = isinstance(x, list | tuple) and x and all(map(_names_a_picture, x))
+    if several or isinstance(x, str | os.PathLike):
         if schema is None:
-            raise ValueError(f"Only a model that train fitted can read {x}. Give an array.")
-        return read_inputs(Path(x), schema)[1]
+            named = some(x, 3) if several else x
+            raise ValueError(f"Only a model that train fitted can read {named}. Give an array.")
+        return (read_pictures(x, schema) if several else read_inputs(Path(x), schema))[1]
     if isinstance(x, Dataset):
         return unrounded(x, load_dataset(x, like=schema).train.x)
     if isinstance(x, LazySamples) and (schema is None or x.shape[1:] == schema.shape):
@@ -34,6 +37,24 @@ def samples_for(x: Any, schema: Schema | None) -> Samples:
         options = Options(like=schema)
         return tables.read_samples(sheets.from_frame(x, options), options, quiet=True)
     return unrounded((x, None), as_samples(x, schema.shape if schema else None))
+
+
+def _names_a_picture(item: Any) -> bool:
+    """Other strings may be a row's numbers."""
+    named = isinstance(item, str) and Path(item).suffix.lower() in images.SUFFIXES
+    return named or isinstance(item, os.PathLike)
+
+
+def read_pictures(paths: Sequence[str | Path], schema: Schema) -> tuple[list[str], Samples]:
+    """The paths and samples of several images or folders of images, in the order given."""
+    shape = tuple(schema.shape)
+    if len(shape) != 3:
+        raise ValueError(
+            f"The model takes {shape[0]} features, not {some(paths, 3)}. Give one table."
+        )
+    files = [file for path in paths for file in images_at(existing(Path(path).expanduser()))[0]]
+    samples = images.decode_if_small(images.image_files(files, shape))
+    return [file.as_posix() for file in files], samples
 
 
 def unrounded(source: Any, samples: Samples) -> Samples:

@@ -45,7 +45,8 @@ def predict(  # type: ignore[misc]
     Args:
         model: Any classifier, or a model that `train` fitted; it runs on the device where it lies.
         x: Vectors (n, features), uint8 images (n, height, width, channels), or float images
-            (n, channels, height, width) in [0, 1].
+            (n, channels, height, width) in [0, 1]. A model from `train` also takes the path of an
+            image, a folder or a table, or a list of images' paths.
         paths: How many noisy paths to average; 0 turns diffusion off. The default is 64 for
             vectors and 0 for images; `rse` and `enresnet` keep their noise on.
         steps: Euler steps a stage, for a continuous model.
