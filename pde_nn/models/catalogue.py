@@ -33,8 +33,11 @@ def on_hub(model: object) -> HubModel | None:
 
 
 def check_model_name(name: str) -> None:
-    if not on_hub(name):
-        check_name("model", name, (*MODEL_NAMES, f"{PREFIX}NAME"))
+    if on_hub(name):
+        return
+    if "/" in name:
+        raise ValueError(f"Unknown model {name!r}. Did you mean {PREFIX + name!r}?")
+    check_name("model", name, (*MODEL_NAMES, f"{PREFIX}NAME"))
 
 
 def reading_size(model: object, source: Any) -> tuple[int, ...] | None:

@@ -68,7 +68,9 @@ class HubModel:
 
     def _check_read(self, model: nn.Module, unread: list[str]) -> None:
         weights = model.state_dict()
-        if 2 * sum(weights[key].numel() for key in unread) > sum(map(torch.numel, weights.values())):
+        if 2 * sum(weights[key].numel() for key in unread) > sum(
+            map(torch.numel, weights.values())
+        ):
             raise ValueError(
                 f"Most weights of {PREFIX}{self.source} do not fit its config.json, such as "
                 f"{some(sorted(unread), 3)}. Give a model that save_pretrained wrote."
@@ -121,7 +123,8 @@ class HubModel:
 
 def _heads(model: Any, outputs: int) -> dict[str, nn.Module]:
     """The layers that give the logits. A distilled network has two."""
-    body = set(model.base_model.modules())
+    backbones = [part for part in model.children() if isinstance(part, library().PreTrainedModel)]
+    body = set(nn.ModuleList(backbones).modules())
     return {
         name: layer
         for name, layer in model.named_modules()

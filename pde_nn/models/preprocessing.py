@@ -33,6 +33,11 @@ class Preprocessing(nn.Module):
         """Read off four plain pictures, since each family words its scaling in its own way."""
         pictures = [Image.new("RGB", (PROBE_SIDE, PROBE_SIDE), name) for name in PROBE_COLOURS]
         seen = torch.as_tensor(np.stack(processor(pictures)["pixel_values"])).float()
+        if seen.ndim != 4 or seen.shape[1] != 3:
+            raise ValueError(
+                f"{type(processor).__name__} turns a picture into shape {tuple(seen.shape[1:])}, "
+                "not (3, height, width). Choose a network such as hub:microsoft/resnet-50."
+            )
         height, width = seen.shape[2:]
         middles = seen[:, :, height // 2, width // 2]
         layer = cls((height, width))

@@ -143,9 +143,13 @@ def _stage_ends(network: nn.Module) -> list[str]:
         if isinstance(part, nn.ModuleList | nn.Sequential)
     }
     home = max(lists, key=lambda name: sum(map(torch.numel, lists[name].parameters())))
-    members = [name for name, _ in lists[home].named_children()]
-    count = min(len(members), MOST_STAGES)
-    return [f"{home}.{members[len(members) * n // count - 1]}" for n in range(1, count + 1)]
+    # A stage that is itself a list is never called, and ends with its last block.
+    ends = [
+        f"{home}.{name}" + (f".{len(part) - 1}" if isinstance(part, nn.ModuleList) else "")
+        for name, part in lists[home].named_children()
+    ]
+    count = min(len(ends), MOST_STAGES)
+    return [ends[len(ends) * n // count - 1] for n in range(1, count + 1)]
 
 
 def _called(module: nn.Module) -> Iterator[nn.Module]:
