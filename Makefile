@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo notebooks docs test examples lint gpu-check suite
+.PHONY: demo notebooks docs test examples lint gpu-check suite paper-table
 
 demo: .venv/package
 	$(BIN)/pde-nn demo --out demo --overwrite
@@ -34,6 +34,9 @@ gpu-check: .venv/test
 suite: .venv/package
 	$(BIN)/python benchmarks/suite.py $(SUITE)
 	$(BIN)/python benchmarks/suite_report.py
+
+paper-table: .venv/package
+	$(BIN)/python benchmarks/paper_table.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

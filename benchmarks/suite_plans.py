@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from pde_nn import methods
+from pde_nn import augment, methods
 from pde_nn.methods.catalogue import METHODS
 from pde_nn.noise.input_diffusion import Amplitude
 
@@ -36,6 +36,14 @@ class Without(methods.PDEPlus):
         model.set_input_sigma(None, replace(Amplitude(), **{self.part: 0.0}))
 
 
+@dataclass(frozen=True, kw_only=True)
+class ERMWithAugMix(methods.ERM):
+    """The authors' ERM for PACS, which sees the same AugMix as their PDE+."""
+
+    def view(self, x):
+        return augment.AugMix(severity=10, width=10, all_operations=True)(super().view(x))
+
+
 ABLATIONS = {f"pde+no-{part}": Without(part=part) for part in ("gain", "grain")}
 VARIANTS = FIXED | CONTINUOUS | ABLATIONS
 
@@ -53,6 +61,9 @@ class Suite:
     corrupted_images: int | None = None
     changed: dict[str, methods.Method] = field(default_factory=dict)
     """Methods whose settings differ from those of their name."""
+    rates: dict[str, float] = field(default_factory=dict)
+    """Methods whose learning rate differs from the model's usual one."""
+    rehearsal: bool = False
 
     def known(self):
         return [*METHODS, *VARIANTS, *([GUIDED] if self.data == "pacs" else [])]
@@ -64,6 +75,8 @@ class Suite:
         return "continuous" if name in CONTINUOUS else self.model
 
     def epochs(self, method):
+        if self.rehearsal:
+            return 2
         if self.views is None:
             return 200
         if getattr(method, "consistency", 0):
@@ -103,5 +116,11 @@ SUITES = {
     ),
     "cifar100": Suite("cifar100", "resnet18", TABLE, corruptions="cifar100-c"),
     "tiny-imagenet": Suite("tiny-imagenet", "resnet18", TABLE, corruptions="tiny-imagenet-c"),
-    "pacs": Suite("pacs", "resnet18", TABLE | {GUIDED: 3}),
+    "pacs": Suite(
+        "pacs",
+        "resnet18",
+        TABLE | {GUIDED: 3},
+        changed={"erm": ERMWithAugMix()},
+        rates={"erm": 0.02},
+    ),
 }

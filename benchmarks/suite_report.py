@@ -31,8 +31,8 @@ KINDS = {
 }
 
 
-def files(suite, keep=lambda name: name not in FIXED | ABLATIONS):
-    paths = sorted((RESULTS / suite).glob("*-seed*.json"))
+def files(suite, keep=lambda name: name not in FIXED | ABLATIONS, results=RESULTS):
+    paths = sorted((results / suite).glob("*-seed*.json"))
     return [path for path in paths if keep(path.stem.rpartition("-seed")[0])]
 
 
@@ -63,9 +63,9 @@ def ablation_rows(suite):
     return rows
 
 
-def domain_rows(suite):
+def domain_rows(suite, results=RESULTS):
     groups = defaultdict(list)
-    for result in map(read_json, files(suite)):
+    for result in map(read_json, files(suite, results=results)):
         groups[result["name"]].append(result)
     rows = [["Method", "Runs", *(f"From {d.replace('_', ' ')}" for d in GUIDES), "Mean", "Minutes"]]
     for name, group in groups.items():

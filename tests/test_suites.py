@@ -1,10 +1,12 @@
 """The suites, on a few images in each publisher's layout."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import filelock
 import numpy as np
+import paper_table
 import pytest
 import suite
 import suite_report
@@ -51,13 +53,17 @@ def save_pacs(root):
         save_classes(root / "PACS" / domain)
 
 
-def test_cifar100_is_scored_on_its_published_corruptions(rehearse, scored_by_shade, tmp_path):
+def save_cifar100_and_its_corruptions(tmp_path):
     save_cifar(tmp_path, "cifar100", binary=True)
     (tmp_path / "CIFAR-100-C").mkdir()
     np.save(tmp_path / "CIFAR-100-C" / "labels.npy", np.tile(LABELS[10:], 5).astype(np.uint8))
     for name, shades in SHADES.items():
         images = np.repeat(np.uint8(shades), IMAGES[10:].size).reshape(10, 32, 32, 3)
         np.save(tmp_path / "CIFAR-100-C" / f"{name}.npy", images)
+
+
+def test_cifar100_is_scored_on_its_published_corruptions(rehearse, scored_by_shade, tmp_path):
+    save_cifar100_and_its_corruptions(tmp_path)
     result = rehearse("cifar100", "pde+paper")
     assert result["corruptions"]["source"] == "CIFAR-100-C"
     assert result["corruptions"]["accuracy"] == SHADES
@@ -111,6 +117,61 @@ def test_a_suite_skips_what_is_taken_or_done_and_resumes_what_was_cut(
     monkeypatch.setattr(suite, "train", None)
     assert rehearse("pacs-small", "erm") == result
     assert capsys.readouterr().out.endswith("done\n")
+
+
+def test_erm_on_pacs_has_the_authors_rate_and_augmix(rehearse, tmp_path, monkeypatch):
+    save_pacs(tmp_path)
+    mixes = []
+    monkeypatch.setattr(pde_nn.augment.AugMix, "__call__", lambda mix, x: mixes.append(mix) or x)
+    settings = rehearse("pacs", "erm")["settings"]
+    assert {each["recipe"]["lr"] for each in settings.values()} == {0.02}
+    assert set(mixes) == {pde_nn.augment.AugMix(severity=10, width=10, all_operations=True)}
+
+
+@pytest.fixture
+def paper(tmp_path, monkeypatch, capsys):
+    """Rehearses the paper's table, and returns each printed row by its method."""
+    monkeypatch.setenv("PDE_NN_DATA", str(tmp_path))
+    for title in paper_table.TITLES:
+        monkeypatch.setitem(SUITES, title, replace(SUITES[title], model="resnet-small"))
+
+    def run(arguments):
+        paper_table.main([*arguments.split(), "--rehearse", "--runs", str(tmp_path / "runs")])
+        lines = (line for line in capsys.readouterr().out.splitlines() if line.startswith("| "))
+        rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+        return {name: cells for name, *cells in rows}
+
+    return run
+
+
+def test_the_papers_table_stands_beside_ours_and_outlives_a_fault(
+    paper, scored_by_shade, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(
+        "tests.data.files.IMAGES", IMAGES // 3
+    )  # a shade must pass for a percentage
+    save_cifar100_and_its_corruptions(tmp_path)
+    command = "--methods erm mixup --seeds 1 --devices cpu --suites cifar100"
+    with monkeypatch.context() as patch:
+        patch.setitem(SUITES, "cifar100", replace(SUITES["cifar100"], rates={"erm": 1e30}))
+        with pytest.raises(SystemExit, match=r"(?s)pacs is left out.*erm-seed0: .*epoch"):
+            paper(f"{command} pacs")
+    rows = paper(f"{command} --print-only")
+    assert (rows["erm"][:3], rows["mixup"][0]) == (["0", "–", "77.71"], "1")
+    shutil.rmtree(tmp_path / "runs" / "cifar100-rehearsal")
+    rows = paper(command)
+    assert not (tmp_path / "runs" / "cifar100-rehearsal" / "mixup-seed0").exists()
+    assert rows["Method"][3:9] == ["Corrupted", "Paper", "mCE", "Paper", "Severity 5", "Paper"]
+    assert rows["erm"][3:9] == ["45.0", "49.27", "100.0", "100.00", "47.0", "33.18"]
+    assert rows["mixup"][3:7] == ["45.0", "54.20", "100.0", "–"]
+
+
+def test_the_papers_table_takes_first_seeds_first_and_has_every_published_row():
+    jobs = paper_table.planned_jobs(paper_table.TITLES, (), 2)
+    seeds = [seed for _, _, seed in jobs]
+    assert (seeds, set(seeds)) == (sorted(seeds), {0, 1})
+    for title, rows in paper_table.published.PUBLISHED.items():
+        assert {(title, name, 0) for name in (*rows, "pde+paper-control")} < set(jobs)
 
 
 def test_guide_on_the_command_line(cli, tmp_path, monkeypatch):
