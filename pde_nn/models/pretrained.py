@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -24,8 +24,15 @@ from pde_nn.models.wrapped import Site, Wrapped
 from pde_nn.tasks import task_of
 
 MOST_STAGES = 4
-# A network without BatchNorm, as transformers are, forgets at a rate that suits one with it.
-RATE_WITH_BATCH_NORM, RATE_WITHOUT, HEAD_RATE = 2e-4, 2e-5, 2e-3
+
+
+class Pace(NamedTuple):
+    rate: float
+    head_gain: float
+
+
+# A transformer forgets what it knew at a rate that suits a ResNet: benchmarks/pretrained.py --rates
+WITH_BATCH_NORM, WITHOUT_BATCH_NORM = Pace(2e-4, 10.0), Pace(6e-6, 100.0)
 
 
 class Classifier(nn.Module):
@@ -71,7 +78,7 @@ class Pretrained(Wrapped):
         preprocessing.size = data.asked_size or preprocessing.size
         _warn_of_lost_detail(title, data, preprocessing.size)
         network = model.classifier(task_of(data.schema).outputs)
-        classifier = Classifier(preprocessing, network, round(HEAD_RATE / _usual_rate(network), 3))
+        classifier = Classifier(preprocessing, network, _pace(network).head_gain)
         try:
             example = torch.zeros(2, shape[2], *shape[:2])
             sites = find_sites(classifier, _stage_ends(classifier), example)
@@ -119,7 +126,7 @@ class Pretrained(Wrapped):
         return (*classifier.preprocessing.size, 3)
 
     def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
-        return Recipe(10, 32, "adamw", _usual_rate(self.plain), "one-cycle", 0.01, fused=True)
+        return Recipe(10, 32, "adamw", _pace(self.plain).rate, "one-cycle", 0.01, fused=True)
 
     def compilable_parts(self) -> list[nn.Module]:
         stages = self.plain.get_submodule(self.sites[0].layer.rpartition(".")[0])
@@ -130,9 +137,9 @@ def own_size(model: hub.HubModel) -> Shape:
     return Preprocessing.like(model.processor()).size
 
 
-def _usual_rate(network: nn.Module) -> float:
+def _pace(network: nn.Module) -> Pace:
     normed = any(isinstance(layer, nn.BatchNorm2d) for layer in network.modules())
-    return RATE_WITH_BATCH_NORM if normed else RATE_WITHOUT
+    return WITH_BATCH_NORM if normed else WITHOUT_BATCH_NORM
 
 
 def _stage_ends(network: nn.Module) -> list[str]:
