@@ -19,6 +19,7 @@ nav:
       - regression.md
       - trajectories.md
       - models.md
+      - pretrained.md
       - own.md
       - data.md
       - augmentation.md

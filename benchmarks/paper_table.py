@@ -87,11 +87,10 @@ def rows_beside_published(title, paths, names):
     measured = {row[0]: dict(zip(headings, row, strict=True)) for row in rows}
     lines = [["Method", "Runs", *(cell for c in published.COLUMNS for cell in (c, "Paper"))]]
     for name in dict.fromkeys([*names, *measured]):
-        ours, theirs = measured.get(name, {}), published.figures(title, name)
+        ours = measured.get(name, {})
         lines.append([name, ours.get("Runs", "0")])
         for column in published.COLUMNS:
-            quoted = f"{theirs[column]:.2f}" if column in theirs else table.NO_VALUE
-            lines[-1] += [ours.get(column, table.NO_VALUE), quoted]
+            lines[-1] += [ours.get(column, table.NO_VALUE), published.cell(title, name, column)]
     return lines
 
 

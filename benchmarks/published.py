@@ -1,5 +1,7 @@
 """Table 1 of Yuan et al. (2024), as the authors' repository shows it (pic/results.png)."""
 
+from pde_nn.evaluation.comparison.table import NO_VALUE
+
 COLUMNS = ("Clean", "Corrupted", "mCE", "Severity 5", "mCE 5")
 """A row stops where the paper gives no more."""
 
@@ -55,6 +57,6 @@ PUBLISHED = {
 }
 
 
-def figures(suite, name):
-    """One method's figures, by column."""
-    return dict(zip(COLUMNS, PUBLISHED[suite].get(name, ()), strict=False))
+def cell(suite, name, column):
+    figures = dict(zip(COLUMNS, PUBLISHED[suite].get(name, ()), strict=False))
+    return f"{figures[column]:.2f}" if column in figures else NO_VALUE

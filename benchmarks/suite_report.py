@@ -2,9 +2,12 @@
 
 import re
 from collections import defaultdict
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
+import pretrained
+import published
 from common import RESULTS
 from suite_plans import ABLATIONS, CONTINUOUS, FIXED, GUIDES, SUITES
 
@@ -76,7 +79,33 @@ def domain_rows(suite, results=RESULTS):
     return rows
 
 
+def pretrained_rows():
+    domains = [name.replace("_", " ").capitalize() for name in pretrained.DOMAINS]
+    rows = [["Network", "Method", "Runs", "Clean", "Corrupted", *domains, "Other domains"]]
+    for network, name in product(pretrained.PLANS, pretrained.METHODS):
+        paths = files(f"pretrained/{network}", name.__eq__)
+        runs = [read_json(path)["accuracy"] for path in paths]
+        columns = [[run[key] for run in runs] for key in ("clean", "corrupted", *pretrained.DOMAINS)]
+        columns.append([fmean(run[key] for key in pretrained.DOMAINS) for run in runs])
+        rows.append([network, name, str(len(runs)), *map(mean_and_deviation, columns)])
+    return rows
+
+
+def published_rows():
+    titles = ("CIFAR-10", "CIFAR-100", "Tiny-ImageNet")
+    rows = [["Method", *(title + suffix for title in titles for suffix in ("", "-C"))]]
+    for name in published.PUBLISHED["cifar10"]:
+        pairs = product(published.PUBLISHED, ("Clean", "Corrupted"))
+        rows.append([name, *(published.cell(suite, name, column) for suite, column in pairs)])
+    return rows
+
+
+OTHER_TABLES = {"pretrained": pretrained_rows, "published": published_rows}
+
+
 def section(suite, part):
+    if suite in OTHER_TABLES:
+        return table.markdown(OTHER_TABLES[suite]())
     if part == "ablation":
         return table.markdown(ablation_rows(suite))
     rows = domain_rows if SUITES[suite].data == "pacs" else corruption_rows
@@ -115,7 +144,7 @@ def figures(suite):
 if __name__ == "__main__":
     text = PAGE.read_text(encoding="utf-8")
     PAGE.write_text(page_with_tables(text), encoding="utf-8")
-    for suite in {slot[2] for slot in SLOT.finditer(text)}:
+    for suite in {slot[2] for slot in SLOT.finditer(text)} & SUITES.keys():
         for name, figure in figures(suite) if SUITES[suite].data != "pacs" else ():
             figure.savefig(DOCS / "figures" / f"{suite}-{name}.png", dpi=90)
             print(f"wrote docs/figures/{suite}-{name}.png")

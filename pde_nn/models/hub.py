@@ -24,8 +24,7 @@ def library() -> Any:
         import transformers
     except ImportError:
         raise ValueError(
-            "A pretrained network needs transformers. Install it: pip install 'pde-nn[hub]', or "
-            "in a checkout, pip install '.[hub]'"
+            "A pretrained network needs transformers. Install it: pip install --upgrade transformers"
         ) from None
     return transformers
 

@@ -8,6 +8,7 @@ import pytest
 from numpy import cos, exp, sin
 
 from tests.data.files import save_cifar, save_classes, save_image
+from tests.pretrained.tiny import save_tiny
 from tests.test_docs import PAGES
 
 
@@ -64,6 +65,8 @@ OUTCOMES = {
 def test_the_examples_run(page, cli):
     x, y = np.random.default_rng(0).normal(size=(8, 2)), np.arange(8) % 2
     names = {"__name__": "__main__", "x": x, "y": y, "x_test": x, "y_test": y}
+    if "hub:" in "".join(code for _, code in blocks(page)):
+        save_tiny("resnet", "microsoft/resnet-50")  # a folder of that name comes before the hub
     for language, code in blocks(page):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)

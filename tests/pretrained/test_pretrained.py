@@ -242,5 +242,5 @@ def test_other_mistakes_name_the_way_out(folders, monkeypatch):
     with pytest.raises(ValueError, match=r"Did you mean 'hub:microsoft/resnet-50'"):
         pde_nn.train(bars(4), "microsoft/resnet-50")
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(ValueError, match=r"pip install 'pde-nn\[hub\]'"):
+    with pytest.raises(ValueError, match="pip install --upgrade transformers"):
         train(folders["vit"])
