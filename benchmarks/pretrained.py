@@ -29,7 +29,7 @@ class Plan:
 
 PLANS = {
     "resnet-18": Plan("hub:microsoft/resnet-18", side=96, epochs=6),
-    "dinov2-small": Plan("hub:facebook/dinov2-small", side=84, epochs=3),
+    "dinov2-small": Plan("hub:facebook/dinov2-small", side=70, epochs=2),
 }
 METHODS, SEEDS = ("erm", "pde+control", "pde+"), range(3)
 DOMAINS = ("art_painting", "cartoon", "sketch")

@@ -15,7 +15,7 @@ def predict(
         Path, Argument(metavar="INPUT", help="An image, a folder of images, a table, .npy or .npz.")
     ],
     more: Annotated[
-        list[Path] | None, Argument(metavar="[MORE]...", help="Further images or folders of them.")
+        list[Path] | None, Argument(metavar="MORE", help="Further images or folders of them.")
     ] = None,
     out: Annotated[Path | None, Option(help="A CSV file to write. By default, print.")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the file at --out.")] = False,

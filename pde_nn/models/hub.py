@@ -12,6 +12,7 @@ import torch
 from safetensors import SafetensorError
 from torch import nn
 
+from pde_nn.data.folders import existing
 from pde_nn.data.options import some
 
 PREFIX = "hub:"
@@ -83,7 +84,9 @@ class HubModel:
 
     @property
     def _place(self) -> str:
-        return str(Path(self.source).expanduser()) if self.source[:1] == "~" else self.source
+        """No name on the hub starts as a path does."""
+        is_path = self.source.startswith((".", "~")) or Path(self.source).is_absolute()
+        return str(existing(Path(self.source).expanduser())) if is_path else self.source
 
     def _configuration(self) -> Any:
         transformers = library()
@@ -109,9 +112,9 @@ class HubModel:
         try:
             yield
         except (OSError, ValueError, ImportError, SafetensorError) as error:
-            reason = str(error).strip().partition("\n")[0]
+            reason = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
             raise ValueError(
-                f"Cannot load {PREFIX}{self.source}: {reason} Give the name of a transformers "
+                f"Cannot load {PREFIX}{self.source}: {reason}. Give the name of a transformers "
                 "model on the Hugging Face hub, such as hub:microsoft/resnet-50, or a folder with "
                 "its config.json, preprocessor_config.json and weights. A model's own code is "
                 "never run."

@@ -241,6 +241,8 @@ def test_other_mistakes_name_the_way_out(folders, monkeypatch):
         untrained(folders["vit"], size=2)
     with pytest.raises(ValueError, match=r"Did you mean 'hub:microsoft/resnet-50'"):
         pde_nn.train(bars(4), "microsoft/resnet-50")
+    with pytest.raises(ValueError, match="There is no file or folder"):
+        train(folders["vit"] / "nowhere")
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(ValueError, match="pip install --upgrade transformers"):
         train(folders["vit"])
