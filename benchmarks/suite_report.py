@@ -85,7 +85,9 @@ def pretrained_rows():
     for network, name in product(pretrained.PLANS, pretrained.METHODS):
         paths = files(f"pretrained/{network}", name.__eq__)
         runs = [read_json(path)["accuracy"] for path in paths]
-        columns = [[run[key] for run in runs] for key in ("clean", "corrupted", *pretrained.DOMAINS)]
+        columns = [
+            [run[key] for run in runs] for key in ("clean", "corrupted", *pretrained.DOMAINS)
+        ]
         columns.append([fmean(run[key] for key in pretrained.DOMAINS) for run in runs])
         rows.append([network, name, str(len(runs)), *map(mean_and_deviation, columns)])
     return rows

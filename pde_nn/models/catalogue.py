@@ -40,7 +40,7 @@ def check_model_name(name: str) -> None:
     check_name("model", name, (*MODEL_NAMES, f"{PREFIX}NAME"))
 
 
-def reading_size(model: object, source: Any) -> tuple[int, ...] | None:
+def reading_size(model: object, source: Any) -> tuple[int, int] | None:
     """A pretrained network has pictures read at its own size. Arrays it enlarges as it goes."""
     pretrained = on_hub(model)
     return own_size(pretrained) if pretrained and holds_picture_files(source) else None

@@ -25,7 +25,7 @@ def library() -> Any:
         import transformers
     except ImportError:
         raise ValueError(
-            "A pretrained network needs transformers. Install it: pip install --upgrade transformers"
+            "hub:NAME needs transformers. Install it: pip install --upgrade transformers"
         ) from None
     return transformers
 

@@ -133,8 +133,9 @@ class Pretrained(Wrapped):
         return [*(part for stage in stages.children() for part in _called(stage)), *self.diffusion]
 
 
-def own_size(model: hub.HubModel) -> Shape:
-    return Preprocessing.like(model.processor()).size
+def own_size(model: hub.HubModel) -> tuple[int, int]:
+    height, width = Preprocessing.like(model.processor()).size
+    return height, width
 
 
 def _pace(network: nn.Module) -> Pace:
