@@ -46,6 +46,7 @@ class HubModel:
     def classifier(self, outputs: int) -> nn.Module:
         """The pretrained network under a head of zeros."""
         configuration = self._configuration()
+        configuration.num_labels = outputs  # which PVT keeps apart from the labels
         configuration.id2label = {n: str(n) for n in range(outputs)}
         configuration.label2id = {str(n): n for n in range(outputs)}
         with self._reading():
@@ -58,7 +59,11 @@ class HubModel:
                 use_kernels=False,  # by default, layers are swapped for code from the hub
                 **_OWN_CODE,
             )
-        heads = _heads(model, outputs)
+        if not (heads := _heads(model, outputs)):
+            raise ValueError(
+                f"{PREFIX}{self.source} has no linear head of {outputs} outputs to train. Choose a "
+                "network such as hub:microsoft/resnet-50."
+            )
         unread = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
         self._check_read(model, [key for key in unread if key.rpartition(".")[0] not in heads])
         for head in heads.values():
