@@ -54,9 +54,8 @@ class Banded:
             return spare if len(coefficients) % 2 else term, rise, total
         from .recompute import recomputed
 
-        parts, shares = forcing or ((), ())
-        rule = self.weights, parts, shares, coefficients, scale
-        return recomputed(self._extend_tensors, *series, *rule)
+        pushes = forcing or ((), ())
+        return recomputed(self._extend_tensors, *series, self.weights, *pushes, coefficients, scale)
 
     def rate(self, u: Array) -> Array:
         """L u, on either back end."""
