@@ -13,7 +13,6 @@ from ..equation.detail import Detail
 from ..equation.paths import array_notes, survey
 from ..equation.rates import Sampler
 from ..equation.reach import spread_of_mass, support
-from ..equation.thin import thin_layer_notes
 from ..equation.timeline import smooth_pieces
 from ..grid.cells import is_open
 from ..grid.margin import extended, narrower, open_mesh, padded_mesh
@@ -72,8 +71,7 @@ class Meshed:
 
     @property
     def notes(self) -> list[str]:
-        thin = thin_layer_notes(self.task.problem, self.task.grid)
-        return [*self._notes, *self.sampler.notes.values(), *self._detail_notes(), *thin]
+        return [*self._notes, *self.sampler.notes.values(), *self._detail_notes()]
 
     @property
     def outermost(self) -> float:

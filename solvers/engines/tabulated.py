@@ -12,6 +12,7 @@ from ..equation.barriers import beside_barriers
 from ..equation.detail import Detail
 from ..equation.rates import Rates
 from ..equation.tables import Tables
+from ..equation.thin import thin_layer_notes
 from ..equation.timeline import INSTANT
 from ..grid.cells import filled
 from ..grid.resampling import widened
@@ -81,6 +82,10 @@ class Tabulated(Meshed):
 
     def _detail(self) -> Detail:
         return self.task.shared.get(("detail", self.sampler.key), super()._detail)
+
+    @property
+    def notes(self) -> list[str]:
+        return [*super().notes, *thin_layer_notes(self.task.problem, self.task.grid)]
 
     def _detail_notes(self) -> list[str]:
         if self.blurred:
