@@ -3,6 +3,7 @@
 import copy
 import math
 import os
+import warnings
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -24,7 +25,7 @@ from pde_nn.evaluation.robustness import (
     first_samples,
     in_memory,
 )
-from pde_nn.evaluation.scoring import evaluate
+from pde_nn.evaluation.scoring import evaluate, was_trained_on
 from pde_nn.models import Network, Wrapped
 from pde_nn.solvers import check_name
 from pde_nn.vision.corruptions import SEVERITIES
@@ -84,6 +85,13 @@ class Scorer:
         if data.test is None and self.data is None:
             raise ValueError(
                 f"{data.name} has no test split. Name test data with --data, or data= in Python."
+            )
+        model.training_checksum = settings.get("training_checksum")
+        if data.test is None and was_trained_on(model, data):
+            warnings.warn(
+                f"{folder.path} was trained on {data.name}, so its scores are not those of a test. "
+                "Name other data with --data, or data= in Python.",
+                stacklevel=2,
             )
         test = data.test or data.train
         clean = evaluate(model, test, seed=self.seed, progress=self.progress)

@@ -83,6 +83,13 @@ def test_a_result_of_format_1_opens_and_without_a_baseline_says_how_to_get_one(c
     assert pde_nn.analyses.coverage(STORED).values == stored["coverage"]
 
 
+def test_scoring_the_training_samples_is_not_passed_off_as_a_test(cli, tmp_path):
+    np.savez(tmp_path / "all.npz", x=np.eye(4), y=[0, 1, 0, 1])
+    pde_nn.train(tmp_path / "all.npz", epochs=1, out=tmp_path / "run", progress=False)
+    with pytest.warns(UserWarning, match="not those of a test"):
+        assert cli("compare", tmp_path / "run", "--data", tmp_path / "all.npz")[0] == 0
+
+
 def test_names_stay_text():
     assert table.markdown([["Method"], ["a|b <i>\n*"]]).splitlines()[2] == r"| a\|b \<i> \* |"
 
