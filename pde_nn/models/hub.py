@@ -11,11 +11,13 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 from torch import nn
+from torch.torch_version import TorchVersion
 
 from pde_nn.data.folders import existing
 from pde_nn.data.options import some
 
 PREFIX = "hub:"
+OLDEST = "5.27.1"  # as in the hub extra
 # A configuration may name an attention kernel on the hub, which would be fetched and run.
 _OWN_CODE: dict[str, Any] = {"trust_remote_code": False, "attn_implementation": None}
 
@@ -27,6 +29,12 @@ def library() -> Any:
         raise ValueError(
             "hub:NAME needs transformers. Install it: pip install --upgrade transformers"
         ) from None
+    # One that came with the machine, and not with the extra, may lack the options used here.
+    if TorchVersion(transformers.__version__) < OLDEST:
+        raise ValueError(
+            f"hub:NAME needs transformers {OLDEST} or later, not {transformers.__version__}. "
+            "Upgrade it: pip install --upgrade transformers"
+        )
     return transformers
 
 

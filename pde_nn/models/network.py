@@ -55,6 +55,8 @@ class Network(nn.Module):
     pde_plus_in_stages = True
     """Whether `pde+` diffuses its stages too, and not the image alone."""
     channels_last = True
+    first_loss_scale = 2.0**16
+    """In float16. Each halving that it proves to need costs an update."""
 
     def __init__(self, schema: Schema | None) -> None:
         super().__init__()

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -64,6 +65,8 @@ class Pretrained(Wrapped):
         self.source = source
         # As in the built-in ResNets. Coverage in the stages would double the cost of a step.
         self.pde_plus_in_stages = False
+        # The gain multiplies the head's gradient, and a short run has no updates to spare.
+        self.first_loss_scale = 2.0 ** (14 - math.ceil(math.log2(classifier.gain)))
 
     @classmethod
     def for_data(cls, model: hub.HubModel, data: Data) -> "Pretrained":

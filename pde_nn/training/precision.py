@@ -24,9 +24,9 @@ class Precision:
     def computing(self, device: torch.device) -> AbstractContextManager[Any]:
         return torch.autocast(device.type, self.narrow) if self.narrow else nullcontext()
 
-    def scaler(self, device: torch.device) -> torch.amp.GradScaler:
+    def scaler(self, device: torch.device, first_scale: float) -> torch.amp.GradScaler:
         """It lifts a loss until no gradient underflows, and skips the updates that overflow."""
-        return torch.amp.GradScaler(device.type, enabled=self.short_range)
+        return torch.amp.GradScaler(device.type, first_scale, enabled=self.short_range)
 
 
 PRECISIONS = {

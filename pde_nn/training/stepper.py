@@ -27,7 +27,10 @@ class Stepper:
         model.zero_grad()  # or what the model arrived with would enter the first update
         self.updates = method.updates(model)
         self.optimisers = {name: make_optimiser(recipe, u) for name, u in self.updates.items()}
-        self.scalers = {name: self.precision.scaler(self.device) for name in self.updates}
+        self.scalers = {
+            name: self.precision.scaler(self.device, model.first_loss_scale)
+            for name in self.updates
+        }
 
     def step(self, x: Tensor, y: Tensor, rate: float | Tensor) -> dict[str, Tensor]:
         """Make the updates for one batch, and return their losses.

@@ -5,6 +5,7 @@ import json
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -119,6 +120,14 @@ def test_a_run_whose_weights_transformers_has_renamed_names_the_version_to_insta
     files.write_tensors(tmp_path / "weights.safetensors", weights, record)
     with pytest.raises(ValueError, match=r"pip install transformers==5\.27\.1"):
         pde_nn.load(tmp_path)
+
+
+@pytest.mark.parametrize("family", ["resnet", "vit"])
+def test_the_first_update_in_float16_is_not_lost_to_an_overflow(folders, family):
+    data = pde_nn.load_dataset(bars(4))
+    stepper = make_stepper(data, f"hub:{folders[family]}", "erm", precision="float16")
+    stepper.step(torch.rand(4, 3, 8, 8), torch.zeros(4, dtype=torch.long), 1e-4)
+    assert (pde_nn.predict(stepper.model, data.train.x)[:, 0] > 0.5).all()
 
 
 @pytest.mark.parametrize("method", ["pde+control", "pde+fixed", "gradreg", "nfm", "rlat"])
@@ -243,6 +252,9 @@ def test_other_mistakes_name_the_way_out(folders, monkeypatch):
         pde_nn.train(bars(4), "microsoft/resnet-50")
     with pytest.raises(ValueError, match="There is no file or folder"):
         train(folders["vit"] / "nowhere")
+    monkeypatch.setitem(sys.modules, "transformers", SimpleNamespace(__version__="5.9.0"))
+    with pytest.raises(ValueError, match=r"or later, not 5\.9\.0"):
+        train(folders["vit"])
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(ValueError, match="pip install --upgrade transformers"):
         train(folders["vit"])
