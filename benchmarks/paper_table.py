@@ -53,7 +53,7 @@ def work(jobs, threads, device):
     for place, name, seed in jobs:
         try:
             run_job(place, name, seed, device)
-        except (ValueError, FloatingPointError) as error:
+        except (ValueError, FloatingPointError, torch.OutOfMemoryError) as error:
             faults.append(f"{place.job(name, seed)}: {error}")
             print(faults[-1], flush=True)
     return faults

@@ -73,7 +73,9 @@ def train(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     device: options.Device = None,
-    precision: Annotated[str, Option(help="auto, float32, bfloat16 or float16.")] = "auto",
+    precision: Annotated[
+        str, Option("--precision", "--dtype", help="auto, float32, bfloat16 or float16.")
+    ] = "auto",
     compile: Annotated[bool, Option("--compile", help="Use torch.compile.")] = False,
     workers: Annotated[int, Option(help="Processes that read data too large for memory.")] = 0,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Log to TensorBoard.")] = False,
