@@ -1,8 +1,10 @@
-"""Run lessons, and store them with small outputs that need no widgets. By default, all."""
+"""Run lessons, and store them with small outputs that any viewer shows. By default, all."""
 
 import base64
 import io
+import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -10,8 +12,7 @@ import nbformat
 from nbclient import NotebookClient
 from PIL import Image
 
-FOLDER = Path(__file__).parent
-LESSONS = sorted(FOLDER.glob("[0-9]*.ipynb"))
+from pde_nn.lessons.handout import lessons
 
 
 def read(path: Path) -> nbformat.NotebookNode:
@@ -19,14 +20,17 @@ def read(path: Path) -> nbformat.NotebookNode:
 
 
 def execute(notebook: nbformat.NotebookNode) -> None:
-    NotebookClient(
-        notebook,
-        timeout=900,
-        record_timing=False,
-        store_widget_state=False,
-        coalesce_streams=True,
-        resources={"metadata": {"path": FOLDER}},
-    ).execute()
+    """In an empty folder. The kernel chooses matplotlib's back end, as it does for a student."""
+    environment = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}
+    with tempfile.TemporaryDirectory() as folder:
+        NotebookClient(
+            notebook,
+            timeout=900,
+            record_timing=False,
+            store_widget_state=False,
+            coalesce_streams=True,
+            resources={"metadata": {"path": folder}},
+        ).execute(env=environment)
 
 
 def with_palette(png: str) -> str:
@@ -44,15 +48,15 @@ def refresh(path: Path) -> None:
     for cell in notebook.cells:
         for output in cell.get("outputs", []):
             shown = output.get("data", {})
-            # Without its kernel, JupyterLab shows a stored widget as an error.
-            shown.pop("application/vnd.jupyter.widget-view+json", None)
+            # A slider holds all its pictures, and one is enough until the cell runs.
+            shown.pop("text/html", None)
             if "image/png" in shown:
                 shown["image/png"] = with_palette(shown["image/png"])
     nbformat.write(notebook, path)
 
 
 if __name__ == "__main__":
-    for lesson in [Path(name) for name in sys.argv[1:]] or LESSONS:
+    for lesson in [Path(name) for name in sys.argv[1:]] or lessons():
         start = time.perf_counter()
         refresh(lesson)
         print(f"{lesson.name}: {time.perf_counter() - start:.0f} s", flush=True)

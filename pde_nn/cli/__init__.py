@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from pde_nn import __version__
-from pde_nn.cli import compare, corrupt, demo, evaluate, fit, predict, solve, train
+from pde_nn.cli import compare, corrupt, demo, evaluate, fit, lessons, predict, solve, train
 from pde_nn.cli.console import print_any_character
 
 app = typer.Typer(
@@ -26,6 +26,7 @@ for _command, _summary in (
     (fit.fit, "Learn an SDE from observed series."),
     (corrupt.corrupt, "Write corrupted copies of images."),
     (compare.compare, "Score runs on clean and corrupted data, in one table."),
+    (lessons.lessons, "Write the course of ten notebooks."),
 ):
     app.command(short_help=_summary)(_command)
 

@@ -1,127 +1,84 @@
-"""Each lesson runs, shows what its text says, and accepts its own solutions."""
+"""Each lesson runs alone, shows what its text says, and judges answers as a teacher would."""
 
 import re
+from pathlib import Path
 
-import course
-import numpy as np
 import pytest
 import refresh
 from nbformat.v4 import new_code_cell
 
-# What each lesson's text says of its output, in the lesson's own variables.
-CLAIMS = {
-    "1": [
-        "gap.mean() < 0.002",
-        "np.array_equal(upwind(box(line), 1, 40), box(line + 0.4))",
-        "upwind(box(line), 0.5, 80).max() < 1 < 2 < upwind(box(line), 1.05, 38).max()",
-    ],
-    "2": [
-        "accuracy(free, 256) < accuracy(free, 16) - 5",
-        "accuracy(calm, 256) > accuracy(calm, 16) - 2 > 94",
-        "torch.allclose(same, states[-1], atol=1e-5)",
-        "abs(slope + 1) < 0.1",
-    ],
-    "3": [
-        "np.abs(diffuse(rough, 0.03) - solved.u).max() < 1e-4",
-        "(still_slopes <= bound).all() and still_slopes[1] > 0.9 * bound[1]",
-        "(stirred_slopes > bound).any() and (np.diff(stirred_slopes) < 0).all()",
-        "np.abs(smeared - blurred).max() < np.abs(smeared - sharp).max() / 50",
-        "'outweighs sigma' in str(caught[0].message)",
-    ],
-    "4": [
-        "abs(score(*walk(start, 0.2, 10_000, 400)[-1]).mean() - solution(start)) < 0.03",
-        "abs(wrong - without_noise(start)) < 0.02",
-        "abs(slope + 0.5) < 0.07",
-        "d == 1000 and abs(scores.mean() - exact) < 4 * error < 0.04",
-    ],
-    "5": [
-        "fit < 100 and new > accuracy(lambda x: vote(x, 0), validation)",
-        "sigmas[np.argmax(left)] >= 0.1 and right[sigmas.index(0.1)] < 90",
-        "(scores[:, 2] > scores[:, 1]).all()",
-        "abs(left[-1] - 84.1) < 2",
-    ],
-    "6": [
-        "seen[-1] < seen[0] / 10",
-        "(by_hand - torch.where(x[:, :1] < 0, 0.4, 0.04)).abs().mean() < 0.03",
-        "scores[1].loss < scores[0].loss and abs(scores[1].accuracy - scores[0].accuracy) < 2.5",
-        "ratios['clouds'][lifts.index(0.3)] < 1 < 3 < ratios['stripes'][lifts.index(0.3)]",
-        "hits['clouds'][lifts.index(0.2)] > 90",
-        "hits['clouds'][lifts.index(0.3)] > 0.8 * hits['clouds'][0]",
-        "hits['stripes'][lifts.index(0.3)] < 50",
-        "ratios['clouds'][lifts.index(0.8)] < 2 and hits['clouds'][lifts.index(0.8)] < 85",
-    ],
-    "7": [
-        "min(gaps, key=gaps.get) == SIGMA and gaps[SIGMA] < 0.01",
-        "min(accuracies) > 96",
-        "library_gap < 0.01",
-    ],
-    "8": [
-        "abs(kept['own'] - 1 / 3) < 0.02 and kept['shared'] > 0.5",
-        "found['pde+'].mean_accuracy() > found['pde+control'].mean_accuracy() + 5",
-        "found['pde+control'].mean_accuracy() > found['erm'].mean_accuracy() + 3",
-    ],
-}
-MOVE_SLIDERS = """
-import gc, ipywidgets
-boxes = [each for each in gc.get_objects() if type(each) is ipywidgets.VBox]
-assert boxes
-for control, image in (each.children for each in boxes):
-    pictures = set()
-    for control.index in (0, len(control.options) - 1):
-        pictures.add(bytes(image.value))
-    assert len(pictures) == 2
-"""
+from pde_nn.lessons.handout import SOLUTION_TAG, lessons
+from tests.examples import watching
+from tests.examples.expected import ANSWERS, CLAIMS
 
-each_lesson = pytest.mark.parametrize("path", refresh.LESSONS, ids=lambda path: path.stem)
+WATCH = f"_watching = __import__('runpy').run_path({watching.__file__!r}); _watching['watch']()"
+NO_FAULTS = "assert not _watching['FAULTS'], _watching['FAULTS']"
+
+
+def tags(cell):
+    return cell.metadata.get("tags", ())
 
 
 def printed(cell):
     return "".join(output.get("text", "") for output in cell.outputs)
 
 
-def exercises(notebook):
-    """Each checking cell, with the code of the folded solution that follows it."""
+def shown(cell):
+    return [output.get("text") or output.data for output in cell.outputs]
+
+
+class Exercise:
+    """The cell to fill in, its check, and the folded solution."""
+
+    def __init__(self, blank, checking, folded):
+        self.blank, self.checking = blank.source, checking
+        self.solution = re.search(r"```python\n(.*?)```", folded.source, re.DOTALL)[1]
+
+    def trials(self, right, wrong):
+        """Cells that answer and check, each with a pattern for its verdict."""
+        answers = {self.solution: r"Correct\.$"}
+        answers |= {self.blank.replace("...", each): r"Correct\.$" for each in right}
+        answers |= {self.blank.replace("...", each): "Not yet: .*Hint: " for each in wrong}
+        if "return" in self.blank:
+            answers[self.solution.replace("return ", "")] = "Not yet: .*`return` missing"
+        for answer, verdict in answers.items():
+            yield new_code_cell(f"{answer}\n{self.checking.source}"), verdict
+
+
+def exercises(cells):
     return [
-        (checking, re.search(r"```python\n(.*?)```", folded.source, re.DOTALL)[1])
-        for checking, folded in zip(notebook.cells, notebook.cells[1:], strict=False)
-        if folded.source.startswith("<details>")
+        Exercise(*cells[index - 2 : index + 1])
+        for index, cell in enumerate(cells)
+        if SOLUTION_TAG in tags(cell)
     ]
 
 
-@each_lesson
-def test_a_lesson_runs(path):
-    notebook = refresh.read(path)
-    asked = exercises(notebook)
-    claims = [f"assert {claim}" for claim in CLAIMS[path.name[0]]]
-    answered = [new_code_cell(f"{solution}\n{checking.source}") for checking, solution in asked]
-    notebook.cells += [*map(new_code_cell, [*claims, MOVE_SLIDERS]), *answered]
+@pytest.mark.parametrize("path", lessons(), ids=lambda path: path.stem)
+def test_a_lesson_runs(path: Path):
+    number, notebook = int(path.name.split("-")[0]), refresh.read(path)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    asked = exercises(notebook.cells)
+    repeats = [(c, new_code_cell(c.source)) for c in reversed(code) if "slow" not in tags(c)]
+    trials = [
+        trial
+        for exercise, answers in zip(asked, ANSWERS[number], strict=True)
+        for trial in exercise.trials(*answers)
+    ]
+    claims = [new_code_cell(f"assert {claim}") for claim in CLAIMS[number]]
+    notebook.cells = [new_code_cell(WATCH), *code, new_code_cell(NO_FAULTS), *claims]
+    notebook.cells += [again for _, again in repeats] + [cell for cell, _ in trials]
     refresh.execute(notebook)
 
+    outputs = [output for cell in code for output in cell.outputs]
+    assert [o.text for o in outputs if o.get("name") == "stderr"] == []
+    # A widget, once saved and reopened, is an error message.
+    kinds = {kind for output in outputs for kind in output.get("data", ())}
+    assert kinds == {"text/html", "image/png", "text/plain"}
+    if any("load_dataset" in cell.source for cell in code):
+        assert [*filter(watching.names_no_split, map(printed, code))] == []
+    assert [first.source for first, again in repeats if shown(first) != shown(again)] == []
+
     assert len(asked) >= 2
-    assert all("Not answered yet" in printed(checking) for checking, _ in asked)
-    assert [printed(cell).splitlines()[-1] for cell in answered] == ["Correct."] * len(asked)
-
-
-@each_lesson
-def test_a_lesson_is_stored_with_small_clean_outputs(path):
-    cells = [cell for cell in refresh.read(path).cells if cell.cell_type == "code"]
-    outputs = [output for cell in cells for output in cell.outputs]
-    assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
-    assert not [o for o in outputs if o.output_type == "error" or o.get("name") == "stderr"]
-    assert {kind for o in outputs for kind in o.get("data", ())} == {"image/png", "text/plain"}
-    assert path.stat().st_size < 250_000
-
-
-@pytest.mark.parametrize(
-    ("answer", "verdict"),
-    [
-        ([1.0, 2.05], "Correct."),
-        ([1.0, 2.2], "Not yet. Hint: h"),
-        ([1.0, np.nan], "Not yet. Hint: h"),
-        (1.5, "Not yet: the answer has shape (), not (2,). Hint: h"),
-        ("two", "Not yet: 'two' is not a number or an array. Hint: h"),
-    ],
-)
-def test_check_accepts_only_a_right_answer(answer, verdict, capsys):
-    course.check(answer, [1, 2], within=0.1, hint="h")
-    assert capsys.readouterr().out == verdict + "\n"
+    assert all("Not answered yet" in printed(exercise.checking) for exercise in asked)
+    verdicts = [(cell.source, printed(cell), verdict) for cell, verdict in trials]
+    assert [each for each in verdicts if not re.search(each[2], each[1])] == []
