@@ -36,7 +36,7 @@ def execute(notebook: nbformat.NotebookNode) -> None:
 def with_palette(png: str) -> str:
     smaller = io.BytesIO()
     with Image.open(io.BytesIO(base64.b64decode(png))) as image:
-        image.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(
+        image.convert("RGB").quantize(128, method=Image.Quantize.MAXCOVERAGE).save(
             smaller, "png", optimize=True
         )
     return base64.b64encode(smaller.getvalue()).decode()
