@@ -13,12 +13,12 @@ from typing import Any
 import matplotlib.pyplot as plt
 
 # A viewer that runs no script drops the handlers, and so shows one picture under the note.
-# JupyterLab gives a click's focus to the cell, and the arrow keys need it back.
+# JupyterLab would take the arrow keys for moves between cells.
 PAGE = """<div class="pde-nn-slider">
 <p><i>Run this cell to get its slider.</i></p>
-<label hidden data-lm-suppress-shortcuts="true"><input type="range" min="0" max="{last}"
+<label hidden><input type="range" min="0" max="{last}"
  value="{index}" aria-label="{name}" style="width: 20em; vertical-align: middle"
- onclick="this.focus()" oninput="
+ onkeydown="if (event.key.startsWith('Arrow')) event.stopPropagation()" oninput="
  const [caption, picture] = {frames}[this.value];
  this.nextElementSibling.textContent = caption;
  this.parentNode.parentNode.querySelector('img').src = picture"> <b>{caption}</b></label>
