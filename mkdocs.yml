@@ -8,36 +8,33 @@ extra_css: [manual.css]
 
 nav:
   - index.md
-  - The equation: equation.md
-  - Guides:
-      - Solving: solving.md
+  - gallery.md
+  - equation.md
+  - Solve an equation:
+      - solving.md
       - transport.md
-      - fields.md
-      - integration.md
-      - Training: training.md
-      - Tables and points: vectors.md
-      - regression.md
-      - trajectories.md
-      - models.md
-      - pretrained.md
-      - own.md
+  - Train a model:
+      - training.md
       - data.md
-      - augmentation.md
-      - corruptions.md
-      - baselines.md
+      - models.md
+  - Use your own F and G:
+      - own.md
+      - integration.md
+  - Learn from trajectories:
+      - trajectories.md
+  - Compare on benchmarks:
       - comparing.md
-      - hardware.md
-  - Measurements:
-      - Results: results.md
-      - Network benchmarks: benchmarks.md
+      - results.md
       - Solver speed: solver-speed.md
-      - Differences from the paper: differences.md
+  - Teach:
+      - teaching.md
   - Reference:
       - api/solving.md
       - api/networks.md
       - "API: methods": api/methods.md
       - "API: augment": api/augment.md
       - "API: analyses": api/analyses.md
+      - hardware.md
       - formats.md
       - architecture.md
 

@@ -1,4 +1,12 @@
-"""What each suite trains, and how it scores the runs."""
+"""What each suite trains, and how it scores the runs.
+
+The small suites give every method 60 views of each image: 60 epochs of one, 30 of two, or 20 of
+three. CIFAR-10's training images 45,000 to 49,999 are the validation split. RSE's input noise is
+0.1, since with its authors' 0.4 one pass scores 61% there, against 76%.
+
+The authors' ERM for PACS has a rate of 0.02 and the AugMix of their PDE+, and so has `erm` in the
+`pacs` suite. Elsewhere it only crops and flips.
+"""
 
 from dataclasses import dataclass, field, replace
 

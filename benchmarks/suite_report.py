@@ -9,7 +9,7 @@ from statistics import fmean
 import pretrained
 import published
 from common import RESULTS
-from suite_plans import ABLATIONS, CONTINUOUS, FIXED, GUIDES, SUITES
+from suite_plans import ABLATIONS, FIXED, GUIDES, SUITES
 
 from pde_nn import analyses
 from pde_nn.checkpoints.files import read_json
@@ -25,7 +25,10 @@ PAGE = DOCS / "results.md"
 # up to <!-- end -->
 SLOT = re.compile(r"(<!-- ([\w-]+) ?(\w*) -->\n).*?(<!-- end -->)", re.DOTALL)
 SWEEP = ("pde+paper", "pde+paper-control", *FIXED)
-ABLATION = ("pde+", *ABLATIONS, "pde+fixed", "pde+control", *CONTINUOUS)
+ABLATION = ("pde+", *ABLATIONS, "pde+fixed", "pde+control")
+# `pde-nn compare` prints the other columns, and paper_table.py the other published rows.
+COLUMNS = ("Method", "Runs", "Clean", "Corrupted", "No noise", "Severity 5", "mCE")
+PUBLISHED_ROWS = ("erm", "augmix", "rlat-augmix", "pde+paper")
 KINDS = {
     "Noise": BENCHMARK[:3],
     "Blur": BENCHMARK[3:7],
@@ -47,7 +50,8 @@ def ranked_groups(suite):
 
 def corruption_rows(suite):
     groups = ranked_groups(suite)
-    headings, *rows = table.rows(groups, groups.get("erm", []))
+    columns = zip(*table.rows(groups, groups.get("erm", [])), strict=True)
+    headings, *rows = zip(*(column for column in columns if column[0] in COLUMNS), strict=True)
     timed = read_json(RESULTS / "speed" / "methods.json")
     cost = timed["cost"] if timed["model"] == SUITES[suite].model else {}
     cells = {name: f"{ratio:.1f}" for name, ratio in cost.items()}
@@ -56,13 +60,12 @@ def corruption_rows(suite):
 
 def ablation_rows(suite):
     groups = by_method(map(read_result, files(suite, ABLATION.__contains__)))
-    rows = [["Method", "Runs", "Clean", "Corrupted", *KINDS]]
+    rows = [["Method", *KINDS]]
     for name in filter(groups.__contains__, ABLATION):
-        group, tables = groups[name], [robustness_of(result).accuracy for result in groups[name]]
-        columns = [[result["clean_accuracy"] for result in group]]
-        for kind in (BENCHMARK, *KINDS.values()):
+        tables, columns = [robustness_of(result).accuracy for result in groups[name]], []
+        for kind in KINDS.values():
             columns.append([fmean(fmean(accuracy[one]) for one in kind) for accuracy in tables])
-        rows.append([name, str(len(group)), *map(mean_and_deviation, columns)])
+        rows.append([name, *map(mean_and_deviation, columns)])
     return rows
 
 
@@ -80,14 +83,11 @@ def domain_rows(suite, results=RESULTS):
 
 
 def pretrained_rows():
-    domains = [name.replace("_", " ").capitalize() for name in pretrained.DOMAINS]
-    rows = [["Network", "Method", "Runs", "Clean", "Corrupted", *domains, "Other domains"]]
+    rows = [["Network", "Method", "Runs", "Clean", "Corrupted", "Other domains"]]
     for network, name in product(pretrained.PLANS, pretrained.METHODS):
         paths = files(f"pretrained/{network}", name.__eq__)
         runs = [read_json(path)["accuracy"] for path in paths]
-        columns = [
-            [run[key] for run in runs] for key in ("clean", "corrupted", *pretrained.DOMAINS)
-        ]
+        columns = [[run[key] for run in runs] for key in ("clean", "corrupted")]
         columns.append([fmean(run[key] for key in pretrained.DOMAINS) for run in runs])
         rows.append([network, name, str(len(runs)), *map(mean_and_deviation, columns)])
     return rows
@@ -96,7 +96,7 @@ def pretrained_rows():
 def published_rows():
     titles = ("CIFAR-10", "CIFAR-100", "Tiny-ImageNet")
     rows = [["Method", *(title + suffix for title in titles for suffix in ("", "-C"))]]
-    for name in published.PUBLISHED["cifar10"]:
+    for name in PUBLISHED_ROWS:
         pairs = product(published.PUBLISHED, ("Clean", "Corrupted"))
         rows.append([name, *(published.cell(suite, name, column) for suite, column in pairs)])
     return rows

@@ -1,4 +1,8 @@
-"""The default model for vectors, beside its control and what a user might pick instead."""
+"""The default model for vectors, beside its control and what a user might pick instead.
+
+The seeds draw both the data and the training. Drawn sets have 3,000 points to test, and
+scikit-learn's tables are split 70 to 30. The peers take standardised inputs.
+"""
 
 import warnings
 

@@ -74,6 +74,10 @@ def coverage(
 
     To follow it through training, train with `snapshots=`. A shift is a corruption's name, taken
     at severity 3, or a function of a batch like a prior. A result file has its own shifts.
+
+    It takes 256 test samples. The places are the stages, and an image's gain and grain. As in the
+    coverage loss, h has passed through the noise of a residual model's earlier stages, and h′ has
+    not.
     """
     if not isinstance(shifts, Mapping):
         listed = [shifts] if isinstance(shifts, str) or callable(shifts) else shifts
@@ -83,7 +87,12 @@ def coverage(
 
 
 def beyond_observation(runs: Iterable[Any], **options: Any) -> Analysis:
-    """Accuracy under rotation, blur, elastic warp, inversion and colour jitter; takes `limit`."""
+    """Accuracy under rotation, blur, elastic warp, inversion and colour jitter; takes `limit`.
+
+    The strengths are those of the authors' test script at 32 px, and lengths scale with the image:
+    any angle, on black; a 5×5 Gaussian of deviation 5 px; about 2.4 px, smoothly over 5 px; half of
+    the images; and a factor from 0 to 6.
+    """
     groups = by_method(_results(runs, "shifts", options))
     values = {
         shift: {

@@ -42,6 +42,46 @@ def load_dataset(
 ) -> Data:
     """Loads labelled data as float32 vectors or uint8 (n, height, width, channels) images.
 
+    Classes are numbered in sorted order across all splits, and numbers sort as numbers. CIFAR,
+    Fashion-MNIST and a Dataset with `classes` keep their own numbering. `limit` keeps the first
+    samples, or a fixed, balanced choice if they are ordered by class. If a tenth as many are left
+    over, with every class among them, the last 5,000 or fewer become `validation`.
+
+    Named sets:
+
+    - They lie under `PDE_NN_DATA`, or in the cache, in their publishers' layouts: `mnist` or
+      `MNIST/raw`, `fashion-mnist` or `FashionMNIST/raw`, `cifar-10-batches-bin` or `-py`,
+      `cifar-100-binary` or `-python`, and `tiny-imagenet-200`. A path to one works too.
+    - PACS's domains are `art_painting`, `cartoon`, `photo` and `sketch`. Split lists in
+      `pacs/splits` are followed, with the images in `pacs/images`.
+
+    Images:
+
+    - JPEG, PNG, BMP, GIF, TIFF, WebP, PPM and AVIF files load, at any depth in a class's folder.
+      Dot-files are ignored, other files get a warning, and an unreadable image is an error.
+    - They are turned upright by their EXIF tag, transparency becomes white, and 16 bits are scaled
+      to 8. If all are grey they keep one channel.
+    - An archive is unpacked under `unpacked` in the data folder, which you may delete. One with a
+      path or a link that leads out of its folder is refused.
+    - Arrays may be uint8 (n, height, width, channels), grey (n, height, width), Pillow images, or
+      float (n, channels, height, width) in [0, 1]. Floats are rounded to 8 bits, except when given
+      straight to `evaluate` or `predict` at the model's size.
+    - A Dataset is read through once for its labels, unless it lists them in `targets`.
+
+    Tables:
+
+    - A CSV file may be separated by commas, semicolons, tabs, bars or spaces, and have titles above
+      the header. A short row or a repeated header is an error. Of a workbook, the first sheet is
+      read. Names match in any case; without a header they are "1", "2" and so on.
+    - TRUE and FALSE, decimal commas, grouped thousands, currency signs and 12% are numbers.
+    - `NA`, `N/A`, `NaN`, `NULL`, `?` and a spreadsheet's errors count as empty. A wholly empty
+      column is ignored, and rows without a label are left out, with a warning.
+    - In text, or a `Categorical`, empty is a category. One unseen in training sets no feature.
+    - Identifiers are text with over 100 values, or new in most rows; a frame's named index; and a
+      file's unnamed first column. A numeric id is a feature, with a warning.
+    - Labels are spelt as typed, but if all are plain numbers, 1.0 is 1. Labels that look like
+      measurements get an error or a warning, unless `task` says what they are.
+
     Args:
         source: A name such as "moons", "cifar10" or "pacs/photo"; the path of class folders, an
             archive, a .npz or a table; a pair (x, y), a data frame, a torch Dataset or a Data.

@@ -121,6 +121,11 @@ def evaluate_corruptions(
 ) -> Robustness:
     """Accuracy on the test split of `data` under every corruption and severity.
 
+    Under `PDE_NN_DATA`, stored sets lie as `CIFAR-10-C/<corruption>.npy` with `labels.npy`,
+    `CIFAR-100-C` likewise, or `Tiny-ImageNet-C/<corruption>/<severity>/<class>/`. A folder may have
+    either layout, and its images are resized to the model's shape. Class folders, generated sets
+    and CIFAR-10-C are matched to the model's classes by name; other labels count them in order.
+
     Args:
         model: A classifier of images.
         data: As for `evaluate`, whose other keywords these are too.

@@ -51,6 +51,19 @@ def integrate(
 ) -> Any:
     """Solve dh = f(t, h) dt + g(t, h) dW (Itô) from `h0`, differentiably.
 
+    The Brownian path depends on the seed, the start, the step length and any jumps, and also on the
+    device and the state's memory format. To change the last of `times` and keep the path, fix
+    `span`. With a tuple, `f` and `g` return one entry for each part; the parts may differ in shape
+    and dtype, and share the motions of general noise.
+
+    Without noise, gradients reach `span` and `times`. With noise they reach the ends of `span`, in
+    a call without `times` or `jumps`, by stretching the path; that is unbiased for the gradient of
+    a mean. No gradient reaches `jumps`. Where `f` and `prior_drift` differ in a direction that has
+    no noise, the divergence is infinite, and the call raises an error.
+
+    In a compiled graph the check for divergence is an assertion, which on CUDA makes the device
+    unusable if it fails. torchdiffeq's methods make a GPU wait at every step.
+
     Args:
         f: The drift. It takes a 0-d tensor `t` and a state, and returns the state's shape.
         g: The noise's standard deviation for each element: a function like `f`, which may mix

@@ -29,6 +29,11 @@ class Update:
 class Method:
     """Subclass this, as a frozen dataclass, and write `losses`.
 
+    In `losses`, `model.trace(x, diffusion=True)` returns the `logits`, and the `states` and
+    `sigmas` on the way. Given `change=lambda stage, h: ...`, it and `task_loss` replace each
+    stage's output. In `prepare`, `model.set_sigma(None)` gives the stages learned diffusion, and a
+    number a constant; `set_input_sigma` does the same for the image.
+
     Attributes:
         augment: Applied to every view of a batch. By default images are cropped and flipped at
             random, and vectors are left alone.

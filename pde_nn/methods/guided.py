@@ -22,6 +22,10 @@ class PDEPlusGuided(PDEPlusPaper):
 
     This is not single-source training: it reads the guide's images and labels.
 
+    The authors pair the images once, and repeat them until each class is as large in both domains.
+    Here a partner is drawn afresh at every step, so σ cannot learn the pairs by heart. An epoch is
+    the source's own images: from art painting, a sixth fewer than theirs.
+
     Attributes:
         guide: A PACS domain such as `"cartoon"`, or the name or path of any data set with the
             same classes.

@@ -36,6 +36,9 @@ class PDEPlusPaper(PDEPlus):
 
     Noise follows each stage, and none is put on the input. Images give two views that each pass
     through `augment` and `prior`; the task sees both, and its gradient reaches σ too.
+
+    The prior is AugMix of severity 10 and width 10, with all 13 operations. Label smoothing is 0.12
+    (0.1 on Tiny-ImageNet and PACS), and the rate for coverage 0.001 (0.01 on PACS).
     """
 
     _on_images = PublishedOnImages()

@@ -38,6 +38,11 @@ class PDEPlus(Method):
     prior acts only through diffusion. For images they start from xᵃ, and the noise begins in
     the image itself.
 
+    On images, a constant σ is the grain's, in units of the pixels' range, and the gains have twice
+    that. The stages of a continuous model, or of one from `add_diffusion`, diffuse too. Label
+    smoothing is 0.1 there, and the rate for coverage 0.01. A matrix G is fitted by each
+    coordinate's deviation alone.
+
     Attributes:
         prior: A random change to a batch that keeps its meaning. By default it is AugMix for
             images, and for vectors a jitter whose width is cross-validated in each place.
@@ -106,6 +111,8 @@ class PDEPlus(Method):
         `SDELayer`s, or comes from `add_diffusion` or `train`. `y` holds class numbers, or floats
         to fit by least squares. Without a `prior`, the default for vectors is fitted to the
         batches that the model has met so far.
+
+        That fit stops at 2,048 samples. On images, this adds no diffusion of the input.
         """
         network, memory = as_network(model), memory_of(model)
         self._prepare_in_place(network)

@@ -20,6 +20,9 @@ def add_diffusion(
     The result shares its weights with `module`, which is `result.plain`: train the one, and
     deploy the other.
 
+    `train` and `predict` feed it images or float vectors only. For token numbers, call it in a loop
+    of your own.
+
     Args:
         module: Returns logits, or an object or a dict with `logits`.
         after: Layers, named as in `module.named_modules()`. Each must run once in a pass, and

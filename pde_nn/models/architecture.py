@@ -22,6 +22,9 @@ DIFFUSION_WIDTH = 32
 class Continuous:
     """The shape of a continuous model for vectors. Give it to `train` as `model`.
 
+    By default the sine, mlp and linear heads have speed limits of 1, 2 and 5. They take 2, 4 to 8,
+    and 8 to 24 steps in training, and 16, 64 and 64 in prediction. G lies between 0.002 and 1.5.
+
     Attributes:
         head: `"sine"`, a network on sine features, which fits fine structure; `"mlp"`, a plain
             network; or `"linear"`, which leaves all the work to F.

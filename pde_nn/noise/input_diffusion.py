@@ -73,6 +73,9 @@ class InputDiffusion(nn.Module):
 
     Both are exact solutions, of da = σ dW and da = σ a dW, stopped at a random time. Learned
     noise finds each σ from the image's power in the bands. Other kinds give one σ for the image.
+
+    A path's noise is U² times the widest, for a uniform U. Coverage fits the σ, on 32 pairs of a
+    batch, to the gains that best turn x into xᵃ and to what those gains leave.
     """
 
     def __init__(self, channels: int, sigma: Noise | float | None = None) -> None:

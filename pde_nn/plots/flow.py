@@ -32,6 +32,9 @@ def plot_model(
 
     Of a layer from `fit_sde`, draw F and G where the series lies.
 
+    The answers are a mean over 20 paths whose noise all pixels share, so use `predict` for numbers.
+    In regression it shows the first target.
+
     Args:
         model: A trained model, such as `run.model`.
         data: Anything that `load_dataset` takes, whose training samples are drawn; or one split,

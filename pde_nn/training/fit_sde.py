@@ -28,6 +28,12 @@ def fit_sde(
     The layer's `f(t, h)` and `g(t, h)` are in the data's own units, for states of shape (..., d).
     It warns if the data do not look like such a process, or are too coarse to tell.
 
+    F is a sum of Chebyshev polynomials, in the coordinates or in a warp that spreads skewed data
+    out, and so is log G or G². Products of coordinates reach degree 12 in two dimensions, 6 in
+    three and 2 in twelve; above that there are none. Unless you give it `steps`, the layer
+    simulates with steps that suit its dynamics. A simulation is (times, paths, d): swap its first
+    two axes before you fit it.
+
     Args:
         series: An array (steps, d) or (steps,), or a data frame; for several, a list of those or
             an array (series, steps, d). A row that holds a NaN is a gap.

@@ -88,6 +88,18 @@ def train(
 
     On vectors it warns if a classifier ends well below a vote of nearest neighbours.
 
+    SGD has momentum 0.9 and weight decay 5e-4, and AdamW a decay of 0.01. The rate rises linearly
+    over the first quarter and falls to 0, except that `resnet18` and `resnet34` follow a cosine.
+    Theirs starts at 0.06 for PDE+, 0.02 for `erm` and 0.1 for the other baselines; on Tiny-ImageNet
+    at 0.02, and on PACS at 0.015.
+
+    In regression, vectors take four times the updates, in batches of 100, and the built-in models
+    for images take AdamW at 0.003. The epoch of least validation loss is kept.
+
+    A pretrained network scales colours as its own processor does, and its new head learns 10 times
+    as fast as the rest, or 100 times without BatchNorm. `pde+paper`, `nfm` and `rlat` act after up
+    to four of its stages. Resuming reads its source again.
+
     Args:
         data: Anything that `load_dataset` takes, such as a name, a path or `(x, y)`.
         model: `"continuous"`, `"resnet-small"`, `"resnet18"`, `"resnet34"`; `"hub:NAME"`, a

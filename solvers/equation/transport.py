@@ -35,6 +35,20 @@ class TransportEquation:
     a time axis before its cells, which runs evenly from 0 to `end_time`. An xarray object is
     interpolated from its own coordinates.
 
+    A formula may use `x y t pi e`, `+ - * / ^ %`, `< <= > >=` (which give 0 or 1), `and or not`,
+    and `sin cos tan asin acos atan atan2 sinh cosh tanh exp log log10 sqrt abs sign floor ceil
+    hypot min max where`. Commas part the components.
+
+    With a time axis, F or σ is a pair of (nt, nx, ny), or (nt, 2, nx, ny). A source is (nt, nx, ny)
+    or (nt, fields, nx, ny), but one with as many rows as there are fields is one for each. A grid's
+    side is (nt, cells), or (nt,) on a line. Tensors get a gradient for each frame.
+
+    An xarray object is read by cubics that do not overshoot in space, and straight lines in time,
+    and carries no gradient. It is level along an axis that it lacks, and a lone time is ignored. A
+    `Dataset` gives its only variable, the one named as the argument, or for a velocity a pair such
+    as `u10` and `v10`. Beyond an open window it is read as far as it goes. After that a density and
+    its source are 0; for the rest the edge values stand in, with a warning if they vary.
+
     Args:
         velocity: F, a pair; on a line, one value.
         sigma: G: a standard deviation, a pair with one for each axis, or a 2 × 2 matrix by rows.

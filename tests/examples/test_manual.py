@@ -3,10 +3,13 @@
 import re
 import shlex
 
+import gallery
 import numpy as np
 import pytest
 from numpy import cos, exp, sin
+from PIL import Image
 
+import pde_nn
 from tests.data.files import save_cifar, save_classes, save_image
 from tests.pretrained.tiny import save_tiny
 from tests.test_docs import PAGES
@@ -22,7 +25,9 @@ def commands(block):
 
 
 def has_examples(page):
-    return any(language == "python" or commands(code) for language, code in blocks(page))
+    return page != gallery.PAGE and any(
+        language == "python" or commands(code) for language, code in blocks(page)
+    )
 
 
 @pytest.fixture
@@ -31,10 +36,8 @@ def readers_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PDE_NN_DATA", str(tmp_path))
     save_cifar(tmp_path, "cifar10", binary=True)
-    for folder in ("photos", "my-images", "scans"):
+    for folder in ("photos", "scans"):
         save_classes(tmp_path / folder)
-    for domain in ("art_painting", "cartoon", "photo", "sketch"):
-        save_classes(tmp_path / "PACS" / domain)
     for name in ("photo.png", "photo.jpg"):
         save_image(tmp_path / name, size=(32, 32))
     (tmp_path / "leaves.csv").write_text("id,species,length\na,oak,9\nb,ash,4\nc,oak,8\nd,ash,5\n")
@@ -53,10 +56,30 @@ def the_network_agrees_with_its_pde(names):
     assert np.abs(names["network"] - names["solution"](names["points"])).mean() < 0.01
 
 
+def transport_gives_the_values_that_it_quotes(names):
+    assert pde_nn.solve(names["cloud"], names["box"]).mass == pytest.approx(0.998, abs=5e-4)
+    assert pde_nn.solve(names["filling"], names["line"]).u == pytest.approx(1.5 * (1 - exp(-2)))
+
+
+def the_fit_is_near_the_truth(names):
+    layer, states = names["layer"], names["states"]
+    assert layer.f(0, states).ravel().tolist() == pytest.approx([0, 0.375, 0], abs=0.15)
+    assert layer.g(0, states).ravel().tolist() == pytest.approx([0.7] * 3, abs=0.03)
+
+
+def the_readme_gives_the_values_that_it_quotes(names):
+    the_network_agrees_with_its_pde(names)
+    fitted, state = names["fitted"], names["torch"].tensor([0.5])
+    assert fitted.f(0, state).item() == pytest.approx(-0.5, abs=0.1)
+    assert fitted.g(0, state).item() == pytest.approx(0.5, abs=0.03)
+
+
 OUTCOMES = {
+    "transport.md": transport_gives_the_values_that_it_quotes,
+    "trajectories.md": the_fit_is_near_the_truth,
     "solving.md": solving_gives_the_values_that_it_quotes,
     "equation.md": the_network_agrees_with_its_pde,
-    "README.md": the_network_agrees_with_its_pde,
+    "README.md": the_readme_gives_the_values_that_it_quotes,
 }
 
 
@@ -78,3 +101,15 @@ def test_the_examples_run(page, cli):
                 assert status == 0, errors
     if page.name in OUTCOMES:
         OUTCOMES[page.name](names)
+
+
+@pytest.mark.parametrize("name", gallery.pictures())
+def test_each_block_of_the_gallery_draws_its_picture_alone(name, tmp_path):
+    drawn, shown = gallery.draw(name, tmp_path), Image.open(gallery.FIGURES / name)
+    # Fonts and trained weights differ a little between machines, so compare coarse copies.
+    coarse = [np.array(image.convert("L").resize((24, 12)), float) for image in (drawn, shown)]
+    assert np.corrcoef(*(image.ravel() for image in coarse))[0, 1] > 0.8
+
+
+def test_every_block_of_the_gallery_has_a_picture():
+    assert list(gallery.pictures().values()) == [code for _, code in blocks(gallery.PAGE)]

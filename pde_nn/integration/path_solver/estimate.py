@@ -65,6 +65,10 @@ def feynman_kac(
     On the way, decay weighs a path down and a source adds to its worth. For `initial=` and
     `density=`, paths run back in time. A density needs F and G without jumps.
 
+    Where mass is pressed hard against a wall, a few heavy paths decide a density, which can be far
+    too low; a warning says so. Far out in a tail, where no path finds mass, the value and its error
+    are both 0. Obstacles can take several hundred steps.
+
     Args:
         points: on a line, (n,) or (n, 1). Without a grid, two bare numbers are one point of the
             plane, if the equation can hold there. A point in an obstacle gives 0.

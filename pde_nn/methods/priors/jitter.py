@@ -34,7 +34,11 @@ class Jitter:
 
 
 class CrossValidatedJitter(Jitter):
-    """The default: as wide, in each place and along each axis, as the classes there allow."""
+    """The default: as wide, in each place and along each axis, as the classes there allow.
+
+    It has 0.55 of the kernel's width, since noise blurs both in training and in prediction, and at
+    most one standard deviation. Past three features that matter, the widths are pooled.
+    """
 
     @classmethod
     def fit(cls, split: Split) -> "CrossValidatedJitter":

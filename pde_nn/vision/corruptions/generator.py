@@ -25,6 +25,26 @@ def corrupt(images: Any, name: str, severity: int, *, seed: int | None = None) -
     Images whose shorter side is at most 48 pixels get CIFAR-10-C's constants, and larger ones
     Tiny-ImageNet-C's, with lengths scaled to the size.
 
+    The benchmark's 15 are `gaussian_noise`, `shot_noise`, `impulse_noise`, `defocus_blur`,
+    `glass_blur`, `motion_blur`, `zoom_blur`, `snow`, `frost`, `fog`, `brightness`, `contrast`,
+    `elastic_transform`, `pixelate` and `jpeg_compression`. The extras, meant for validation, are
+    `speckle_noise`, `gaussian_blur`, `spatter` and `saturate`.
+
+    Snow, frost, fog and spatter are drawn at the published size and stretched. Noise stays per
+    pixel, and JPEG's blocks are 8 px. A large image needs up to 160 bytes a pixel. NumPy may change
+    its random streams, so keep the files if you need the very same pixels for years.
+
+    These quirks of the published generator are kept:
+
+    - Results are truncated to 8 bits, not rounded.
+    - `glass_blur` copies a neighbour where a swap was meant, and so drifts down and to the right.
+    - `zoom_blur` counts the unzoomed image twice.
+    - Severity is not always monotonic. At 32 px `glass_blur` 3 is milder than 1,
+      `elastic_transform` 1 is purely affine, and `saturate` 1 and 2 remove colour.
+
+    Frost has no ferns or large crystals, so a model may score differently on it. The results are
+    lossless, whereas Tiny-ImageNet-C's files were saved as JPEG.
+
     Args:
         images: A uint8 array or tensor (n, height, width, channels) with 1 or 3 channels, or one
             image. Grey images need no channel axis. No side may exceed 4,096 pixels.
