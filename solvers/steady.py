@@ -40,8 +40,9 @@ def steady_state(
 
     Args:
         pad: the margin beyond each open edge. By default it is widened until the answer settles.
-        device, dtype: as those of `solve`. On torch the answer is differentiable, though the
+        device: as that of `solve`. On torch the answer is differentiable, though the
             factorisation runs on the CPU.
+        dtype: as that of `solve`.
     """
     if not isinstance(grid, Grid):
         raise TypeError(f"grid must be a Grid, such as Grid((-1, 1), (-1, 1), 128): {grid!r}.")
