@@ -4,6 +4,8 @@ import sys
 import time
 from typing import Any
 
+from .backends.jit import compiled
+
 LONG = 10.0  # seconds, from which a solve is announced unasked
 _PATIENCE = 1.0  # seconds of work from which the pace is judged
 
@@ -15,16 +17,19 @@ class Progress:
         self.shown = shown
         self._first: tuple[float, float] | None = None
         self._bar: Any = None
+        self._kernels = 0
 
     def __call__(self, done: float) -> None:
+        kernels = compiled.cache_info().currsize
         if self._bar is not None:
             self._bar.update(int(1000 * done) - self._bar.n)
-        elif self._first is None or done < self._first[1]:
-            self._first = time.monotonic(), done  # what came before may have been compiling
+        elif self._first is None or done < self._first[1] or kernels != self._kernels:
+            # The time that a new kernel took to compile must not pass for the pace.
+            self._first, self._kernels = (time.monotonic(), done), kernels
         elif self.shown is not False and done > self._first[1]:
             elapsed = time.monotonic() - self._first[0]
             left = elapsed * (1 - done) / (done - self._first[1])
-            # A pause to load a kernel, before any real work, must not pass for the pace.
+            # Nor must a pause before any real work.
             patience = _PATIENCE * (1 if self.shown or done - self._first[1] > 0.01 else 4)
             if elapsed > patience and (self.shown or elapsed + left > LONG):
                 self._open(done, left)
