@@ -185,28 +185,3 @@ def scipy_fft(problem, n, tolerance=None):
         return solve_ivp(rate, (0, 1), u.ravel(), "DOP853", [1], **tolerances).y.reshape(n, n)
 
     return run
-
-
-def py_pde(problem, n):
-    """Its compiled operators, which are of second order, under RK4."""
-    import pde
-
-    grid = pde.CartesianGrid([problem.window] * 2, n, periodic=True)
-    gradient = grid.make_operator("gradient", "periodic", backend="numba")
-    laplace = problem.sigma and grid.make_operator("laplace", "periodic", backend="numba")
-
-    def run():
-        a, b, diffusivity, u = problem.on_cells(n)
-        steps = _rk4_steps(a, b, diffusivity, problem.spacing(n), 2)
-        for _ in range(steps):
-            stage = u
-            for divisor in (4, 3, 2, 1):
-                along_x, along_y = gradient(stage)
-                rate = a * along_x + b * along_y
-                if laplace:
-                    rate += diffusivity * laplace(stage)
-                stage = u + rate / (steps * divisor)
-            u = stage
-        return u
-
-    return run

@@ -1,4 +1,4 @@
-"""Error against time for pde-nn, Devito, SciPy and py-pde, on one thread in float64.
+"""Error against time for pde-nn, Devito and SciPy, on one thread in float64.
 
     pip install -e ".[benchmarks]"
     python benchmarks/solver_speed.py
@@ -56,7 +56,6 @@ TOOLS = {
     "Devito, order 12": ("devito", partial(peers.devito, order=12), (56, 64, 80), (64, 72, 96)),
     SPARSE: ("scipy", partial(peers.scipy_sparse, order=8), (48, 72, 80, 112), (64, 88, 96, 128)),
     "SciPy FFT, DOP853": ("scipy", peers.scipy_fft, (32, 40, 48, 56), (24, 28, 32, 36)),
-    "py-pde, order 2": ("pde", peers.py_pde, (96, 192), (128, 256)),
 }
 
 
@@ -130,10 +129,10 @@ def default_to_target(curve, devito):
 
 
 def plot(results):
-    colours = {"pde_nn": "#0072b2", "devito": "#d55e00", "scipy": "#009e73", "pde": "#555555"}
+    colours = {"pde_nn": "#0072b2", "devito": "#d55e00", "scipy": "#009e73"}
     figure = Figure((10, 3.8), layout="constrained")
     for ax, (title, tools) in zip(figure.subplots(1, 2, sharey=True), results.items(), strict=True):
-        for (name, (package, *_)), marker in zip(TOOLS.items(), "*Pos^soDvx", strict=True):
+        for (name, (package, *_)), marker in zip(TOOLS.items(), "*Pos^soDv", strict=True):
             if name in tools:
                 seconds, errors = (
                     [p[k] for p in tools[name]["curve"]] for k in ("seconds", "error")
@@ -168,7 +167,7 @@ def main():
                 *ratios,
                 sep="; ",
             )
-    packages = {"numba": "numba", "scipy": "scipy", "devito": "devito", "pde": "py-pde"}
+    packages = {"numba": "numba", "scipy": "scipy", "devito": "devito"}
     versions = {name: version(name) for module, name in packages.items() if find_spec(module)}
     write_results("speed", {"target_error": TARGET, "versions": versions, **results})
     plot(results)
