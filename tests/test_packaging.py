@@ -14,4 +14,4 @@ def test_every_package_is_listed_for_the_wheel():
         for folder, name in (("pde_nn", "pde_nn"), ("solvers", "pde_nn.solvers"))
         for file in (ROOT / folder).rglob("__init__.py")
     }
-    assert set(setup["options"]["packages"].split()) == found
+    assert set(setup["options"]["packages"].split()) == found | {"pde_nn.notebooks"}  # only data

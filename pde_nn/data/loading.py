@@ -276,7 +276,9 @@ def _fit(data: Data, options: Options) -> Data:
         return replace(data, train=replace(data.train, imputed=None))
     if options.size and not data.is_images:
         raise ValueError(f"size resizes images, but {data.name} holds vectors. Leave it out.")
-    data, shape = replace(data, asked_size=options.size or data.asked_size), data.schema.shape
+    if options.size:
+        data = replace(data, asked_size=options.size)
+    shape = data.schema.shape
     return _fit_shape(data, (*options.size, shape[2]) if options.size else shape)
 
 

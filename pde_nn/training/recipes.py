@@ -74,6 +74,6 @@ def make_optimiser(recipe: Recipe, update: Update) -> torch.optim.Optimizer:
         **kernel,
     )
     # If its first update overflows, torch's fused SGD leaves the momentum as unwritten memory.
-    for parameter in parameters:
+    for parameter in parameters if fused else ():
         optimiser.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
     return optimiser
