@@ -85,7 +85,12 @@ class Tabulated(Meshed):
 
     @property
     def notes(self) -> list[str]:
-        return [*super().notes, *thin_layer_notes(self.task.problem, self.task.grid)]
+        problem, tables = self.task.problem, self.sampler
+        notes = [*super().notes, *thin_layer_notes(problem, self.task.grid)]
+        if problem.conservative or problem.velocity.is_level or tables.blocked.any():
+            return notes
+        rates = (to_numpy(self.mesh.crop(at(0.0))) for at in (tables.drift, tables.diffusivity))
+        return notes + accuracy.trap_note(next(rates), next(rates), problem.duration)
 
     def _detail_notes(self) -> list[str]:
         if self.blurred:

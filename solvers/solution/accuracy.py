@@ -181,3 +181,18 @@ def ringing_note(excess: float, scheme: Scheme) -> list[str]:
         f"The {scheme.name} scheme rings here: it overshoots the range of the known values by "
         f"{excess:.0%}, which the true solution never leaves. {scheme.ringing_remedy}"
     ]
+
+
+def trap_note(drift: np.ndarray, diffusivity: np.ndarray, duration: float) -> list[str]:
+    """A warning if paths meet head on at a jump in the drift, in a layer thinner than a cell."""
+    for along, spread in ((drift[0], diffusivity[0]), (drift[1].T, diffusivity[1].T)):
+        falls = -np.diff(along, axis=0)
+        sudden = falls[1:-1] > 4 * np.maximum(np.abs(falls[:-2]), np.abs(falls[2:]))
+        inward = np.minimum(along[1:-2], -along[2:-1])
+        if (sudden & (inward > np.maximum(spread[1:-2], 1 / duration))).any():
+            return [
+                "Paths meet head on at a jump in velocity, and stay in a layer thinner than a "
+                "cell. The answer can be far off wherever they come from. Smooth the jump over a "
+                "few cells, as tanh does."
+            ]
+    return []

@@ -70,3 +70,10 @@ def test_a_function_of_time_alone_serves_anywhere():
     equation = Equation(lambda t: 1, initial="-x", source=lambda t: 2 * t, end_time=0.5)
     solution = solve(equation, Grid((0, 1), 32, (lambda t: t + t * t, "outflow")))
     assert error(solution, lambda x: 0.75 - x) < 5e-3
+
+
+def test_paths_trapped_at_a_jump_in_the_flow_are_warned_of():
+    with pytest.warns(UserWarning, match="meet head on"):
+        solve(Equation("-sign(x), 0", (0, 0.3), terminal="x > 0"), square(32))
+    parting = solve(Equation("sign(x), 0", (0, 0.3), terminal="x > 0"), square(32))
+    assert error(parting, lambda x, y: x > 0) < 1e-3
