@@ -6,6 +6,8 @@ import sys
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.text import Text
 
+from pde_nn.solvers import progress
+
 FAULTS = set()
 
 
@@ -42,6 +44,7 @@ def faults_of(figure):
 
 
 def watch():
+    progress.LONG = float("inf")  # what a lesson prints must not hang on the machine's speed
     print_figure = FigureCanvasBase.print_figure
 
     def read_and_print(canvas, *arguments, **options):
