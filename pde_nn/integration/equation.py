@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from pde_nn.integration.state import Field, Layout
+from pde_nn.integration.brownian import Brownian
+from pde_nn.integration.shapes import broadcast_flat, broadcasts, refuse, returned_parts
+from pde_nn.integration.state import Field
 
 
 class Equation:
@@ -16,44 +18,36 @@ class Equation:
 
     is_noisy = False
 
-    def __init__(self, f: Field, g: Any, layout: Layout, *, falling: bool) -> None:
-        self.f, self.g, self.layout, self.falling = f, g, layout, falling
+    def __init__(self, f: Field, g: Any, brownian: Brownian, *, falling: bool) -> None:
+        self.f, self.g, self.brownian, self.falling = f, g, brownian, falling
+        self.layout = brownian.layout
 
     @property
     def batch_shape(self) -> torch.Size:
         """That of a quantity with one value for each sample."""
         return self.layout.shapes[0][:1]
 
-    def scalar(self, value: float) -> Tensor:
-        return torch.full((), value, dtype=self.layout.dtype, device=self.layout.device)
-
     def drift(self, t: Tensor, h: Any) -> Tensor:
         """The rate of change on the clock, which rises even where time falls."""
-        rate = self.velocity("f", self.f(t, h))
+        rate = self.velocity("f(t, h)", self.f(t, h))
         return -rate if self.falling else rate
 
-    def velocity(self, name: str, value: Any) -> Tensor:
+    def velocity(self, call: str, value: Any) -> Tensor:
         if self.layout.is_flat(value):
             return value
-        parts = self._parts(name, value)
+        parts = returned_parts(self.layout, call, value)
         if [part.shape if isinstance(part, Tensor) else None for part in parts] != (
             self.layout.shapes
         ):
-            self._refuse(name, value, "Return a tensor of the state's shape.")
+            refuse(self.layout, call, value, "Return a tensor of the state's shape.")
         return self.layout.flatten(parts)
 
     def diffusion(self, t: Tensor, h: Any) -> Tensor:
-        return self.scalar(0.0)
+        return self.layout.scalar(0.0)
 
-    def normal(self, variance: float) -> Tensor:
-        """Fresh noise for each element of the flat state."""
-        return self.scalar(0.0)
-
-    def terms(self, t: Tensor, h: Any, dt: float) -> tuple[Tensor, Tensor, Tensor]:
+    def terms(self, t: Tensor, h: Any, begin: float, end: float) -> tuple[Tensor, Tensor, Tensor]:
         """f, g and the Brownian increment of a step."""
-        # Noise is drawn before any dropout in f or g: seeded results depend on the order.
-        increment = self.normal(dt)
-        return self.drift(t, h), self.diffusion(t, h), increment
+        return self.drift(t, h), self.diffusion(t, h), self.layout.scalar(0.0)
 
     def add_noise(self, flat: Tensor, g: Tensor, increment: Tensor) -> Tensor:
         return flat
@@ -61,18 +55,6 @@ class Equation:
     def control(self, gap: Tensor, g: Tensor) -> Sequence[Tensor]:
         """The u that solves g u = gap, in parts. It is infinite where there is none."""
         raise NotImplementedError
-
-    def _parts(self, name: str, value: Any) -> Sequence[Any]:
-        count = len(self.layout.shapes)
-        if self.layout.is_tuple and not (isinstance(value, tuple | list) and len(value) == count):
-            self._refuse(name, value, f"Return a tuple of {count}, one for each part of the state.")
-        return self.layout.parts(value)
-
-    def _refuse(self, name: str, value: object, remedy: str) -> NoReturn:
-        state = ", ".join(str(tuple(shape)) for shape in self.layout.shapes)
-        raise ValueError(
-            f"{name}(t, h) returned {_describe(value)} for a state of shape {state}. {remedy}"
-        )
 
 
 class DiagonalNoise(Equation):
@@ -82,26 +64,18 @@ class DiagonalNoise(Equation):
 
     def diffusion(self, t: Tensor, h: Any) -> Tensor:
         value = self.g(t, h) if callable(self.g) else self.g
-        if self.layout.is_flat(value):
-            return value
         if isinstance(value, Real):
-            return self.scalar(float(value))
-        parts = []
-        for part, shape in zip(self._parts("g", value), self.layout.shapes, strict=True):
-            if isinstance(part, Real):
-                part = self.scalar(float(part))
-            if not isinstance(part, Tensor) or not _broadcasts(part.shape, shape):
-                self._refuse(
-                    "g",
-                    value,
-                    "Return a standard deviation for each element: a tensor that broadcasts to "
-                    "the state's shape. For a matrix, (..., d, m), pass noise='general'.",
-                )
-            parts.append(part if part.shape == shape else part.expand(shape))
-        return self.layout.flatten(parts)
+            return self.layout.scalar(float(value))
+        remedy = (
+            "Return a standard deviation for each element: a tensor that broadcasts to the "
+            "state's shape. For a matrix, (..., d, m), pass noise='general'."
+        )
+        return broadcast_flat(self.layout, "g(t, h)", value, remedy)
 
-    def normal(self, variance: float) -> Tensor:
-        return _normal(self.layout, self.layout.flat_shape, variance)
+    def terms(self, t: Tensor, h: Any, begin: float, end: float) -> tuple[Tensor, Tensor, Tensor]:
+        # Noise is drawn before any dropout in f or g: seeded results depend on the order.
+        increment = self.brownian.increment(begin, end)
+        return self.drift(t, h), self.diffusion(t, h), increment
 
     def add_noise(self, flat: Tensor, g: Tensor, increment: Tensor) -> Tensor:
         return torch.addcmul(flat, g, increment)
@@ -123,7 +97,7 @@ class GeneralNoise(Equation):
 
     def diffusion(self, t: Tensor, h: Any) -> Tensor:
         value = self.g(t, h)
-        blocks = self._parts("g", value)
+        blocks = returned_parts(self.layout, "g(t, h)", value)
         batch = self.layout.shapes[0][:-1]
         for block, shape in zip(blocks, self.layout.shapes, strict=True):
             if not (
@@ -131,10 +105,11 @@ class GeneralNoise(Equation):
                 and block.ndim >= 2
                 and shape == (*batch, block.shape[-2])
                 and block.shape[-1] == blocks[0].shape[-1]
-                and _broadcasts(block.shape[:-2], batch)
+                and broadcasts(block.shape[:-2], batch)
             ):
-                self._refuse(
-                    "g",
+                refuse(
+                    self.layout,
+                    "g(t, h)",
                     value,
                     "With noise='general', return (..., d, m) for a state of (..., d) and m "
                     "Brownian motions. A tuple's parts must share m and their leading axes.",
@@ -143,9 +118,9 @@ class GeneralNoise(Equation):
             blocks = [torch.cat([block.expand(*batch, -1, -1) for block in blocks], dim=-2)]
         return blocks[0].to(self.layout.dtype)
 
-    def terms(self, t: Tensor, h: Any, dt: float) -> tuple[Tensor, Tensor, Tensor]:
+    def terms(self, t: Tensor, h: Any, begin: float, end: float) -> tuple[Tensor, Tensor, Tensor]:
         f, g = self.drift(t, h), self.diffusion(t, h)
-        return f, g, _normal(self.layout, (*self.layout.shapes[0][:-1], g.shape[-1]), dt)
+        return f, g, self.brownian.increment(begin, end, (*self.layout.shapes[0][:-1], g.shape[-1]))
 
     def add_noise(self, flat: Tensor, g: Tensor, increment: Tensor) -> Tensor:
         widths = [shape[-1] for shape in self.layout.shapes]
@@ -166,22 +141,5 @@ NOISE_TYPES: dict[str, Callable[..., Equation]] = {
 }
 
 
-def _normal(layout: Layout, shape: Sequence[int], variance: float) -> Tensor:
-    return torch.normal(0.0, math.sqrt(variance), shape, dtype=layout.dtype, device=layout.device)
-
-
 def _apply(matrix: Tensor, vector: Tensor) -> Tensor:
     return torch.einsum("...ij,...j->...i", matrix, vector)
-
-
-def _describe(value: object) -> str:
-    if isinstance(value, tuple | list):
-        return f"a {type(value).__name__} of [{', '.join(_describe(part) for part in value)}]"
-    return f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else type(value).__name__
-
-
-def _broadcasts(shape: torch.Size, target: torch.Size) -> bool:
-    return shape == target or (
-        len(shape) <= len(target)
-        and all(size in (1, full) for size, full in zip(shape[::-1], target[::-1], strict=False))
-    )

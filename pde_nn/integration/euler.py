@@ -15,13 +15,14 @@ class Euler:
     def __init__(self, equation: Equation, prior_drift: Field | None = None) -> None:
         self.equation, self.prior_drift = equation, prior_drift
 
-    def step(self, state: State, leg: Leg, begin: float, dt: float) -> tuple[Advance, Tensor]:
+    def step(self, state: State, leg: Leg, begin: float, end: float) -> tuple[Advance, Tensor]:
         equation = self.equation
-        t, h = equation.scalar(leg.time(begin)), equation.layout.restore(state.flat)
-        f, g, increment = equation.terms(t, h, dt)
+        t, h = equation.layout.scalar(leg.time(begin)), equation.layout.restore(state.flat)
+        f, g, increment = equation.terms(t, h, begin, end)
         rate = None
         if self.prior_drift is not None:
-            rate = self._kl_rate(f - equation.velocity("prior_drift", self.prior_drift(t, h)), g)
+            prior = equation.velocity("prior_drift(t, h)", self.prior_drift(t, h))
+            rate = self._kl_rate(f - prior, g)
 
         def advance(elapsed: float, moved: Tensor) -> State:
             flat = equation.add_noise(state.flat.add(f, alpha=elapsed), g, moved)

@@ -17,6 +17,13 @@ from pde_nn.solvers import check_name, check_number
 Integrator = Callable[[State, Leg], list[State]]
 
 
+def resolve_method(method: str, equation: Equation) -> str:
+    """With its noise switched off, an SDE's method gives way to the ODE method of its order."""
+    if equation.is_noisy or equation.g is None:
+        return method
+    return {"milstein": "euler", "srk": "heun3"}.get(method, method)
+
+
 def choose_integrator(
     equation: Equation,
     bridge: Bridge | None,
@@ -27,7 +34,7 @@ def choose_integrator(
     atol: float | None,
     prior_drift: Field | None,
 ) -> Integrator:
-    if equation.g is not None:
+    if equation.is_noisy:
         _check_ito(method, adjoint)
     else:
         check_name("method without noise", method, FIXED_METHODS + ADAPTIVE_METHODS)
@@ -41,7 +48,7 @@ def choose_integrator(
     if prior_drift is not None or isinstance(equation, GeneralNoise):
         option = "noise='general'" if prior_drift is None else "prior_drift="
         raise ValueError(f"method={method!r} cannot be used with {option}. Use method='euler'.")
-    if equation.g is not None:
+    if equation.is_noisy:
         return partial(walk, TorchsdeScheme(equation, method), bridge)
     coarse = [dtype for dtype in equation.layout.dtypes if dtype.itemsize < 4]
     if method in ADAPTIVE_METHODS and coarse:

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from pde_nn._random import seeded
-from pde_nn.integration.brownian import Bridge, seed_from
+from pde_nn.integration.brownian import Bridge, Brownian, GivenBrownian, seed_from
 from pde_nn.integration.divergence import require_finite
 from pde_nn.integration.equation import NOISE_TYPES, DiagonalNoise, Equation
-from pde_nn.integration.methods import choose_integrator
+from pde_nn.integration.methods import choose_integrator, resolve_method
 from pde_nn.integration.replay import checkpointed
 from pde_nn.integration.state import Field, Layout, State
 from pde_nn.integration.stepping import leaves_steps
@@ -42,6 +42,7 @@ def integrate(
     prior_drift: Field | None = None,
     method: str | None = None,
     seed: int | None = None,
+    bm: Callable[..., Any] | None = None,
     checkpoint: bool = False,
     adjoint: bool = False,
     rtol: float | None = None,
@@ -67,7 +68,7 @@ def integrate(
     Args:
         f: The drift. It takes a 0-d tensor `t` and a state, and returns the state's shape.
         g: The noise's standard deviation for each element: a function like `f`, which may mix
-            coordinates, or a number. `None` solves the ordinary equation.
+            coordinates, or a number. `None` or 0 solves the ordinary equation.
         h0: A floating-point tensor of any shape, on any device, or a tuple of them.
         steps: The exact number of equal steps over the span. An adaptive method chooses its own,
             and this sets only the times of `return_path`.
@@ -86,6 +87,10 @@ def integrate(
             default with `adjoint`), `"dopri8"`, `"bosh3"`, `"adaptive_heun"`.
         seed: Fixes the noise, which differs for each start time. `None` draws it from torch's
             global generator.
+        bm: The Brownian motion to follow, such as a `torchsde.BrownianInterval`. `bm(ta, tb)` is
+            called once for each step, in order, and returns W(tb) − W(ta) in a shape that
+            broadcasts to the state's, or with general noise to (..., m). `"srk"` calls
+            `bm(ta, tb, return_U=True)`. It is ignored without noise.
         checkpoint: Keep the activations of about √steps steps, and recompute the rest in the
             backward pass. The gradients are the same.
         adjoint: Find first derivatives by solving the adjoint equation. Only without noise.
@@ -101,13 +106,17 @@ def integrate(
         _check_traceable(method, seed, checkpoint, adjoint, span=span, times=times, jumps=jumps)
     layout = Layout(h0)
     timeline = Timeline(steps, span, times, jumps, return_path, layout.dtype)
-    equation = _equation(f, g, noise, layout, timeline)
+    brownian = Brownian(layout) if bm is None else GivenBrownian(layout, bm, timeline)
+    equation = _equation(f, g, noise, brownian, timeline)
+    method = resolve_method(method, equation)
+    if bm is not None and equation.is_noisy:
+        _check_bm(bm, seed)
     state = State(layout.flatten(layout.parts(h0)))
     if prior_drift is not None:
         _check_prior(prior_drift, equation)
         prior_drift = stretched(prior_drift, timeline, 1)
         state = State(state.flat, state.flat.new_zeros(equation.batch_shape))
-    if method == "euler" or g is not None:
+    if method == "euler" or equation.is_noisy:
         _warn_of_few_steps(timeline)
 
     checkpoint = checkpoint and torch.is_grad_enabled()
@@ -123,6 +132,8 @@ def integrate(
             atol=atol,
             prior_drift=prior_drift,
         )
+        if checkpoint and equation.is_noisy and isinstance(brownian, GivenBrownian):
+            brownian.remember(legs, method)
         integrator = checkpointed(integrator, layout.device) if checkpoint else integrator
         if not equation.is_noisy:
             state = moved_with(timeline.ends[0], state, equation, sign=-1)
@@ -143,7 +154,7 @@ def integrate(
     return h, torch.stack(kls) if timeline.is_path else kls[0]
 
 
-def _equation(f: Field, g: Any, noise: str, layout: Layout, timeline: Timeline) -> Equation:
+def _equation(f: Field, g: Any, noise: str, brownian: Brownian, timeline: Timeline) -> Equation:
     if not callable(f):
         raise TypeError(f"f is a {type(f).__name__}. Give a function f(t, h).")
     if isinstance(g, Tensor):
@@ -156,14 +167,24 @@ def _equation(f: Field, g: Any, noise: str, layout: Layout, timeline: Timeline) 
     falling = timeline.direction < 0
     check_time_gradients(timeline, noisy=noisy)
     if not noisy:
-        return Equation(f, g, layout, falling=falling)
+        return Equation(f, g, brownian, falling=falling)
     if falling:
         raise ValueError(
             f"Time falls from {timeline.start:g} to {timeline.end:g}, but an Itô SDE runs only "
             "forward. Pass g=None, or write the reverse-time SDE in a time that rises."
         )
     kind = kind if callable(g) else DiagonalNoise  # a number stands for that times the identity
-    return kind(stretched(f, timeline, 1), stretched(g, timeline, 0.5), layout, falling=False)
+    return kind(stretched(f, timeline, 1), stretched(g, timeline, 0.5), brownian, falling=False)
+
+
+def _check_bm(bm: object, seed: int | None) -> None:
+    if not callable(bm):
+        raise TypeError(
+            f"bm is a {type(bm).__name__}. Give a torchsde.BrownianInterval, or a function "
+            "bm(ta, tb) that returns W(tb) − W(ta)."
+        )
+    if seed is not None:
+        raise ValueError(f"seed={seed} and bm= both fix the noise. Pass seed=None, or bm=None.")
 
 
 def _check_prior(prior_drift: object, equation: Equation) -> None:

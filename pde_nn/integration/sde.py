@@ -38,13 +38,16 @@ class TorchsdeScheme:
         )
         self._needs_area = "none" not in self._solver.levy_area_approximations
 
-    def step(self, state: State, leg: Leg, begin: float, dt: float) -> tuple[Advance, Tensor]:
-        increment = self.equation.normal(dt)
-        area = self.equation.normal(dt / 12) if self._needs_area else 0.0
+    def step(self, state: State, leg: Leg, begin: float, end: float) -> tuple[Advance, Tensor]:
+        brownian, dt = self.equation.brownian, end - begin
+        if self._needs_area:
+            increment, integral = brownian.increment_and_integral(begin, end)
+        else:
+            increment = integral = brownian.increment(begin, end)
 
         def advance(elapsed: float, moved: Tensor) -> State:
             # A side step takes the area at its mean, 0: that error is local, and of order 1.5.
-            self._noise = moved, elapsed * (moved / 2 + (area if elapsed == dt else 0.0))
+            self._noise = moved, integral if elapsed == dt else elapsed * moved / 2
             self._leg, self._begin = leg, begin
             ends = torch.tensor([0.0, elapsed], dtype=torch.float64, device="cpu")
             with ExitStack() as aside:
@@ -65,4 +68,4 @@ class TorchsdeScheme:
         return self._noise if return_U else self._noise[0]
 
     def _time(self, elapsed: Tensor) -> Tensor:
-        return self.equation.scalar(self._leg.time(self._begin + float(elapsed)))
+        return self.equation.layout.scalar(self._leg.time(self._begin + float(elapsed)))

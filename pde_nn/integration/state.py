@@ -65,6 +65,9 @@ class Layout:
         )
         self.flat_shape = first.shape if self._already_flat else (1, sum(self.sizes))
 
+    def scalar(self, value: float) -> Tensor:
+        return torch.full((), value, dtype=self.dtype, device=self.device)
+
     def is_flat(self, value: object) -> bool:
         """Whether `value` fits the state and needs no conversion: the short way for small nets."""
         return (

@@ -18,7 +18,7 @@ Advance = Callable[[float, Tensor], State]
 class Scheme(Protocol):
     equation: Equation
 
-    def step(self, state: State, leg: Leg, begin: float, dt: float) -> tuple[Advance, Tensor]:
+    def step(self, state: State, leg: Leg, begin: float, end: float) -> tuple[Advance, Tensor]:
         """The way on from `state`, and the Brownian increment of the whole step."""
 
 
@@ -31,7 +31,7 @@ def walk(scheme: Scheme, bridge: Bridge | None, state: State, leg: Leg) -> list[
     """The states at the leg's stops. No step starts from a side step, so none depends on them."""
     states: list[State] = []
     for begin, end in pairwise(leg.nodes):
-        advance, increment = scheme.step(state, leg, begin, end - begin)
+        advance, increment = scheme.step(state, leg, begin, end)
         while (stop := leg.stops[len(states)]) < end:
             moved = bridge(begin, end - begin, stop - begin, increment) if bridge else increment
             states.append(advance(stop - begin, moved))
