@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,6 +11,14 @@ from torch import Tensor
 from pde_nn.integration.brownian import Brownian
 from pde_nn.integration.shapes import broadcast_flat, broadcasts, refuse, returned_parts
 from pde_nn.integration.state import Field
+
+
+class Terms(NamedTuple):
+    """What an Euler step needs. Without noise it has only f."""
+
+    f: Tensor
+    g: Any = None
+    increment: Any = None
 
 
 class Equation:
@@ -27,6 +35,10 @@ class Equation:
         """That of a quantity with one value for each sample."""
         return self.layout.shapes[0][:1]
 
+    def arguments(self, time: float, flat: Tensor) -> tuple[Tensor, Any]:
+        """t and h, as f and g take them."""
+        return self.layout.scalar(time), self.layout.restore(flat)
+
     def drift(self, t: Tensor, h: Any) -> Tensor:
         """The rate of change on the clock, which rises even where time falls."""
         rate = self.velocity("f(t, h)", self.f(t, h))
@@ -42,15 +54,16 @@ class Equation:
             refuse(self.layout, call, value, "Return a tensor of the state's shape.")
         return self.layout.flatten(parts)
 
+    def terms(self, time: float, flat: Tensor, begin: float, end: float) -> Terms:
+        """Those of the step between the clock's `begin` and `end`, which starts at `time`."""
+        return Terms(self.drift(*self.arguments(time, flat)))
+
     def diffusion(self, t: Tensor, h: Any) -> Tensor:
-        return self.layout.scalar(0.0)
+        raise NotImplementedError
 
-    def terms(self, t: Tensor, h: Any, begin: float, end: float) -> tuple[Tensor, Tensor, Tensor]:
-        """f, g and the Brownian increment of a step."""
-        return self.drift(t, h), self.diffusion(t, h), self.layout.scalar(0.0)
-
-    def add_noise(self, flat: Tensor, g: Tensor, increment: Tensor) -> Tensor:
-        return flat
+    def noise(self, terms: Terms) -> Tensor:
+        """g dW, in the flat state's shape."""
+        raise NotImplementedError
 
     def control(self, gap: Tensor, g: Tensor) -> Sequence[Tensor]:
         """The u that solves g u = gap, in parts. It is infinite where there is none."""
@@ -72,13 +85,14 @@ class DiagonalNoise(Equation):
         )
         return broadcast_flat(self.layout, "g(t, h)", value, remedy)
 
-    def terms(self, t: Tensor, h: Any, begin: float, end: float) -> tuple[Tensor, Tensor, Tensor]:
+    def terms(self, time: float, flat: Tensor, begin: float, end: float) -> Terms:
+        t, h = self.arguments(time, flat)
         # Noise is drawn before any dropout in f or g: seeded results depend on the order.
         increment = self.brownian.increment(begin, end)
-        return self.drift(t, h), self.diffusion(t, h), increment
+        return Terms(self.drift(t, h), self.diffusion(t, h), increment)
 
-    def add_noise(self, flat: Tensor, g: Tensor, increment: Tensor) -> Tensor:
-        return torch.addcmul(flat, g, increment)
+    def noise(self, terms: Terms) -> Tensor:
+        return terms.g * terms.increment
 
     def control(self, gap: Tensor, g: Tensor) -> Sequence[Tensor]:
         # An element without noise costs nothing as long as the two drifts agree on it.
@@ -118,13 +132,15 @@ class GeneralNoise(Equation):
             blocks = [torch.cat([block.expand(*batch, -1, -1) for block in blocks], dim=-2)]
         return blocks[0].to(self.layout.dtype)
 
-    def terms(self, t: Tensor, h: Any, begin: float, end: float) -> tuple[Tensor, Tensor, Tensor]:
+    def terms(self, time: float, flat: Tensor, begin: float, end: float) -> Terms:
+        t, h = self.arguments(time, flat)
         f, g = self.drift(t, h), self.diffusion(t, h)
-        return f, g, self.brownian.increment(begin, end, (*self.layout.shapes[0][:-1], g.shape[-1]))
+        shape = (*self.layout.shapes[0][:-1], g.shape[-1])
+        return Terms(f, g, self.brownian.increment(begin, end, shape))
 
-    def add_noise(self, flat: Tensor, g: Tensor, increment: Tensor) -> Tensor:
+    def noise(self, terms: Terms) -> Tensor:
         widths = [shape[-1] for shape in self.layout.shapes]
-        return flat + self.layout.flatten(_apply(g, increment).split(widths, dim=-1))
+        return self.layout.flatten(_apply(terms.g, terms.increment).split(widths, dim=-1))
 
     def control(self, gap: Tensor, g: Tensor) -> Sequence[Tensor]:
         gap = torch.cat([*self.layout.parts(self.layout.restore(gap))], dim=-1).to(g.dtype)

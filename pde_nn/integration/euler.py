@@ -1,41 +1,40 @@
-"""Euler–Maruyama in plain torch: torchsde's step in fewer operations, which compilers can trace."""
+"""Euler–Maruyama in plain torch, for the calls that torchsde and torchdiffeq cannot serve."""
+
+from itertools import pairwise
 
 import torch
 from torch import Tensor
 
-from pde_nn.integration.equation import Equation
-from pde_nn.integration.state import Field, State
-from pde_nn.integration.stepping import Advance
+from pde_nn.integration.equation import Equation, Terms
 from pde_nn.integration.timeline import Leg
 
 
-class Euler:
-    """Calls f and g once a step. With a prior's drift, it also sums ½|g⁻¹(f − prior)|² dt."""
+def needs_own_loop(equation: Equation) -> bool:
+    """Neither library can be traced whole, as both branch on tensors of time.
 
-    def __init__(self, equation: Equation, prior_drift: Field | None = None) -> None:
-        self.equation, self.prior_drift = equation, prior_drift
+    torchdiffeq also keeps those on the state's device, which it waits for at every step, and
+    writes its results in place, which `vmap` refuses.
+    """
+    if torch.compiler.is_compiling():
+        return True
+    return not equation.is_noisy and (
+        equation.layout.device.type != "cpu" or torch._C._are_functorch_transforms_active()
+    )
 
-    def step(self, state: State, leg: Leg, begin: float, end: float) -> tuple[Advance, Tensor]:
-        equation = self.equation
-        t, h = equation.layout.scalar(leg.time(begin)), equation.layout.restore(state.flat)
-        f, g, increment = equation.terms(t, h, begin, end)
-        rate = None
-        if self.prior_drift is not None:
-            prior = equation.velocity("prior_drift(t, h)", self.prior_drift(t, h))
-            rate = self._kl_rate(f - prior, g)
 
-        def advance(elapsed: float, moved: Tensor) -> State:
-            flat = equation.add_noise(state.flat.add(f, alpha=elapsed), g, moved)
-            if rate is None or state.kl is None:
-                return State(flat)
-            return State(flat, state.kl.add(rate, alpha=elapsed))
+def euler_states(equation: Equation, flat: Tensor, leg: Leg) -> list[Tensor]:
+    """The states at the leg's stops, which only without noise may lie between steps."""
+    states: list[Tensor] = []
+    for begin, end in pairwise(leg.nodes):
+        terms = equation.terms(leg.time(begin), flat, begin, end)
+        while (stop := leg.stops[len(states)]) < end:
+            states.append(euler_step(equation, flat, terms, stop - begin))
+        flat = euler_step(equation, flat, terms, end - begin)
+        if stop == end:
+            states.append(flat)
+    return states
 
-        return advance, increment
 
-    def _kl_rate(self, gap: Tensor, g: Tensor) -> Tensor:
-        batch = self.equation.batch_shape
-        squares = [
-            u.to(gap.dtype).square().unsqueeze(-1).flatten(len(batch)).sum(-1)
-            for u in self.equation.control(gap, g)
-        ]
-        return torch.stack(squares).sum(0) / 2
+def euler_step(equation: Equation, flat: Tensor, terms: Terms, dt: float) -> Tensor:
+    drifted = flat.add(terms.f, alpha=dt)
+    return drifted + equation.noise(terms) if equation.is_noisy else drifted

@@ -3,18 +3,19 @@
 from collections.abc import Callable
 from functools import partial
 
+from torch import Tensor
+
 from pde_nn.integration.brownian import Bridge
 from pde_nn.integration.equation import Equation, GeneralNoise
-from pde_nn.integration.euler import Euler
+from pde_nn.integration.euler import euler_states, needs_own_loop
+from pde_nn.integration.kl import WithKL
 from pde_nn.integration.ode import ADAPTIVE_METHODS, FIXED_METHODS, ode_states
-from pde_nn.integration.sde import SDE_METHODS, STRATONOVICH_METHODS, TorchsdeScheme
-from pde_nn.integration.state import Field, State
-from pde_nn.integration.stepping import walk
+from pde_nn.integration.sde import SDE_METHODS, STRATONOVICH_METHODS, sde_states
 from pde_nn.integration.timeline import Leg
 from pde_nn.solvers import check_name, check_number
 
 # The states at a leg's stops, from the state at its first node.
-Integrator = Callable[[State, Leg], list[State]]
+Integrator = Callable[[Tensor, Leg], list[Tensor]]
 
 
 def resolve_method(method: str, equation: Equation) -> str:
@@ -32,7 +33,6 @@ def choose_integrator(
     adjoint: bool,
     rtol: float | None,
     atol: float | None,
-    prior_drift: Field | None,
 ) -> Integrator:
     if equation.is_noisy:
         _check_ito(method, adjoint)
@@ -43,13 +43,13 @@ def choose_integrator(
             f"method={method!r} takes fixed steps, and would ignore rtol={rtol} and atol={atol}. "
             "Set steps instead, or without noise use method='dopri5'."
         )
-    if method == "euler" and not adjoint:
-        return partial(walk, Euler(equation, prior_drift), bridge)
-    if prior_drift is not None or isinstance(equation, GeneralNoise):
-        option = "noise='general'" if prior_drift is None else "prior_drift="
+    if method != "euler" and isinstance(equation, GeneralNoise | WithKL):
+        option = "prior_drift=" if isinstance(equation, WithKL) else "noise='general'"
         raise ValueError(f"method={method!r} cannot be used with {option}. Use method='euler'.")
+    if method == "euler" and not adjoint and needs_own_loop(equation):
+        return partial(euler_states, equation)
     if equation.is_noisy:
-        return partial(walk, TorchsdeScheme(equation, method), bridge)
+        return partial(sde_states, equation, method=method, bridge=bridge)
     coarse = [dtype for dtype in equation.layout.dtypes if dtype.itemsize < 4]
     if method in ADAPTIVE_METHODS and coarse:
         raise ValueError(

@@ -1,5 +1,6 @@
 """Noiseless flows through torchdiffeq: fixed steps, adaptive steps, and the adjoint."""
 
+import math
 from contextlib import nullcontext
 from typing import Any
 
@@ -11,7 +12,7 @@ from pde_nn._hardware import widest_float
 from pde_nn._random import seeded
 from pde_nn.integration.equation import Equation
 from pde_nn.integration.replay import running_statistics_kept
-from pde_nn.integration.state import State
+from pde_nn.integration.state import unstack_after_first
 from pde_nn.integration.timeline import Leg
 
 FIXED_METHODS = ("euler", "midpoint", "heun2", "heun3", "rk4")
@@ -27,15 +28,16 @@ class _Drift:
         self.last: tuple[Tensor, Tensor] | None = None
 
     def __call__(self, clock: Tensor, flat: Tensor) -> Tensor:
-        leg = self.leg
-        t = (leg.start + leg.direction * clock.detach()).clamp(leg.earliest, leg.latest)
+        leg, t = self.leg, clock.detach()
+        # Most solves rise from 0 without jumps, and small ones are bound by their operations.
+        if (leg.start, leg.direction, leg.earliest, leg.latest) != (0, 1, -math.inf, math.inf):
+            t = (leg.start + leg.direction * t).clamp(leg.earliest, leg.latest)
         # Rounding in autocast looks like error to a step controller, which then crawls.
-        precision = torch.autocast(flat.device.type, enabled=False)
-        with precision if self.full_precision else nullcontext():
+        with torch.autocast(t.device.type, enabled=False) if self.full_precision else nullcontext():
             return self.equation.drift(t, self.equation.layout.restore(flat))
 
     def callback_step(self, clock: Tensor, flat: Tensor, _: Tensor) -> None:
-        self.last = clock.detach(), flat.detach()
+        self.last = clock, flat
 
     def norm(self, error: Tensor) -> Tensor:
         """The largest RMS of any part, so that a small part is not drowned by a large one."""
@@ -80,27 +82,29 @@ def _leaves(drift: _Drift, flat: Tensor, clocks: Tensor) -> tuple[Tensor, ...]:
 
 def ode_states(
     equation: Equation,
-    state: State,
+    flat: Tensor,
     leg: Leg,
     *,
     method: str,
     adjoint: bool,
     tolerances: dict[str, float],
-) -> list[State]:
-    """The states at the leg's stops. A step lands on each, so none is interpolated."""
-    adaptive, flat = method in ADAPTIVE_METHODS, state.flat
+) -> list[Tensor]:
+    """The states at the leg's stops. A step lands on each, unless interpolation is as good."""
+    adaptive = method in ADAPTIVE_METHODS
     drift = _Drift(equation, leg, full_precision=adaptive or adjoint)
     clock_dtype = widest_float(flat.device)
+    # Euler's path is straight within a step. The adjoint starts a solve at each stop.
+    landings = leg.nodes if method == "euler" and not adjoint else sorted({*leg.nodes, *leg.stops})
     clocks, nodes = (
-        torch.tensor(sorted({*readings, *leg.stops}), dtype=clock_dtype, device=flat.device)
-        for readings in (leg.nodes[:1], leg.nodes)
+        torch.tensor(readings, dtype=clock_dtype, device=flat.device)
+        for readings in ([leg.nodes[0], *leg.stops], landings)
     )
 
     def grid(_f: object, _h: object, ends: Tensor) -> Tensor:
         inside = nodes[(nodes >= ends.min()) & (nodes <= ends.max())]
         return inside if ends[0] < ends[-1] else inside.flip(0)
 
-    options: dict[str, Any] = {"grid_constructor": grid}
+    options: dict[str, Any] = {"grid_constructor": grid if adjoint else lambda *_: nodes}
     if adaptive:
         # Steps land on the outputs: torchdiffeq's interpolation can miss rtol fifty times over.
         options = {"step_t": clocks, "max_num_steps": MAX_ADAPTIVE_STEPS, "dtype": clock_dtype}
@@ -122,14 +126,14 @@ def ode_states(
     except AssertionError as error:
         if drift.last is None or not any(word in str(error) for word in _GIVING_UP):
             raise
-        clock, last = drift.last
+        clock, last = (each.detach() for each in drift.last)
         raise FloatingPointError(
             f"method={method!r} could not get past t={leg.time(float(clock)):.4g}, "
             f"where the largest |h| is {float(last.abs().max()):.3g}. There the flow diverges, "
             f"f returns NaN, or it is too stiff for {MAX_ADAPTIVE_STEPS:,} steps. Bound f, "
             "with tanh for instance, or loosen rtol and atol."
         ) from error
-    return [State(each) for each in path.unbind()[1:]]
+    return unstack_after_first(path)
 
 
 def _refuse_second_order(_: Tensor) -> None:

@@ -13,17 +13,17 @@ from pde_nn._random import seeded
 from pde_nn.integration.brownian import Bridge, Brownian, GivenBrownian, seed_from
 from pde_nn.integration.divergence import require_finite
 from pde_nn.integration.equation import NOISE_TYPES, DiagonalNoise, Equation
+from pde_nn.integration.kl import WithKL
 from pde_nn.integration.methods import choose_integrator, resolve_method
 from pde_nn.integration.replay import checkpointed
-from pde_nn.integration.state import Field, Layout, State
-from pde_nn.integration.stepping import leaves_steps
+from pde_nn.integration.state import Field, Layout
 from pde_nn.integration.time_gradients import (
     check_time_gradients,
     moved_with,
     output_times,
     stretched,
 )
-from pde_nn.integration.timeline import MAX_STEPS, UNIT_SPAN, Timeline
+from pde_nn.integration.timeline import MAX_STEPS, UNIT_SPAN, Timeline, leaves_steps
 from pde_nn.solvers import check_name, check_number
 
 DEFAULT_STEPS = 32
@@ -111,11 +111,11 @@ def integrate(
     method = resolve_method(method, equation)
     if bm is not None and equation.is_noisy:
         _check_bm(bm, seed)
-    state = State(layout.flatten(layout.parts(h0)))
+    state = layout.flatten(layout.parts(h0))
     if prior_drift is not None:
         _check_prior(prior_drift, equation)
-        prior_drift = stretched(prior_drift, timeline, 1)
-        state = State(state.flat, state.flat.new_zeros(equation.batch_shape))
+        equation = WithKL(equation, stretched(prior_drift, timeline, 1))
+        state = equation.join(state)
     if method == "euler" or equation.is_noisy:
         _warn_of_few_steps(timeline)
 
@@ -130,7 +130,6 @@ def integrate(
             adjoint=adjoint,
             rtol=rtol,
             atol=atol,
-            prior_drift=prior_drift,
         )
         if checkpoint and equation.is_noisy and isinstance(brownian, GivenBrownian):
             brownian.remember(legs, method)
@@ -145,13 +144,14 @@ def integrate(
             outputs = zip(output_times(timeline), states, strict=True)
             states = [moved_with(time, state, equation) for time, state in outputs]
 
-    flats, kls = zip(*states, strict=True)
-    h = layout.stack(flats) if timeline.is_path else layout.restore(flats[0])
+    kl = None
+    if isinstance(equation, WithKL):
+        states, kls = map(list, zip(*map(equation.split, states), strict=True))
+        kl = torch.stack(kls) if timeline.is_path else kls[0]
+    h = layout.stack(states) if timeline.is_path else layout.restore(states[0])
     if check_finite and layout.device.type != "meta":
-        require_finite(layout.parts(h0), layout.parts(h), kls[-1], timeline.steps)
-    if prior_drift is None:
-        return h
-    return h, torch.stack(kls) if timeline.is_path else kls[0]
+        require_finite(layout.parts(h0), layout.parts(h), kl, timeline.steps)
+    return h if kl is None else (h, kl)
 
 
 def _equation(f: Field, g: Any, noise: str, brownian: Brownian, timeline: Timeline) -> Equation:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,18 +10,16 @@ from torch import Tensor
 Field = Callable[[Tensor, Any], Any]
 
 
-class State(NamedTuple):
-    """A point of a path, and the KL divergence up to it where that is asked for."""
-
-    flat: Tensor
-    kl: Tensor | None = None
-
-
 def normal_like(h: Tensor) -> Tensor:
     """Standard normal noise, drawn in memory order: `randn_like` is slow on channels-last."""
     noise = torch.empty_like(h)
     noise.permute(noise.dim_order()).normal_()
     return noise
+
+
+def unstack_after_first(path: Tensor) -> list[Tensor]:
+    """The last is indexed apart, since a caller could not change a result of `unbind` in place."""
+    return [*(path[1:-1].unbind() if len(path) > 2 else ()), path[-1]]
 
 
 class _Part:

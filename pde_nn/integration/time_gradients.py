@@ -6,7 +6,7 @@ from torch import Tensor
 
 from pde_nn.integration.equation import Equation
 from pde_nn.integration.replay import running_statistics_kept
-from pde_nn.integration.state import Field, State
+from pde_nn.integration.state import Field
 from pde_nn.integration.timeline import Timeline
 
 
@@ -31,21 +31,21 @@ def output_times(timeline: Timeline) -> list[Any]:
     return [start + (end - start) * clock / timeline.duration for clock in timeline.outputs]
 
 
-def moved_with(time: Any, state: State, equation: Equation, sign: int = 1) -> State:
+def moved_with(time: Any, flat: Tensor, equation: Equation, sign: int = 1) -> Tensor:
     """The same state of a noiseless flow, whose derivative in `time` is `sign` × f.
 
     It takes a midpoint step of length 0, which makes second derivatives right too.
     """
     if not isinstance(time, Tensor):
-        return state
-    t, layout = time.to(state.flat), equation.layout
+        return flat
+    t, layout = time.to(flat), equation.layout
     shift = sign * (t - t.detach())
     dt = -shift if equation.falling else shift
     # Running backward from h0, the step begins at the moving time, and ends at the fixed one.
     begin = t.detach() if sign > 0 else t
     with running_statistics_kept():
-        middle = state.flat + dt / 2 * equation.drift(begin, layout.restore(state.flat))
-        return State(state.flat + dt * equation.drift(begin + shift / 2, layout.restore(middle)))
+        middle = flat + dt / 2 * equation.drift(begin, layout.restore(flat))
+        return flat + dt * equation.drift(begin + shift / 2, layout.restore(middle))
 
 
 def stretched(field: Any, timeline: Timeline, power: float) -> Any:

@@ -131,6 +131,11 @@ class Timeline:
         return [min(max(self._clock(time, self._eps), 0.0), self.duration) for time in times]
 
 
+def leaves_steps(legs: Sequence[Leg]) -> bool:
+    """Whether any state is wanted between two steps."""
+    return any(not set(leg.stops) <= set(leg.nodes) for leg in legs)
+
+
 def value_of(instant: Any) -> float:
     return instant.item() if isinstance(instant, Tensor) else instant
 
