@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 from common import record
-from vector_sets import FINE, MIXED, OVERLAPPING, UNTRIED
+from vector_sets import FINE, FURTHER, MIXED, OVERLAPPING
 
 import pde_nn
 
@@ -34,7 +34,7 @@ def gap(first, second):
 if __name__ == "__main__":
     torch.set_num_threads(1)
     rows = {}
-    for name, draw in (FINE | OVERLAPPING | MIXED | UNTRIED).items():
+    for name, draw in (FINE | OVERLAPPING | MIXED | FURTHER).items():
         train, test = draw(SEED)
         if train[0].shape[1] == 2:
             rows[name] = measure(train, test)

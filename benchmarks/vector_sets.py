@@ -143,6 +143,12 @@ def shells(count, rng, features):
     return x, np.digitize(np.linalg.norm(x, axis=1), [1.7, 2.4])
 
 
+def thin_margin(count, rng):
+    """The class lies in the small gap between two nearly equal features."""
+    a, gap, *idle = rng.normal(size=(4, count))
+    return np.column_stack([a, a + 0.1 * gap, *idle]), (np.abs(gap) > 0.67).astype(int)
+
+
 FINE = {
     "4×4 board": drawn(board, cells=4),
     "6×6 board": drawn(board, cells=6),
@@ -178,8 +184,7 @@ TABLES = {
     "2 Gaussians, 10 features": drawn(gaussians, features=10),
     "clusters, 20 features": drawn(mixture, features=20, informative=8),
 }
-# The defaults were fixed before any of these was tried.
-UNTRIED = {
+FURTHER = {
     "30 Voronoi cells, 4 classes": drawn(cells, seeds=30, classes=4),
     "chirp": drawn(chirp, 700),
     "5×5 board, 3 classes": drawn(board, 1500, cells=5, classes=3),

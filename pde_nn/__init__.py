@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from pde_nn.evaluation.prediction import sample as sample
     from pde_nn.evaluation.robustness import evaluate_corruptions as evaluate_corruptions
     from pde_nn.evaluation.scoring import evaluate as evaluate
+    from pde_nn.evaluation.trajectories import trajectories as trajectories
     from pde_nn.integration import SDELayer as SDELayer
     from pde_nn.integration import integrate as integrate
     from pde_nn.integration.path_solver import feynman_kac as feynman_kac
@@ -58,6 +59,7 @@ _HOMES = {
     "load": "checkpoints",
     "predict": "evaluation",
     "sample": "evaluation.prediction",
+    "trajectories": "evaluation.trajectories",
     "fit_sde": "training.fit_sde",
     "PDEPlusClassifier": "estimators",
     "PDEPlusRegressor": "estimators",

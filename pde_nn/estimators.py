@@ -25,7 +25,8 @@ class _Estimator(BaseEstimator):
         self,
         *,
         sigma: float | None = None,
-        head: str = "sine",
+        head: str = "linear",
+        extra: int | None = None,
         width: int = 64,
         depth: int = 2,
         epochs: int | None = None,
@@ -34,7 +35,8 @@ class _Estimator(BaseEstimator):
         random_state: Any = None,
     ) -> None:
         self.sigma, self.head, self.width, self.depth = sigma, head, width, depth
-        self.epochs, self.lr, self.paths, self.random_state = epochs, lr, paths, random_state
+        self.extra, self.epochs, self.lr = extra, epochs, lr
+        self.paths, self.random_state = paths, random_state
 
     def _fit(self, X: np.ndarray, y: np.ndarray, classes: tuple[str, ...], **names: Any) -> Self:
         paths = check_count("paths", self.paths, most=MAX_PATHS)
@@ -43,7 +45,7 @@ class _Estimator(BaseEstimator):
         self.offset_ = X.mean(axis=0)
         run = train(
             Data("X", classes, Split((X - self.offset_).astype(np.float32), y), **names),
-            Continuous(head=self.head, width=self.width, depth=self.depth),
+            Continuous(head=self.head, extra=self.extra, width=self.width, depth=self.depth),
             PDEPlus(sigma=self.sigma),
             epochs=self.epochs,
             lr=self.lr,
@@ -53,7 +55,7 @@ class _Estimator(BaseEstimator):
         )
         assert isinstance(run.model, VectorFlow)
         self.model_ = run.model.double()
-        shape = self.model_.steps, math.ceil(paths / 2), 1, X.shape[1]
+        shape = self.model_.steps, math.ceil(paths / 2), 1, self.model_.state_size
         draws = np.random.default_rng(seed).normal(size=shape)
         self.noise_ = np.hstack([draws, -draws])[:, : paths if self.model_.is_noisy else 1]
         return self
@@ -73,11 +75,11 @@ class _Estimator(BaseEstimator):
 
 
 class PDEPlusClassifier(ClassifierMixin, _Estimator):
-    """PDE+ on vectors, for pipelines and searches. It standardises its own input.
+    """PDE+ on vectors, for pipelines and searches. It scales its own input.
 
     Args:
         sigma: `None` learns it, a number is constant, and 0 is the control.
-        head: With `width` and `depth`, as for `Continuous`.
+        head: With `extra`, `width` and `depth`, as for `Continuous`.
         epochs: With `lr`, as for `train`.
         paths: The noisy paths in a prediction. They are fixed by `fit`.
         random_state: Fixes the training and those paths.

@@ -11,7 +11,7 @@ Device = Annotated[str | None, Option(help="Such as cpu, cuda:1 or mps. [default
 Progress = Annotated[bool, Option(help="Show a progress bar.")]
 Paths = Annotated[
     int | None,
-    Option(help="Noisy paths to average; 0 turns diffusion off. [default: 64; for images 0]"),
+    Option(help="Noisy paths to average; 0 turns diffusion off. [default: 16 to 64; for images 0]"),
 ]
 Steps = Annotated[int | None, Option(help="Euler steps a stage, for a continuous model.")]
 Label = Annotated[

@@ -36,7 +36,7 @@ def predict(
     from pde_nn.checkpoints.folder import load_network
     from pde_nn.data import read_inputs, write_table
     from pde_nn.data.inputs import read_pictures
-    from pde_nn.evaluation.prediction import path_statistics, paths_and_steps
+    from pde_nn.evaluation.prediction import Sampling, path_statistics
 
     if out and out.exists() and not overwrite:
         raise FileExistsError(f"{out} exists already. Choose another name, or add --overwrite.")
@@ -47,9 +47,9 @@ def predict(
         names, samples = read_pictures([inputs, *more], schema)
     else:
         names, samples = read_inputs(inputs, schema, decimal=decimal, encoding=encoding)
-    paths, steps = paths_and_steps(model, samples, paths, steps)
-    found = path_statistics(model, samples, paths, steps, seed, progress)
-    columns = {"input": names} | model.task.columns(*found, paths)
+    sampling = Sampling.of(model, samples, paths, steps, seed=seed)
+    found = path_statistics(model, samples, sampling, progress)
+    columns = {"input": names} | model.task.columns(*found, sampling.paths)
     rows = zip(*columns.values(), strict=True)
     write_table(out or sys.stdout, list(columns), rows, overwrite=overwrite)
     if out:

@@ -32,13 +32,17 @@ def train(
     head: Annotated[
         str | None,
         Option(
-            help="For vectors: sine (the default), mlp, or linear, which leaves all to the flow."
+            help="For vectors: linear, which leaves all to the flow; mlp or sine. [default: linear]"
         ),
+    ] = None,
+    extra: Annotated[
+        int | None,
+        Option(help="For vectors: coordinates added to the state. By default, as the data needs."),
     ] = None,
     width: Annotated[int | None, Option(help="For vectors: units a layer. [default: 64]")] = None,
     depth: Annotated[int | None, Option(help="For vectors: hidden layers. [default: 2]")] = None,
     steps: Annotated[
-        int | None, Option(help="For vectors: Euler steps. By default, to suit the head.")
+        int | None, Option(help="For vectors: Euler steps. By default, as the flow needs.")
     ] = None,
     speed_limit: Annotated[
         float | None, Option(help="For vectors: the bound on F, in standard deviations.")
@@ -95,7 +99,13 @@ def train(
     chosen = pde_nn.methods.PDEPlusGuided(guide=guide) if guide else as_method(method or "pde+")
     check_names(model, chosen)
     shaped = _shaped(
-        model, head=head, width=width, depth=depth, steps=steps, speed_limit=speed_limit
+        model,
+        head=head,
+        extra=extra,
+        width=width,
+        depth=depth,
+        steps=steps,
+        speed_limit=speed_limit,
     )
     short_name = Path(model.removeprefix("hub:")).name
     out = out or Path("runs", f"{Path(data).stem}-{short_name}-{method_name(chosen)}")

@@ -1,6 +1,7 @@
 """Predictions as means over paths."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -10,16 +11,62 @@ from tqdm.auto import tqdm
 
 from pde_nn._random import seeded
 from pde_nn.data import Samples, samples_for
+from pde_nn.evaluation.resolution import enough_steps
 from pde_nn.integration import MAX_STEPS
-from pde_nn.models import Network, as_input, device_of, evaluating
+from pde_nn.models import Network, VectorFlow, as_input, device_of, evaluating
 from pde_nn.models.catalogue import answering
 from pde_nn.models.layered import Layered
 from pde_nn.solvers import check_count
+from pde_nn.tasks import Task
 
-VECTOR_PATHS = 64
+VECTOR_PATHS, FIRST_PATHS = 64, 16
+# An answer is settled once its standard error is this share of the target's own deviation.
+SETTLED = 0.03
 MAX_PATHS, MAX_DRAWS = 1_000_000, 100_000_000
 # A forward pass holds about this many input values, or this many rows if that is fewer.
 VALUES_AT_ONCE, ROWS_AT_ONCE = 400_000, 4096
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a model's paths are drawn. With 0 paths, its noise is off."""
+
+    paths: int
+    steps: int | None
+    method: str | None = None
+    seed: int | None = None
+    stops_early: bool = False
+    """Whether a sample whose answer has settled after `FIRST_PATHS` takes no more."""
+
+    @classmethod
+    def of(
+        cls,
+        model: Network,
+        samples: Samples,
+        paths: int | None,
+        steps: int | None,
+        method: str | None = None,
+        seed: int | None = None,
+    ) -> "Sampling":
+        """What the user asked for, with the model's defaults."""
+        stops_early = paths is None and not model.usual_paths and len(samples.shape) == 2
+        if paths is None:
+            paths = VECTOR_PATHS if stops_early else model.usual_paths or 0
+        paths = check_count("paths", paths, 0, MAX_PATHS) * model.is_noisy
+        for name, value in {"steps": steps, "method": method}.items():
+            if value is not None and not (model.steps or isinstance(model, Layered)):
+                raise ValueError(
+                    f"{name}={value!r} is for continuous models; this one has a fixed depth."
+                )
+        if steps is None and method is not None and isinstance(model, VectorFlow):
+            steps = enough_steps(model, samples, method=method)
+        steps = model.steps if steps is None else check_count("steps", steps, most=MAX_STEPS)
+        return cls(paths, steps, method, seed, stops_early and paths > 0)
+
+    @property
+    def solve(self) -> dict[str, Any]:
+        """The keywords for the model."""
+        return {"steps": self.steps} | ({} if self.method is None else {"method": self.method})
 
 
 @overload
@@ -36,6 +83,7 @@ def predict(  # type: ignore[misc]
     *,
     paths: int | None = None,
     steps: int | None = None,
+    method: str | None = None,
     seed: int | None = None,
     return_spread: bool = False,
     progress: bool = False,
@@ -47,9 +95,13 @@ def predict(  # type: ignore[misc]
         x: Vectors (n, features), uint8 images (n, height, width, channels), or float images
             (n, channels, height, width) in [0, 1]. A model from `train` also takes the path of an
             image, a folder or a table, or a list of images' paths.
-        paths: How many noisy paths to average; 0 turns diffusion off. The default is 64 for
-            vectors and 0 for images; `rse` and `enresnet` keep their noise on.
-        steps: Euler steps a stage, for a continuous model.
+        paths: How many noisy paths to average; 0 turns diffusion off. By default a vector takes
+            16, and 64 if its answer has not settled by then. Images take 0, though `rse` and
+            `enresnet` keep their noise on.
+        steps: Steps a stage, for a continuous model. The model for vectors measures at the end of
+            its training how many it needs.
+        method: For a continuous model, a method of `integrate` in place of its own steps.
+            The model for vectors then measures how many this method needs.
         seed: Fixes the noise. `None` draws it from torch's global generator.
         return_spread: Also return each probability's standard deviation across the paths; or in
             regression that of the predictive law.
@@ -57,10 +109,12 @@ def predict(  # type: ignore[misc]
     """
     network = answering(model)
     samples = samples_for(x, network.schema)
-    paths, steps = paths_and_steps(network, samples, paths, steps)
-    if return_spread and paths < 2 and network.is_noisy:
-        raise ValueError(f"A spread needs several paths, but paths={paths}. Give paths=16, say.")
-    found = path_statistics(network, samples, paths, steps, seed, progress)
+    sampling = Sampling.of(network, samples, paths, steps, method, seed)
+    if return_spread and sampling.paths < 2 and network.is_noisy:
+        raise ValueError(
+            f"A spread needs several paths, but paths={sampling.paths}. Give paths=16, say."
+        )
+    found = path_statistics(network, samples, sampling, progress)
     mean, spread = map(network.task.shaped, found)
     return (mean, spread) if return_spread else mean
 
@@ -75,41 +129,21 @@ def sample(
     network = answering(model)
     samples = samples_for(x, network.schema)
     check_count("paths", paths, most=max(MAX_DRAWS // len(samples), 1))
-    noisy, steps = paths_and_steps(network, samples, paths, steps)
+    sampling = Sampling.of(network, samples, paths, steps, seed=seed)
 
     def draws(chunks: Iterable[Tensor], batch: slice) -> Tensor:
         # Without noise, one pass serves all the paths.
         return network.task.draw(_by_sample(chunks, batch).expand(-1, paths, -1))
 
-    found = over_paths(network, samples, noisy, steps, seed, False, draws)
+    found = over_paths(network, samples, sampling, draws)
     return network.task.shaped(found.swapaxes(0, 1))
 
 
-def paths_and_steps(
-    model: Network, samples: Samples, paths: int | None, steps: int | None
-) -> tuple[int, int | None]:
-    if paths is None:
-        paths = model.usual_paths or (VECTOR_PATHS if len(samples.shape) == 2 else 0)
-    paths = check_count("paths", paths, 0, MAX_PATHS)
-    if steps is None:
-        steps = model.steps
-    elif model.steps or isinstance(model, Layered):
-        steps = check_count("steps", steps, most=MAX_STEPS)
-    else:
-        raise ValueError(f"steps={steps} is for continuous models; this one has a fixed depth.")
-    return paths if model.is_noisy else 0, steps
-
-
 def path_statistics(
-    model: Network,
-    samples: Samples,
-    paths: int,
-    steps: int | None,
-    seed: int | None,
-    progress: bool = False,
+    model: Network, samples: Samples, sampling: Sampling, progress: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and standard deviation of the answers."""
-    task = model.task
+    task, paths = model.task, sampling.paths
 
     def moments(chunks: Iterable[Tensor], _: slice) -> Tensor:
         sums = torch.zeros((), dtype=torch.float64)
@@ -119,17 +153,15 @@ def path_statistics(
             sums = sums + torch.stack([answers, answers.square(), own], dim=-1).sum(dim=0)
         return sums / max(paths, 1)
 
-    found = over_paths(model, samples, paths, steps, seed, progress, moments)
+    found = over_paths(model, samples, sampling, moments, progress)
     mean, square, own = np.moveaxis(found, -1, 0)
     variance = (square - mean**2).clip(0) * paths / max(paths - 1, 1)
     return mean.copy(), np.sqrt(variance + own)
 
 
-def path_outputs(
-    model: Network, samples: Samples, paths: int, steps: int | None, seed: int | None
-) -> Tensor:
+def path_outputs(model: Network, samples: Samples, sampling: Sampling) -> Tensor:
     """As (samples, paths, outputs)."""
-    return torch.from_numpy(over_paths(model, samples, paths, steps, seed, False, _by_sample))
+    return torch.from_numpy(over_paths(model, samples, sampling, _by_sample))
 
 
 def _by_sample(chunks: Iterable[Tensor], _: slice) -> Tensor:
@@ -139,34 +171,55 @@ def _by_sample(chunks: Iterable[Tensor], _: slice) -> Tensor:
 def over_paths(
     model: Network,
     samples: Samples,
-    paths: int,
-    steps: int | None,
-    seed: int | None,
-    progress: bool,
+    sampling: Sampling,
     reduce: Callable[[Iterable[Tensor], slice], Tensor],
+    progress: bool = False,
 ) -> np.ndarray:
     """What `reduce` makes of each batch's outputs, which come a few paths at a time."""
-    device, paths_taken = device_of(model), max(paths, 1)
+    device, paths = device_of(model), max(sampling.paths, 1)
     dtype = next(model.parameters(), torch.empty(0)).dtype
     budget = VALUES_AT_ONCE * (1 if device.type == "cpu" else 16)
     rows = min(max(budget // int(np.prod(model.working_shape(samples.shape[1:]))), 1), ROWS_AT_ONCE)
-    size = max(rows // paths_taken, 1)
+    first_paths = FIRST_PATHS if sampling.stops_early else paths
+    size = max(rows // first_paths, 1)
+
+    def outputs(x: Tensor, count: int) -> Iterator[Tensor]:
+        # An even number at a time, so that no pair of paths is parted.
+        at_once = max(rows // len(x) // 2 * 2, 1)
+        for done in range(0, count, at_once):
+            if sampling.paths:
+                found = model.on_paths(x, min(count - done, at_once), **sampling.solve)
+            else:
+                found = model(x, diffusion=False, **sampling.solve).reshape(1, len(x), -1)
+            yield found.cpu().double()
+
+    def until_settled(x: Tensor) -> Iterator[Tensor]:
+        yield (first := torch.cat(list(outputs(x, first_paths))))
+        # A settled sample repeats its paths, so that all have one count.
+        rest = first.repeat(paths // first_paths - 1, 1, 1)
+        if (unsettled := _unsettled(model.task, first)).any():
+            rest[:, unsettled] = torch.cat(list(outputs(x[unsettled.to(device)], len(rest))))
+        yield rest
 
     def chunks(batch: slice) -> Iterator[Tensor]:
         x = as_input(samples[batch], device).to(dtype)
-        for done in range(0, paths_taken, rows):
-            copies = min(paths_taken - done, rows)
-            outputs = model(torch.cat([x] * copies), diffusion=paths > 0, steps=steps)
-            outputs = outputs.cpu().double().reshape(copies, len(x), -1)
+        for found in until_settled(x) if sampling.stops_early else outputs(x, paths):
             # A logit of −∞ rules its class out, and does no harm.
-            if len(bad := (~outputs.amax(dim=2).isfinite()).any(dim=0).nonzero()):
+            if len(bad := (~found.amax(dim=2).isfinite()).any(dim=0).nonzero()):
                 raise FloatingPointError(
                     f"The model's answer is not finite for sample {batch.start + int(bad[0])}. "
                     "Check its scale against the training data, and the weights for NaN."
                 )
-            yield outputs
+            yield found
 
     batches = [slice(start, start + size) for start in range(0, len(samples), size)]
     bar = tqdm(batches, "predicting", leave=False, delay=0.5, disable=not progress)
-    with evaluating(model), seeded(seed, device):
+    with evaluating(model), seeded(sampling.seed, device):
         return torch.cat([reduce(chunks(batch), batch) for batch in bar]).numpy()
+
+
+def _unsettled(task: Task, outputs: Tensor) -> Tensor:
+    """For each sample. Pairs of paths are independent, though the two of a pair may not be."""
+    pairs = task.answer(outputs).unflatten(0, (-1, 2)).mean(dim=1)
+    squared_error = pairs.var(dim=0).sum(dim=1) / len(pairs)
+    return squared_error > SETTLED**2 * task.target_variance(outputs).mean(dim=0).sum(dim=1)

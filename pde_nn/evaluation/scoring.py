@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from pde_nn.data import Data, Split, load_dataset
 from pde_nn.data.inputs import unrounded
-from pde_nn.evaluation.prediction import over_paths, paths_and_steps
+from pde_nn.evaluation.prediction import Sampling, over_paths
 from pde_nn.evaluation.transitions import score_transitions
 from pde_nn.integration import SDELayer
 from pde_nn.models import Network
@@ -24,6 +24,7 @@ def evaluate(
     *,
     paths: int | None = None,
     steps: int | None = None,
+    method: str | None = None,
     seed: int | None = None,
     progress: bool = False,
     dt: float | None = None,
@@ -56,12 +57,13 @@ def evaluate(
                 "trained on. Give other data, or data.train if you mean these.",
                 stacklevel=2,
             )
-    paths, steps = paths_and_steps(network, split.x, paths, steps)
+    sampling = Sampling.of(network, split.x, paths, steps, method, seed)
 
     def evidence(chunks: Iterable[Tensor], batch: slice) -> Tensor:
         return task.evidence(chunks, split.y[batch])
 
-    found = over_paths(network, split.x, paths, steps, seed, progress, evidence)
+    found = over_paths(network, split.x, sampling, evidence, progress)
+    paths, steps = sampling.paths, sampling.steps
     passes = max(paths, 1) * network.passes_per_path
     return task.metrics(found, split.y, paths=paths, steps=steps, forward_passes=passes)
 

@@ -39,8 +39,8 @@ class Method:
             random, and vectors are left alone.
         smoothing: Label smoothing.
         kinetic: The weight of the mean of F² along a continuous model's paths. It keeps them
-            straight, so that the step count hardly matters. For vectors, each kind of head
-            multiplies it by a factor of its own.
+            straight, so that the step count hardly matters. The model for vectors multiplies it
+            by factors of its own.
     """
 
     augment: Transform | None = None
@@ -86,8 +86,7 @@ class Method:
     def trace_loss(self, trace: Trace, y: Tensor) -> Tensor:
         loss = trace.task.loss(trace.logits, y, self.smoothing or 0.0)
         if trace.velocities and self.kinetic:
-            energy = sum((f * f).mean(dtype=loss.dtype) for f in trace.velocities)
-            loss = loss + self.kinetic * trace.inertia / len(trace.velocities) * energy
+            loss = loss + self.kinetic * trace.kinetic_energy(trace.velocities)
         return loss
 
     def _published_rate(self) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from pde_nn.data import Split
-from pde_nn.methods.priors.jitter import MOST_LANDMARKS, CrossValidatedJitter
+from pde_nn.methods.priors.jitter import MOST_LANDMARKS, ValidatedJitter
 
 FEWEST_SAMPLES = 4
 
@@ -17,10 +17,10 @@ class Memory:
     g_names: dict[tuple[bool, ...], frozenset[str]] = field(default_factory=dict)
     """By which of the parameters were trainable."""
     samples: dict[bytes, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
-    jitter: CrossValidatedJitter | None = None
+    jitter: ValidatedJitter | None = None
     fitted: int = 0
 
-    def prior(self, x: Tensor, y: Tensor) -> CrossValidatedJitter:
+    def prior(self, x: Tensor, y: Tensor) -> ValidatedJitter:
         """Fitted to the samples seen so far: anew when they double, or stop growing."""
         if self.fitted < MOST_LANDMARKS:
             known = len(self.samples)
@@ -34,7 +34,7 @@ class Memory:
                 )
             if count >= 2 * self.fitted or known == count > 1.1 * self.fitted:
                 seen = Split(*map(np.stack, zip(*self.samples.values(), strict=True)))
-                self.jitter, self.fitted = CrossValidatedJitter.fit(seen), count
+                self.jitter, self.fitted = ValidatedJitter.fit(seen), count
         assert self.jitter is not None
         return self.jitter
 

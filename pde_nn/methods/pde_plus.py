@@ -45,9 +45,9 @@ class PDEPlus(Method):
 
     Attributes:
         prior: A random change to a batch that keeps its meaning. By default it is AugMix for
-            images, and for vectors a jitter whose width is cross-validated in each place.
+            images, and for vectors a jitter whose shape and strength are cross-validated.
         sigma: A constant in place of the learned σ; 0 is the control, without diffusion. For
-            vectors it is in units of each feature's standard deviation.
+            vectors it is in units of the state: a scaled feature's standard deviation.
         coverage_rate: Adam's rate for the coverage update.
     """
 

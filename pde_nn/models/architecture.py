@@ -1,43 +1,37 @@
-"""The continuous model for vectors, in the shape that its user chooses."""
+"""The shape of the continuous model for vectors, as its user chooses it."""
 
-import math
 from dataclasses import dataclass, replace
-from typing import Any
 
-from torch import nn
-
-from pde_nn.data import Data, Samples, Schema
-from pde_nn.models.fields import Diffusion, Drift, frequency_scale
-from pde_nn.models.heads import HEADS, Waves
-from pde_nn.models.recipe import Recipe
-from pde_nn.models.vector_flow import VectorFlow
+from pde_nn.data import Schema
+from pde_nn.models.heads import HEADS
+from pde_nn.models.transport_flow import TransportFlow, usual_motion
 from pde_nn.solvers import check_count, check_name, check_number
-from pde_nn.tasks import task_of
 
 MAX_WIDTH, MAX_DEPTH, MAX_TRAINING_STEPS, MAX_SPEED = 4096, 16, 1000, 100
-DIFFUSION_WIDTH = 32
+USUAL_EXTRA = 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class Continuous:
     """The shape of a continuous model for vectors. Give it to `train` as `model`.
 
-    By default the sine, mlp and linear heads have speed limits of 1, 2 and 5. They take 2, 4 to 8,
-    and 8 to 24 steps in training, and 16, 64 and 64 in prediction. G lies between 0.002 and 1.5.
-
     Attributes:
-        head: `"sine"`, a network on sine features, which fits fine structure; `"mlp"`, a plain
-            network; or `"linear"`, which leaves all the work to F.
-        width: The units in each hidden layer of the head and of F. Beside a sine head, F has
-            half as many.
+        head: `"linear"`, which leaves all the work to F; `"mlp"`, a plain network; or `"sine"`, a
+            network on sine features.
+        extra: Coordinates added to the state, which start at 0. With 0, the flow keeps to the
+            input's own space. By default, under a linear head, one or two features gain one only
+            if they fit better so, and more features gain eight. With several targets, it is
+            two for each if that is more. The other heads need none.
+        width: The units in each hidden layer of F and of the head.
         depth: The hidden layers of F, and of the head unless it is linear.
-        steps: Euler steps, in training and in prediction. By default training takes fewer than
-            prediction, and both suit the head.
-        speed_limit: The bound on each component of F, in that feature's standard deviations.
-            By default it suits the head; 0 leaves diffusion alone.
+        steps: The steps in training and in prediction. By default training takes about 3, or
+            6 where F must fold the input's own space, and prediction as many as it proves to need.
+        speed_limit: The bound on each component of F, in units of the state. By default it is 3,
+            or 6 where F must fold; 0 leaves diffusion alone.
     """
 
-    head: str = "sine"
+    head: str = "linear"
+    extra: int | None = None
     width: int = 64
     depth: int = 2
     steps: int | None = None
@@ -47,66 +41,40 @@ class Continuous:
         check_name("head", self.head, HEADS)
         check_count("width", self.width, most=MAX_WIDTH)
         check_count("depth", self.depth, most=MAX_DEPTH)
+        if self.extra is not None:
+            check_count("extra", self.extra, 0, MAX_WIDTH)
         if self.steps is not None:
             check_count("steps", self.steps, most=MAX_TRAINING_STEPS)
         if self.speed_limit is not None:
             check_number("speed_limit", self.speed_limit, most=MAX_SPEED)
 
-    def _build(self, schema: Schema) -> "ShapedFlow":
+    def _candidates(self, schema: Schema) -> list["Continuous"]:
+        """The shapes that this one leaves open, the simplest first."""
+        return [replace(self, extra=extra) for extra in self._extras(schema)]
+
+    def _extras(self, schema: Schema) -> list[int]:
+        if self.extra is not None or self.head != "linear":
+            return [int(self.extra or 0)]
+        # A linear head needs room for each target's mean and deviation.
+        room = 2 * len(schema.targets) if len(schema.targets) > 1 else 1
+        return [0, room] if schema.shape in ((1,), (2,)) else [max(USUAL_EXTRA, room)]
+
+    def _build(self, schema: Schema) -> TransportFlow:
         if len(schema.shape) != 1:
             raise ValueError(
-                "The head, width, depth, steps and speed limit shape the model for vectors, but "
-                f"these samples are images of shape {schema.shape}. Leave them out, and give "
+                "The head, extra, width, depth, steps and speed limit shape the model for vectors, "
+                f"but these samples are images of shape {schema.shape}. Leave them out, and give "
                 "model='continuous'."
             )
-        usual = HEADS[self.head]
-        return ShapedFlow(
+        extra = self._extras(schema)[0]
+        usual = usual_motion(self.head, extra)
+        return TransportFlow(
             schema,
             head=self.head,
+            extra=extra,
             width=int(self.width),
             depth=int(self.depth),
             speed_limit=float(usual.speed_limit if self.speed_limit is None else self.speed_limit),
             training_steps=usual.training_steps if self.steps is None else (int(self.steps),),
             steps=int(self.steps or usual.steps),
         )
-
-
-class ShapedFlow(VectorFlow):
-    def __init__(
-        self,
-        schema: Schema,
-        head: str,
-        width: int,
-        depth: int,
-        speed_limit: float,
-        training_steps: tuple[int, ...],
-        steps: int,
-    ) -> None:
-        (features,), kind = schema.shape, HEADS[head]
-        drift = (Drift.folding if kind.folds else Drift.gentle)(features, width, depth, speed_limit)
-        readout = kind.build(features, width, depth, task_of(schema).outputs)
-        super().__init__(schema, drift, readout, training_steps, steps)
-        self.head_kind, self.inertia = kind, kind.inertia
-        self._shape = {"head": head, "width": width, "depth": depth, "speed_limit": speed_limit}
-
-    def adapt(self, samples: Samples) -> None:
-        super().adapt(samples)
-        for layer in self.head.modules():
-            if isinstance(layer, Waves):
-                layer.draw(len(samples))
-
-    def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
-        kind = self.head_kind
-        # Adam moves a unit by the sum over its inputs, so many features need a lower rate.
-        rate = kind.rate * max(frequency_scale(self.features) ** 0.75, 0.1)
-        # More samples can show finer structure, which takes longer.
-        updates = kind.updates * math.sqrt(max(len(data.train), 200) / 1000)
-        usual = Recipe(10, 200, "adamw", round(rate, 4), "one-cycle", self.task.weight_decay)
-        usual = replace(usual, least_updates=updates, fused=True, rough_validation=True, margin=2.0)
-        return replace(usual, clip=0.5, beta2=0.95) if kind.folds else usual
-
-    def make_diffusion(self) -> list[nn.Module]:
-        return [Diffusion(self.features, DIFFUSION_WIDTH)]
-
-    def options(self) -> dict[str, Any]:
-        return self._shape | super().options()

@@ -8,8 +8,7 @@ from torch import nn
 
 from pde_nn.data import Data, Schema
 from pde_nn.data.loading import holds_picture_files
-from pde_nn.models.architecture import Continuous, ShapedFlow
-from pde_nn.models.first_flow import FirstFlow
+from pde_nn.models.architecture import Continuous
 from pde_nn.models.hub import PREFIX, HubModel
 from pde_nn.models.image_flow import ImageFlow
 from pde_nn.models.layered import wrap
@@ -17,6 +16,8 @@ from pde_nn.models.network import Network
 from pde_nn.models.noisy import NoisyResNets
 from pde_nn.models.pretrained import Pretrained, own_size
 from pde_nn.models.resnet import RESNETS, ResNet
+from pde_nn.models.stored_flows import stored_flow
+from pde_nn.models.transport_flow import TransportFlow
 from pde_nn.models.wrapped import Site, Wrapped
 from pde_nn.noise import read_noise
 from pde_nn.noise.input_diffusion import Amplitude
@@ -109,12 +110,11 @@ def describe_model(model: Network) -> dict[str, Any]:
     return description
 
 
-def is_first_flow(description: dict[str, Any]) -> bool:
-    """Whether it is the model for vectors of format 1, which had no choice of head."""
+def is_stored_flow(description: dict[str, Any]) -> bool:
+    """Whether it is the model for vectors of format 1 or 2, which could add no coordinates."""
     vectors = len(description["schema"]["shape"]) == 1
-    return (
-        vectors and description["name"] == FirstFlow.name and "head" not in description["options"]
-    )
+    flows = description["name"] == TransportFlow.name
+    return vectors and flows and "extra" not in description["options"]
 
 
 def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Network:
@@ -128,8 +128,10 @@ def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Netw
             model: Network = NoisyResNets.from_options(schema, **options)
         elif name == Pretrained.name:
             model = Pretrained.from_options(schema, options)
+        elif is_stored_flow(description):
+            model = stored_flow(schema, options)
         elif len(schema.shape) == 1:
-            model = (FirstFlow if is_first_flow(description) else ShapedFlow)(schema, **options)
+            model = TransportFlow(schema, **options)
         else:
             model = build_model(name, schema, **options)
     elif module is None:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from pde_nn.data import Schema
 from pde_nn.integration import SDELayer
+from pde_nn.integration.state import Field
 from pde_nn.models.layers import recorded
 from pde_nn.models.network import Change, Network, Trace
 from pde_nn.noise import NO_NOISE
@@ -46,14 +47,19 @@ class ContinuousNetwork(Network):
         )
 
     def walk(
-        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
+        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, solve: dict[str, Any]
     ) -> Tensor:
         noise = self.noise if diffusion else NO_NOISE
-        steps = self._step_count() if steps is None else steps
+        solve = solve if "steps" in solve else solve | {"steps": self._step_count()}
         for stage, (entry, layer) in enumerate(zip(self.entries, self.layers, strict=True)):
-            fields = recorded(layer.f, noise.coefficient(layer.g), trace)
-            x = change(stage, layer(entry(x), steps=steps, **fields))
+            f, g = layer.f, noise.coefficient(layer.g)
+            f, g = (f, g) if "method" in solve else self.stepped(f, g, solve["steps"])
+            x = change(stage, layer(entry(x), **solve, **recorded(f, g, trace)))
         return self.head(x)
+
+    def stepped(self, f: Field, g: Field | float, steps: int) -> tuple[Field, Field | float]:
+        """What the model's own Euler steps take for F and G."""
+        return f, g
 
     def _drift(self, stage: int, t: Tensor, h: Tensor) -> Tensor:
         return self.drifts[stage](t, h)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import torch
 from torch import nn
 
 from pde_nn.integration import SDELayer
@@ -52,6 +53,12 @@ def as_equation(
     views = _views(model)
     widest = views[max(views)]
     flow = widest.flow
+    if flow.extra:
+        raise ValueError(
+            f"This model's state has {flow.extra} coordinate(s) beside its {flow.features} "
+            "feature(s), and as_equation needs a flow in the data's own space. Train with "
+            "model=Continuous(extra=0); if that fits poorly, add head='sine'."
+        )
     dynamics = TransportEquation(
         _coefficient(views, View.drift, all(v.flow.ignores_time(v.flow.f) for v in views.values())),
         _sigma(views),
@@ -110,7 +117,9 @@ def _sigma(views: dict[int, View]) -> Any:
     flows = [view.flow for view in views.values()]
     if callable(flows[0].g):
         return _coefficient(views, View.sigma, all(flow.ignores_time(flow.g) for flow in flows))
-    sizes = [flow.g * size for flow in flows for size in np.abs(flow.scale).tolist()]
+    if not flows[0].scaling.is_linear:
+        return _coefficient(views, View.sigma, steady=True)
+    sizes = [flow.g * size for flow in flows for size in flow.scaling.scale.abs().tolist()]
     if len(views) == 1:
         return tuple(sizes)
     return sizes[0] if len(set(sizes)) == 1 else _coefficient(views, View.sigma, steady=True)
@@ -118,8 +127,8 @@ def _sigma(views: dict[int, View]) -> Any:
 
 def _time_samples(equation: TransportEquation, view: View) -> int | None:
     """F and G are far dearer than a stencil, so the grid evaluates them as seldom as it can."""
-    radius = CHECKED_RADIUS * np.abs(view.scale)
-    across, *up = zip(view.centre - radius, view.centre + radius, strict=True)
+    corners = view.scaling.inverse(torch.tensor([[-CHECKED_RADIUS], [CHECKED_RADIUS]]))
+    across, *up = map(tuple, corners.T.sort().values.tolist())
     around = Grid(across, up[0] if up else None, 16)
     problem = Problem(equation, around)
     # A matrix can turn while each axis's σ, which is all that the scan sees, stands still.

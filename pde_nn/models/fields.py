@@ -1,13 +1,19 @@
-"""F and G for vectors: small, bounded networks of (t, h)."""
+"""F and G for vectors: small networks of (t, h), in units of the state."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
-# In units of each feature's standard deviation.
 LEAST_SIGMA, SIGMA_RANGE, FIRST_SIGMA = 0.002, 1.5, 0.1
-FOLDING_FREQUENCY, FOLDING_TIME_FREQUENCY = 0.5, 2.0
+DIFFUSION_WIDTH = 32
+LOWEST_FREQUENCY, TIME_FREQUENCY = 0.5, 2.0
+# Low, so that a network first fits what its linear features can, and ripples only where it must.
+WAVE_AMPLITUDE = 0.5
+# Low, or Adam's first steps drive F to its bound, where it learns no more.
+DRIFT_GAIN = 0.3
+# G grows by this for each unit that a state lies beyond the data and this many σ.
+GROWTH, NOISE_MARGIN = 1.5, 3.0
 
 
 def dense_layers(inputs: int, width: int, depth: int, outputs: int) -> list[nn.Module]:
@@ -24,17 +30,61 @@ def frequency_scale(features: int) -> float:
     return 2 / max(features, 2)
 
 
-class _Field(nn.Module):
+def wave_deviations(count: int, highest: float, samples: int) -> Tensor:
+    """Of waves' frequencies. `highest` is for 1,000 samples; more can show finer structure."""
+    highest *= min(samples / 1000, 30) ** 0.3
+    return torch.logspace(math.log10(LOWEST_FREQUENCY), math.log10(highest), count)
+
+
+class Waves(nn.Linear):
+    """`width` sine features at many scales, and half as many linear ones."""
+
+    def __init__(self, features: int, width: int, amplitude: float = WAVE_AMPLITUDE) -> None:
+        super().__init__(features, width + math.ceil(width / 2))
+        self.sizes, self.amplitude = [width, self.out_features - width], amplitude
+
+    def draw(self, deviations: Tensor) -> None:
+        """Fresh waves, whose frequencies have these deviations: (width, features or 1)."""
+        with torch.no_grad():
+            self.weight[: self.sizes[0]].normal_().mul_(deviations)
+            self.bias[: self.sizes[0]].uniform_(-math.pi, math.pi)
+
+    def forward(self, h: Tensor, shift: Tensor | None = None) -> Tensor:
+        bias = self.bias if shift is None else self.bias + shift
+        phases, linear = nn.functional.linear(h, self.weight, bias).split(self.sizes, dim=-1)
+        return torch.cat([self.amplitude * phases.sin(), linear], dim=-1)
+
+
+class Drift(nn.Module):
+    """F is bounded, or states would grow until σ smooths nothing and no grid follows.
+
+    It sets in as the noise is spent, so that it cannot carry a sample to safety first.
+    """
+
+    def __init__(self, size: int, width: int, depth: int, speed_limit: float) -> None:
+        super().__init__()
+        self.waves, self.speed_limit = Waves(size, width), speed_limit
+        self.time = nn.Parameter(TIME_FREQUENCY * torch.randn(self.waves.out_features))
+        self.layers = nn.Sequential(*dense_layers(self.waves.out_features, width, depth - 1, size))
+        with torch.no_grad():
+            self.time[width:] *= 0.2
+        for parameter in self.layers[-1].parameters():
+            nn.init.normal_(parameter, std=0.01)
+
+    def forward(self, t: Tensor, h: Tensor) -> Tensor:
+        direction = (DRIFT_GAIN * self.layers(self.waves(h, t * self.time))).tanh()
+        return self.speed_limit * (1 - (1 - t) ** 3) * direction
+
+
+class PhasedField(nn.Module):
     """A layer of phases that move with t, and `depth` − 1 more hidden layers."""
 
-    def __init__(self, features: int, width: int, depth: int, frequency: float) -> None:
+    def __init__(self, size: int, width: int, depth: int, frequency: float) -> None:
         super().__init__()
-        self.space = nn.Parameter(
-            frequency * frequency_scale(features) * torch.randn(features, width)
-        )
+        self.space = nn.Parameter(frequency * frequency_scale(size) * torch.randn(size, width))
         self.time = nn.Parameter(torch.zeros(width))
         self.offset = nn.Parameter(torch.empty(width).uniform_(-math.pi, math.pi))
-        self.layers = nn.Sequential(*dense_layers(width, width, depth - 1, features))
+        self.layers = nn.Sequential(*dense_layers(width, width, depth - 1, size))
         for parameter in self.layers[-1].parameters():
             nn.init.normal_(parameter, std=0.01)
 
@@ -42,45 +92,45 @@ class _Field(nn.Module):
         return torch.addmm(torch.addcmul(self.offset, t.unsqueeze(-1), self.time), h, self.space)
 
 
-class Drift(_Field):
-    """An unbounded F outruns the noise: states grow until σ smooths nothing and no grid follows.
+class Sigma(PhasedField):
+    """The width that coverage fits. It has no waves, so it levels off where noisy paths stray."""
 
-    `gain` scales the network inside the bound, and so how fast F learns beside the head.
-    """
-
-    def __init__(
-        self,
-        features: int,
-        width: int,
-        depth: int,
-        speed_limit: float,
-        gain: float,
-        frequency: float,
-    ) -> None:
-        super().__init__(features, width, depth, frequency)
-        self.speed_limit, self.gain = speed_limit, gain
-
-    @classmethod
-    def gentle(cls, features: int, width: int, depth: int, speed_limit: float) -> "Drift":
-        return cls(features, math.ceil(width / 2), depth, speed_limit, gain=0.1, frequency=1.0)
-
-    @classmethod
-    def folding(cls, features: int, width: int, depth: int, speed_limit: float) -> "Drift":
-        """Its waves are long, since short ones tear space where it should be unwound."""
-        drift = cls(features, width, depth, speed_limit, gain=1.0, frequency=FOLDING_FREQUENCY)
-        nn.init.normal_(drift.time, std=FOLDING_TIME_FREQUENCY)
-        return drift
-
-    def forward(self, t: Tensor, h: Tensor) -> Tensor:
-        return self.speed_limit * (self.gain * self.layers(self.phases(t, h).sin())).tanh()
-
-
-class Diffusion(_Field):
-    """It has no waves, so that it levels off beyond the data, where noisy paths stray."""
-
-    def __init__(self, features: int, width: int) -> None:
-        super().__init__(features, width, 2, 1.5)
+    def __init__(self, size: int) -> None:
+        super().__init__(size, DIFFUSION_WIDTH, 2, 1.5)
         nn.init.constant_(self.layers[-1].bias, math.log(FIRST_SIGMA / SIGMA_RANGE))  # type: ignore[arg-type]
 
     def forward(self, t: Tensor, h: Tensor) -> Tensor:
         return LEAST_SIGMA + SIGMA_RANGE * self.layers(self.phases(t, h).tanh()).sigmoid()
+
+
+class Extent(nn.Module):
+    """The box around the training samples, as it grows with the distance that F can carry them."""
+
+    middle: Tensor
+    radius: Tensor
+
+    def __init__(self, size: int, speed_limit: float) -> None:
+        super().__init__()
+        self.speed_limit = speed_limit
+        self.register_buffer("middle", torch.zeros(size))
+        self.register_buffer("radius", torch.zeros(size))
+
+    def fit(self, states: Tensor) -> None:
+        low, high = states.aminmax(dim=0)
+        self.middle.copy_((high + low) / 2)
+        self.radius.copy_((high - low) / 2)
+
+    def forward(self, t: Tensor, h: Tensor) -> Tensor:
+        """How far each coordinate lies outside. It is negative inside."""
+        return (h - self.middle).abs() - self.radius.addcmul(t, t, value=self.speed_limit)
+
+
+def diffusion(t: Tensor, sigma: Tensor, outside: Tensor) -> Tensor:
+    """G spends the variance σ² early, before the flow shears what each axis's σ must cover.
+
+    Beyond the data it grows along every axis, so that paths forget what they cannot know.
+    """
+    distance = outside.sub(sigma, alpha=NOISE_MARGIN).relu().square().mean(dim=1, keepdim=True)
+    floor = LEAST_SIGMA**2 + GROWTH**2 * distance
+    spent = (1 - t) * sigma
+    return floor.addcmul(spent, spent, value=3).sqrt()

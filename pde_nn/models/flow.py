@@ -13,6 +13,8 @@ from pde_nn.integration.layer import settings_of
 from pde_nn.integration.paths import DEFAULT_STEPS
 from pde_nn.models.catalogue import as_network
 from pde_nn.models.layers import ends_of, sde_layers
+from pde_nn.models.scaling import Standardise
+from pde_nn.models.vector_flow import VectorFlow
 
 PROBES = 16
 NOT_ON_A_GRID = ("times", "jumps", "return_path", "prior_drift")
@@ -38,7 +40,7 @@ class _NoTime:
 class Flow:
     """It works on a copy, and finds the parts by running it, so any arrangement of them will do.
 
-    The layer's state is (x − centre) / scale.
+    The layer's state is `scaling(x)`, and then `extra` coordinates that start at 0.
     """
 
     def __init__(self, model: nn.Module, caller: str, features: int = 2, state: str = "2D") -> None:
@@ -66,9 +68,7 @@ class Flow:
         self._end: Tensor | None = None
         try:
             with seeded(0, self._like.device):
-                self._find_scaling()
-                self._read(self._settings())
-                self._check_parts()
+                self._take_apart()
         except (RuntimeError, IndexError, ValueError) as error:
             if isinstance(error, Refusal):
                 raise
@@ -80,7 +80,10 @@ class Flow:
 
     def head(self, h: Tensor) -> Tensor:
         """The model's answer where a path ends at `h`."""
-        return self.network.task.answer(self._run(self.tensor(self.centre).expand_as(h), h))
+        return self.network.task.answer(self._run(self._origin.expand(len(h), -1), h))
+
+    def state_at(self, points: np.ndarray) -> Tensor:
+        return nn.functional.pad(self.tensor(self.scaling(torch.tensor(points))), (0, self.extra))
 
     def ignores_time(self, field: Any) -> bool:
         """Whether F or G never looks at t. Its values at a few times could hide a pulse."""
@@ -111,7 +114,18 @@ class Flow:
             raise self._refuse(f"has a state of {found}", WrongWidth)
         return h
 
-    def _find_scaling(self) -> None:
+    def _take_apart(self) -> None:
+        built_in = self.network if isinstance(self.network, VectorFlow) else None
+        scaling = copy.deepcopy(built_in.scaling) if built_in else self._find_scaling()
+        self.scaling, self.extra = scaling.cpu().double(), built_in.extra if built_in else 0
+        self._origin = self.tensor(self.scaling.inverse(torch.zeros(1, self.features)))
+        # With a method named, a built-in model hands its layer F and G as they are.
+        self.network(self._origin, diffusion=True, **{"method": "euler"} if built_in else {})
+        self._read(self._settings())
+        if not built_in:
+            self._check_parts()
+
+    def _find_scaling(self) -> Standardise:
         with torch.enable_grad():
             x = self.tensor(torch.zeros(1, self.features)).requires_grad_()
             h = self._start(x)
@@ -120,10 +134,12 @@ class Flow:
         near = self.tensor(-h.detach().cpu() * scale)
         # Found from nearby, without the rounding of a large offset.
         centre = near.cpu() - self._start(near).cpu() * scale
-        self.centre, self.scale = centre[0].numpy(), scale[0].numpy()
+        scaling = Standardise(self.features)
+        scaling.centre, scaling.scale = centre[0], scale[0]
+        return scaling
 
     def _settings(self) -> dict[str, Any]:
-        return settings_of(self._layer, self._calls[0][1])
+        return settings_of(self._layer, self._calls[-1][1])
 
     def _fields(self, x: Tensor, h: Tensor) -> list[Tensor]:
         """F and G at `h`, as the model hands them to its layer for the input `x`."""
@@ -144,8 +160,8 @@ class Flow:
 
     def _check_parts(self) -> None:
         h = 2 * torch.randn(PROBES, self.features, dtype=torch.float64)
-        x = self.tensor(self.centre + self.scale * h.numpy())
-        expected = (x.cpu().double().numpy() - self.centre) / self.scale
+        x = self.tensor(self.scaling.inverse(h))
+        expected = self.scaling(x.cpu().double())
         if not torch.allclose(self._start(x), self.tensor(expected), atol=0.01):
             raise self._refuse("does more than rescale each feature before it")
         ends = self.tensor(h)

@@ -82,19 +82,18 @@ class Layered(Wrapped):
             self.g_names = frozenset(reached(sigmas) - reached([outputs]))
 
     def walk(
-        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
+        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, solve: dict[str, Any]
     ) -> Tensor:
         def record(layer: SDELayer, call: dict[str, Any]) -> dict[str, Any]:
             settings, noise = settings_of(layer, call), self.noise if diffusion else NO_NOISE
-            more: dict[str, Any] = {} if steps is None else {"steps": steps}
             g = settings["g"] if noise.learns else noise.coefficient(settings["g"])
             if settings.get("checkpoint") and callable(g):
                 # The backward pass calls it again, and must find the same parameters frozen.
                 g = frozen([p for p in self.parameters() if not p.requires_grad])(g)
             if not g and settings.get("prior_drift"):
                 # Without noise, any other prior has an infinite divergence.
-                return recorded(settings["f"], None, trace) | more | _still(settings["f"])
-            return recorded(settings["f"], g, trace) | more
+                return recorded(settings["f"], None, trace) | solve | _still(settings["f"])
+            return recorded(settings["f"], g, trace) | solve
 
         def changed(stage: int, _layer: nn.Module, inputs: Any, h: Any) -> Tensor:
             if not isinstance(h, Tensor) or (inputs and h.shape != inputs[0].shape):
@@ -104,13 +103,13 @@ class Layered(Wrapped):
                 )
             return change(stage, h)
 
-        if torch.compiler.is_compiling() and not self.sites and steps is None:
+        if torch.compiler.is_compiling() and not self.sites and not solve:
             return self._without_hooks(x, {} if diffusion else {"g": 0.0})
         with self._overriding(record), ExitStack() as hooks:
             for stage, layer in enumerate(self.layers, start=len(self.sites)):
                 if change is not unchanged:
                     hooks.enter_context(layer.register_forward_hook(partial(changed, stage)))
-            return super().walk(x, diffusion, trace, change, steps)
+            return super().walk(x, diffusion, trace, change, solve)
 
     def _without_hooks(self, x: Tensor, changes: dict[str, Any]) -> Tensor:
         """A compiler cannot follow a hook being added."""

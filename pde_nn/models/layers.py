@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from pde_nn.integration import SDELayer
+from pde_nn.integration.state import Field
 from pde_nn.models.network import Trace
 
 
@@ -18,6 +19,18 @@ def ends_of(settings: dict[str, Any]) -> tuple[float, float]:
     span, times = settings.get("span"), settings.get("times")
     starts = next(each for each in (span, times, (0, 1)) if each is not None)
     return float(starts[0]), float((starts if times is None else times)[-1])
+
+
+def at_midpoints(f: Field, g: Field | float, dt: float) -> tuple[Field, Field | float]:
+    """The fields under which an Euler step of `dt` takes F by the midpoint rule.
+
+    G is taken halfway in time, but where the step starts, so the equation is still Itô's.
+    """
+
+    def drift(t: Tensor, h: Tensor) -> Tensor:
+        return f(t + dt / 2, h.add(f(t, h), alpha=dt / 2))
+
+    return drift, (lambda t, h: g(t + dt / 2, h)) if callable(g) else g
 
 
 def recorded(f: Callable, g: Callable | float | None, trace: Trace) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What every model offers to the training methods."""
 
 from collections import deque
-from collections.abc import Callable, MutableSequence
+from collections.abc import Callable, MutableSequence, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
@@ -21,6 +21,11 @@ STEM = -1
 Part = TypeVar("Part", bound=nn.Module)
 
 
+def mean_square(velocities: Sequence[Tensor]) -> Tensor:
+    dtype = torch.promote_types(velocities[0].dtype, torch.float32)
+    return torch.stack([(f * f).mean(dtype=dtype) for f in velocities]).mean()
+
+
 @dataclass
 class Trace:
     """One pass: the logits, and the state at each place where noise can enter."""
@@ -31,8 +36,8 @@ class Trace:
     """The learned σ at each of those places, if the pass drew noise with it."""
     velocities: MutableSequence[Tensor] = field(default_factory=list)
     """F at each step of a continuous model."""
-    inertia: float = 1.0
-    """The model's own factor on the penalty for F²."""
+    kinetic_energy: Callable[[Sequence[Tensor]], Tensor] = mean_square
+    """The model's own measure of those, which training penalises."""
     task: Task = field(default_factory=lambda: task_of(None))
 
 
@@ -48,7 +53,6 @@ class Network(nn.Module):
     steps: int | None = None
     """Euler steps a stage, for a continuous model."""
     training_steps: tuple[int, ...] = ()
-    inertia = 1.0
     usual_paths: int | None = None
     """The paths in a prediction, for a model whose noise is meant to stay on."""
     passes_per_path = 1
@@ -119,21 +123,31 @@ class Network(nn.Module):
         like = next(self.parameters(), torch.empty(0))
         return part.train(self.training).to(like.device, like.dtype)
 
-    def forward(self, x: Tensor, diffusion: bool | None = None, steps: int | None = None) -> Tensor:
-        """The logits along one path. Diffusion is on in training mode, unless told otherwise."""
+    def forward(
+        self, x: Tensor, diffusion: bool | None = None, steps: int | None = None, **solve: Any
+    ) -> Tensor:
+        """The logits along one path. Diffusion is on in training mode, unless told otherwise.
+
+        Other keywords, such as `method`, go to `integrate` in a continuous model.
+        """
+        solve = solve if steps is None else solve | {"steps": steps}
         noisy = (self.training or bool(self.usual_paths)) if diffusion is None else diffusion
         # A prediction would only fill memory with its states.
         nowhere: deque[Tensor] = deque(maxlen=0)
         trace = Trace(x, nowhere, nowhere, nowhere)
-        return self._read_out(self.walk(self._start(x, noisy), noisy, trace, unchanged, steps))
+        return self._read_out(self.walk(self._start(x, noisy), noisy, trace, unchanged, solve))
+
+    def on_paths(self, x: Tensor, count: int, **solve: Any) -> Tensor:
+        """The outputs along several noisy paths from each sample: (count, samples, outputs)."""
+        return self(torch.cat([x] * count), diffusion=True, **solve).reshape(count, len(x), -1)
 
     def trace(self, x: Tensor, *, diffusion: bool, change: Change | None = None) -> Trace:
         """One pass. `change` sees each stage's output, and a ResNet's first convolution as −1."""
         return self.trace_stages(self._start(x, diffusion), diffusion, change)
 
     def trace_stages(self, x: Tensor, diffusion: bool, change: Change | None = None) -> Trace:
-        trace = Trace(x, [], inertia=self.inertia, task=self.task)
-        trace.logits = self._read_out(self.walk(x, diffusion, trace, change or unchanged, None))
+        trace = Trace(x, [], kinetic_energy=self.kinetic_energy, task=self.task)
+        trace.logits = self._read_out(self.walk(x, diffusion, trace, change or unchanged, {}))
         return trace
 
     def _read_out(self, outputs: Tensor) -> Tensor:
@@ -145,13 +159,16 @@ class Network(nn.Module):
         return self.input_diffusion(x)
 
     def walk(
-        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
+        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, solve: dict[str, Any]
     ) -> Tensor:
         """The logits. What lies on the way goes into `trace`."""
         raise NotImplementedError
 
     def make_diffusion(self) -> list[nn.Module]:
         raise NotImplementedError
+
+    def kinetic_energy(self, velocities: Sequence[Tensor]) -> Tensor:
+        return mean_square(velocities)
 
     def adapt(self, samples: Samples) -> None:
         """Suit a new model to its training samples."""
@@ -202,7 +219,7 @@ class ResidualNetwork(Network):
         raise NotImplementedError
 
     def walk(
-        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
+        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, solve: dict[str, Any]
     ) -> Tensor:
         noise = self.noise if diffusion else NO_NOISE
 

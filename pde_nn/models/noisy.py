@@ -97,7 +97,7 @@ class NoisyResNets(Network):
         raise ValueError("A model from rse or enresnet cannot learn σ. Train a new ResNet.")
 
     def walk(
-        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
+        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, solve: dict[str, Any]
     ) -> Tensor:
         unit = torch.ones((), dtype=torch.float64, device="cpu")
         scale = float(self.noise.deviation(unit, self.diffusion)) if diffusion else 0.0

@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from pde_nn.integration import integrate
+from pde_nn.models.layers import at_midpoints
 from pde_nn.models.vector_flow import VectorFlow
 from pde_nn.models.view import View
 
-SKETCH_PATHS, SKETCH_STEPS = 20, (4, 32)
+SKETCH_PATHS, SKETCH_STEPS, DRAWN_STEPS = 20, (4, 16), 64
 
 
 def is_plane_flow(model: object) -> bool:
@@ -33,37 +34,42 @@ class PlaneView(View):
         """The answers, quickly. All points share their noise, so a picture has no grain."""
         flow = self.flow
         steps = int(np.clip(max(flow.network.training_steps, default=flow.steps), *SKETCH_STEPS))
-        duration = flow.end - flow.start
-        noises = _balanced_noise(steps) if flow.g else torch.zeros(1, steps, 2)
-        times = flow.tensor(flow.start + duration * torch.arange(steps) / steps)
+        noises = math.sqrt(flow.end - flow.start) * _balanced_noise(steps, 2 + flow.extra)
 
         def answer(h: Tensor, noise: Tensor) -> Tensor:
-            for t, increment in zip(times, flow.tensor(math.sqrt(duration) * noise), strict=True):
-                h = h + flow.f(t, h) * (duration / steps) + self._g(t, h) * increment
-            return flow.head(h)
+            increments = iter(flow.tensor(noise))
+            return flow.head(self._solve(h, steps=steps, bm=lambda *_: next(increments)))
 
         def mean(h: Tensor) -> Tensor:
-            return torch.stack([answer(h, noise) for noise in noises]).mean(dim=0)
+            return torch.stack([answer(h, n) for n in noises[: None if flow.g else 1]]).mean(dim=0)
 
         return self._on_points(mean, x, y)
 
+    def in_state_units(self, x: np.ndarray, y: np.ndarray, t: float) -> list[np.ndarray]:
+        """F and G, with any added coordinates at 0."""
+        return [np.array(self._components(field, x, y, t)) for field in (self._f, self._g)]
+
     def paths(self, starts: np.ndarray) -> np.ndarray:
-        """One from each start: (steps + 1, starts, 2)."""
-        flow, h = self.flow, self.flow.tensor((starts - self.centre) / self.scale)
-        span = flow.start, flow.end
+        """One from each start: (times, starts, 2 and any added coordinates)."""
         with torch.no_grad():
-            path = integrate(
-                flow.f, flow.g, h, steps=flow.steps, span=span, seed=0, return_path=True
-            )
-        return self.centre + self.scale * path.cpu().numpy()
+            h = self.flow.state_at(starts)
+            path = self._solve(h, steps=DRAWN_STEPS, seed=0, return_path=True).cpu().double()
+        path[..., :2] = self.scaling.inverse(path[..., :2])
+        return path.numpy()
+
+    def _solve(self, h: Tensor, steps: int, **options: Any) -> Tensor:
+        flow = self.flow
+        f, g = at_midpoints(flow.f, flow.g, (flow.end - flow.start) / steps)
+        return integrate(f, g, h, steps=steps, span=(flow.start, flow.end), **options)
 
 
-def _balanced_noise(steps: int) -> Tensor:
-    """Brownian increments (paths, steps, 2), whose sums lie evenly over their Gaussian."""
+def _balanced_noise(steps: int, size: int) -> Tensor:
+    """Increments (paths, steps, size) of W on (0, 1), whose ends lie evenly over the plane."""
     index = torch.arange(SKETCH_PATHS // 2) + 0.5
     radius = (-2 * (index / len(index)).log()).sqrt()
     angle = index * math.pi * (3 - math.sqrt(5)) / 2
     ends = (radius * torch.stack([angle.cos(), angle.sin()])).T[:, None]
-    draws = torch.randn(len(index), steps, 2, generator=torch.Generator().manual_seed(0))
-    increments = (draws - draws.mean(dim=1, keepdim=True)) / math.sqrt(steps) + ends / steps
+    draws = torch.randn(len(index), steps, size, generator=torch.Generator().manual_seed(0))
+    increments = draws / math.sqrt(steps)
+    increments[..., :2] += ends / steps - increments[..., :2].mean(dim=1, keepdim=True)
     return torch.cat([increments, -increments])

@@ -38,8 +38,12 @@ class Recipe:
         """The learning rate when `share` of an epoch, counted from 0, is done."""
         if self.schedule == "cosine":
             return self.lr * (1 + math.cos(math.pi * epoch / self.epochs)) / 2
-        done = (epoch + share) / self.epochs
-        return self.lr * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
+        return self.lr * one_cycle((epoch + share) / self.epochs)
+
+
+def one_cycle(done: float) -> float:
+    """The share of the peak rate, when this share of a run is done."""
+    return min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
 
 
 def quick_image_recipe(epochs: int) -> Recipe:

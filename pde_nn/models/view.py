@@ -19,18 +19,18 @@ class View:
         if not isinstance(model, nn.Module) and hasattr(model, "model"):
             raise ValueError(f"{caller} takes a model, and this is a run. Give run.model.")
         self.flow = Flow(model, caller, features, state)
-        self.centre, self.scale = self.flow.centre, self.flow.scale
+        self.scaling = self.flow.scaling
         self.schema: Any = self.flow.network.schema
         self.labels = self.flow.network.task.labels or None
 
     def drift(self, x: np.ndarray, y: np.ndarray | None, t: float) -> tuple[np.ndarray, ...]:
-        return self._in_data_units(self._f, x, y, t)
+        return self._components(self._data_drift, x, y, t)
 
     def sigma(self, x: np.ndarray, y: np.ndarray | None, t: float) -> tuple[Any, ...]:
         """One for each axis; or for matrix noise on a plane, a 2 × 2 matrix by rows."""
         if not self.flow.has_matrix_noise:
-            return tuple(map(np.abs, self._in_data_units(self._g, x, y, t)))  # signs change no law
-        return _square_factor(*self._in_data_units(self._matrix, x, y, t))
+            return tuple(map(np.abs, self._components(self._data_sigma, x, y, t)))
+        return _square_factor(*self._components(self._data_matrix, x, y, t))
 
     def terminal(self, x: np.ndarray, y: np.ndarray | None) -> np.ndarray:
         return self._on_points(self.flow.head, x, y)
@@ -42,24 +42,42 @@ class View:
         g = self.flow.g
         return self.flow.tensor(g(t, h) if callable(g) else g).expand_as(h)
 
-    def _matrix(self, t: Tensor, h: Tensor) -> Tensor:
-        g: Any = self.flow.g
-        return self.flow.tensor(g(t, h)).expand(*h.shape, -1)
+    def _derivatives(self, h: Tensor) -> tuple[Tensor, ...]:
+        """Of the data's coordinates by the state's."""
+        return self.scaling.derivatives(_on_host(h[:, : self.flow.features]))
 
-    def _in_data_units(
+    def _data_drift(self, t: Tensor, h: Tensor) -> Tensor:
+        (slope, curvature), count = self._derivatives(h), self.flow.features
+        drift = slope * _on_host(self._f(t, h))[:, :count]
+        if self.scaling.is_linear:
+            return drift
+        return drift + curvature * _on_host(self._g(t, h))[:, :count].square() / 2  # Itô's formula
+
+    def _data_sigma(self, t: Tensor, h: Tensor) -> Tensor:
+        return self._derivatives(h)[0] * _on_host(self._g(t, h))[:, : self.flow.features]
+
+    def _data_matrix(self, t: Tensor, h: Tensor) -> Tensor:
+        g: Any = self.flow.g
+        matrix = self.flow.tensor(g(t, h)).expand(*h.shape, -1)
+        return self._derivatives(h)[0][..., None] * _on_host(matrix)
+
+    def _components(
         self, field: Callable[[Tensor, Tensor], Tensor], x: np.ndarray, y: Any, t: float
     ) -> tuple[np.ndarray, ...]:
         time = self.flow.tensor(np.float64(self.flow.start + t))
-        values = self._on_points(lambda h: field(time, h), x, y)
-        return tuple(scale * each for scale, each in zip(self.scale, values, strict=True))
+        return tuple(self._on_points(lambda h: field(time, h), x, y))
 
     def _on_points(self, network: Callable[[Tensor], Tensor], x: np.ndarray, y: Any) -> np.ndarray:
         points = np.stack([x] if y is None else np.broadcast_arrays(x, y), axis=-1)
-        states = self.flow.tensor((points.reshape(-1, len(self.scale)) - self.centre) / self.scale)
+        states = self.flow.state_at(points.reshape(-1, self.flow.features))
         with torch.no_grad():
             values = torch.cat([network(part) for part in states.split(POINTS_AT_ONCE)])
-        components = values.movedim(0, -1).cpu().double().numpy()
+        components = _on_host(values.movedim(0, -1)).numpy()
         return components.reshape((*values.shape[1:], *points.shape[:-1]))
+
+
+def _on_host(values: Tensor) -> Tensor:
+    return values.cpu().double()
 
 
 def _square_factor(*rows: np.ndarray) -> tuple[Any, ...]:

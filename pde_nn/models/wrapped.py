@@ -68,7 +68,7 @@ class Wrapped(ResidualNetwork):
         return [layer for layer in sde_layers(self.plain) if layer.g is not None]
 
     def walk(
-        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, steps: int | None
+        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, solve: dict[str, Any]
     ) -> Tensor:
         def silence(_: nn.Module, inputs: Any, options: dict[str, Any]) -> tuple[Any, Any]:
             return inputs, options | {"diffusion": False}
@@ -76,7 +76,7 @@ class Wrapped(ResidualNetwork):
         with ExitStack() as hooks:
             for layer in () if diffusion else self._noisy_layers():
                 hooks.callback(layer.register_forward_pre_hook(silence, with_kwargs=True).remove)
-            return super().walk(x, diffusion, trace, change, steps)
+            return super().walk(x, diffusion, trace, change, solve)
 
     def set_sigma(self, sigma: Noise | float | None) -> None:
         if as_noise(sigma).is_on and not self.sites:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm, Normalize, to_rgb
+from matplotlib.colors import CenteredNorm, LogNorm, Normalize, to_rgb
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -14,7 +14,7 @@ from pde_nn.data import Schema, Split, load_dataset
 from pde_nn.models.fitted_sde import FittedSDE
 from pde_nn.models.plane import PlaneView
 from pde_nn.plots.fitted import plot_fit
-from pde_nn.plots.style import NOISE, SPEED, blank_figure
+from pde_nn.plots.style import LIFT, NOISE, SPEED, blank_figure
 from pde_nn.solvers import Grid, check_number
 from pde_nn.training.curves import BLUE, GREEN, ORANGE
 
@@ -22,7 +22,6 @@ COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#5D3A9B", "#55
 MARKERS = "o^sDvPX"
 MOST_POINTS, MOST_NAMED_CLASSES, PATHS_DRAWN = 2000, 20, 24
 PIXELS = 128
-SLOW = 0.5  # standard deviations in all of t
 
 
 def plot_model(
@@ -30,6 +29,7 @@ def plot_model(
 ) -> Figure:
     """Draw a continuous model of two features: its answers, some paths, F and G.
 
+    Paths that leave the plane are drawn in three dimensions, and F and G where they start.
     Of a layer from `fit_sde`, draw F and G where the series lies.
 
     The answers are a mean over 20 paths whose noise all pixels share, so use `predict` for numbers.
@@ -62,7 +62,6 @@ def plot_model(
     across, up = _window_around(points.x[:])
     grid = Grid(across, up, PIXELS)
     x, y = np.meshgrid(grid.x, grid.y, indexing="ij")
-    scale = np.abs(view.scale)[:, None, None]
     figure = blank_figure(figure, 11.5, 8.6)
     (decisions, paths), (drift, noise) = figure.subplots(2, 2, sharex=True, sharey=True)
 
@@ -73,20 +72,28 @@ def plot_model(
         draw_decisions(decisions, view.sketch(x, y), grid)
         marks = draw_points(decisions, points)
         decisions.set_title("The decision field, paler where it is less sure")
-    draw_points(paths, points, alpha=0.15)
-    draw_paths(paths, view, points)
-    paths.set_title(f"Paths from t = 0 (marked) to {duration:g}")
-    speed = _draw_drift(drift, np.array(view.drift(x, y, t)), scale, grid)
-    figure.colorbar(speed, ax=drift, label="speed, in the features' standard deviations")
-    remark = ", which hardly moves" if speed.get_array().max() < SLOW else ""  # type: ignore[union-attr]
-    drift.set_title(f"The flow F at t = {t:g}{remark}")
-    _draw_noise_panel(noise, np.array(view.sigma(x, y, t)) / scale, grid, t)
+    flat = [decisions, drift, noise]
+    if view.flow.extra:
+        paths.remove()
+        paths = figure.add_subplot(2, 2, 2, projection="3d")
+        _draw_lifted(paths, view, points)
+        paths.set(xlim=across, ylim=up, title=f"Where the samples are at t = {duration:g}")
+    else:
+        flat.append(paths)
+        draw_points(paths, points, alpha=0.15)
+        draw_paths(paths, view, points)
+        paths.set_title(f"Paths from t = 0 (marked) to {duration:g}")
+    f, g = view.in_state_units(x, y, t)
+    _draw_drift(drift, np.array(view.drift(x, y, t)), f, grid)
+    drift.set_title(f"The flow F at t = {t:g}")
+    _draw_noise_panel(noise, np.abs(g), grid, t)
 
     columns = schema.columns or ("feature 1", "feature 2")
     for ax in (decisions, paths, drift, noise):
-        ax.set(xlim=across, ylim=up)
         ax.set_xlabel(columns[0], parse_math=False)
         ax.set_ylabel(columns[1], parse_math=False)
+    for ax in flat:
+        ax.set(xlim=across, ylim=up)
         ax.label_outer()
     if 0 < len(marks) <= MOST_NAMED_CLASSES:
         names = [schema.classes[label] for label in marks]
@@ -160,12 +167,28 @@ def draw_paths(ax: Axes, view: PlaneView, points: Split) -> None:
         ax.scatter(x, y, 28, _colour(label), marker=_marker(label), edgecolors="k", zorder=5)
 
 
-def _draw_drift(ax: Axes, velocity: np.ndarray, scale: np.ndarray, grid: Grid) -> AxesImage:
-    speed = np.hypot(*(velocity / scale))
+def _draw_lifted(ax: Any, view: PlaneView, points: Split) -> None:
+    ends = view.paths(points.x[:])[-1]
+    for label in np.unique(points.y).tolist():
+        x, y, added = ends[points.y == label, :3].T
+        ax.scatter(x, y, added, s=8, color=_colour(label), marker=_marker(label), linewidths=0)
+    ax.view_init(elev=14)
+    ax.set_box_aspect((4, 4, 3), zoom=1.1)
+    ax.set_zlabel("added coordinate")
+
+
+def _draw_drift(ax: Axes, velocity: np.ndarray, f: np.ndarray, grid: Grid) -> None:
+    """`velocity` is in the data's units, and `f` in the state's."""
+    speed = np.hypot(f[0], f[1])
     if speed.any():
         u, v = velocity
         ax.streamplot(grid.x, grid.y, u.T, v.T, color="0.25", linewidth=0.7, arrowsize=0.9)
-    return draw_field(ax, speed, grid, cmap=SPEED, vmin=0, vmax=speed.max() or 1)
+    if len(f) > 2:
+        field = draw_field(ax, f[2], grid, cmap=LIFT, norm=CenteredNorm())
+        ax.figure.colorbar(field, ax=ax, label="speed along the added coordinate")
+    else:
+        field = draw_field(ax, speed, grid, cmap=SPEED, vmin=0, vmax=speed.max() or 1)
+        ax.figure.colorbar(field, ax=ax, label="speed, in the features' standard deviations")
 
 
 def _draw_noise_panel(ax: Axes, sigma: np.ndarray, grid: Grid, t: float) -> None:

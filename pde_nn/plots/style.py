@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 NOISE = LinearSegmentedColormap.from_list("noise", ["#ffffff", "#bfe3d5", "#5bb89b", "#1b6b57"])
 SPEED = LinearSegmentedColormap.from_list("speed", ["#ffffff", "#c9bde3"])
+LIFT = LinearSegmentedColormap.from_list("lift", ["#e0b36a", "#ffffff", "#9d8cc9"])
 
 
 def blank_figure(figure: Figure | None, width: float, height: float) -> Figure:

@@ -46,6 +46,14 @@ class Task(ABC):
         """What one path predicts. `predict` gives its mean over paths."""
 
     @abstractmethod
+    def target_variance(self, outputs: Tensor) -> Tensor:
+        """That of a target about each number of the answer, under one path's law."""
+
+    @abstractmethod
+    def errors(self, answers: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """How wrong each answer is, without units."""
+
+    @abstractmethod
     def draw(self, outputs: Tensor) -> Tensor:
         """A target at random, from one path's law."""
 

@@ -74,6 +74,13 @@ class Classification(Task):
             )
         return outputs.softmax(dim=-1)
 
+    def target_variance(self, outputs: Tensor) -> Tensor:
+        probabilities = self.answer(outputs)
+        return probabilities * (1 - probabilities)
+
+    def errors(self, answers: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return (answers.argmax(axis=1) != y).astype(float)
+
     def draw(self, outputs: Tensor) -> Tensor:
         return torch.distributions.Categorical(self.answer(outputs), validate_args=False).sample()
 

@@ -1,16 +1,17 @@
-"""Resuming a run of format 1 with the model and the prior that it began with."""
+"""Resuming a run of format 1 or 2 with the model and the prior that it began with."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from torch import nn
 
 from pde_nn.data import Data, Schema
-from pde_nn.methods.priors.jitter import LocalJitter
-from pde_nn.models.catalogue import as_network, is_first_flow
-from pde_nn.models.first_flow import FirstFlow
+from pde_nn.methods.priors.jitter import CrossValidatedJitter, LocalJitter
+from pde_nn.models.architecture import Continuous
+from pde_nn.models.catalogue import as_network, is_stored_flow
 from pde_nn.models.layered import Layered
 from pde_nn.models.network import Network
+from pde_nn.models.stored_flows import stored_flow
 from pde_nn.models.wrapped import Wrapped
 from pde_nn.training.preparation import ModelChoice
 
@@ -30,11 +31,18 @@ def as_begun(stored: dict[str, Any], model: ModelChoice, data: Data) -> tuple[Mo
         model = _with_noise_left_on(as_network(model))
     if data.is_images:
         return model, data
-    if data.prior is None and stored["method"].get("prior") == {"class": LocalJitter.__name__}:
+    prior = stored["method"].get("prior")
+    if data.prior is None and prior == {"class": LocalJitter.__name__}:
         data = replace(data, prior=LocalJitter.fit(data.train.x))
-    if model == "continuous" and is_first_flow(stored["model"]):
-        model = FirstFlow(data.schema)
-        model.adapt(data.train.x)
+    if data.prior is None and prior == {"class": CrossValidatedJitter.__name__}:
+        data = replace(data, prior=CrossValidatedJitter.fit(data.train))
+    shape = Continuous() if model == "continuous" else model
+    if isinstance(shape, Continuous) and is_stored_flow(stored["model"]):
+        options = stored["model"]["options"]
+        chosen = {k: v for k, v in asdict(shape).items() if v != getattr(Continuous, k)}
+        if chosen.items() <= options.items():
+            model = stored_flow(data.schema, options)
+            model.scaling.fit(data.train.x)
     return model, data
 
 

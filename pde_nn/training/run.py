@@ -1,18 +1,21 @@
 """`train`, and the run that it returns."""
 
 import os
+import sys
 import warnings
 from contextlib import ExitStack
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import nn
+from tqdm.auto import tqdm
 
 from pde_nn._hardware import choose_device, tuned_convolutions
-from pde_nn._random import LARGEST_SEED, fresh_seed, seeded
+from pde_nn._random import LARGEST_SEED, RandomState, fresh_seed, seeded
 from pde_nn.checkpoints import Checkpoint, History, RunFolder, selected_epoch
 from pde_nn.evaluation.scoring import checksum
 from pde_nn.methods import Method
@@ -24,8 +27,8 @@ from pde_nn.tasks import task_of
 from pde_nn.training.batches import Batches
 from pde_nn.training.compiling import check_compiler, compiled
 from pde_nn.training.first_release import as_begun
+from pde_nn.training.lifting import candidates, errors, is_worse, lifting_note
 from pde_nn.training.loop import Loop
-from pde_nn.training.neighbour_check import poor_fit_note
 from pde_nn.training.precision import choose_precision
 from pde_nn.training.preparation import (
     ModelChoice,
@@ -86,7 +89,8 @@ def train(
 ) -> Run:
     """Train a model. Under `torchrun`, the same call shares the work among the processes.
 
-    On vectors it warns if a classifier ends well below a vote of nearest neighbours.
+    The default model of one or two features trains in their own space. If it leaves mistakes, it
+    trains again with an added coordinate, and keeps that only if it fits clearly better.
 
     SGD has momentum 0.9 and weight decay 5e-4, and AdamW a decay of 0.01. The rate rises linearly
     over the first quarter and falls to 0, except that `resnet18` and `resnet34` follow a cosine.
@@ -156,68 +160,88 @@ def train(
         if stored:
             model, data = as_begun(stored, model, data)
         name, method = method_name(method), method.for_data(data)
-        network = prepare_model(model, method, data, device)
-    network.training_checksum = checksum(data.train, data.validation)
-    ranks.copy_from_leader([*network.parameters(), *network.buffers()])
-    spare = spare and data.validation is not None
-    recipe = choose_recipe(network, method, data, ranks.count, epochs, batch_size, lr, spare)
-    precision = choose_precision(precision, device, data.schema.shape, method)
-    stepper = Stepper(network, method, recipe, precision, ranks)
-    batches = Batches(data.train, recipe.batch_size, seed, device, ranks, workers)
-    settings = describe_run(
-        data,
-        network,
-        method,
-        recipe,
-        seed,
-        validation_seed=validation_seed,
-        method_name=name,
-        data_name=data.name,
-        data_origin=data.origin,
-        hardware={"device": str(device), "precision": precision, "processes": ranks.count},
-    )
-    if overwrite and folder and folder.holds_run():
-        # A step on a copy, so that a fault in the user's own code leaves the old run alone.
-        with seeded(seed, device):
-            trial = Stepper(deepcopy(network).train(), method, recipe, precision, Ranks())
-            trial.step(as_input(data.train.x[:2], device), batches.y[:2], 0.0)
-        del trial
+        spare = spare and data.validation is not None
+        shapes = candidates(model, data.schema, stored)
+        draws = RandomState(device)
 
-    with ExitStack() as stack:
-        stack.enter_context(tuned_convolutions())
-        if compile:
-            stack.enter_context(compiled(network))
-
-        def claim() -> Checkpoint | None:
-            if folder is None:
-                return None
-            stack.enter_context(folder.locked())
-            return claim_folder(folder, settings, resume=resume, overwrite=overwrite)
-
-        checkpoint = ranks.on_leader(claim)
-        recorder = Recorder(
-            folder if ranks.leads else None,
-            settings,
-            checkpoint.history if checkpoint else [],
-            len(batches),
-            progress=progress and ranks.leads,
-            tensorboard=tensorboard,
-            snapshots=snapshots,
+    def fit(shape: ModelChoice, folder: RunFolder | None, resume: bool, overwrite: bool) -> Run:
+        with draws.again():
+            network = prepare_model(shape, method, data, device)
+        network.training_checksum = checksum(data.train, data.validation)
+        ranks.copy_from_leader([*network.parameters(), *network.buffers()])
+        recipe = choose_recipe(network, method, data, ranks.count, epochs, batch_size, lr, spare)
+        chosen_precision = choose_precision(precision, device, data.schema.shape, method)
+        stepper = Stepper(network, method, recipe, chosen_precision, ranks)
+        batches = Batches(data.train, recipe.batch_size, seed, device, ranks, workers)
+        settings = describe_run(
+            data,
+            network,
+            method,
+            recipe,
+            seed,
+            validation_seed=validation_seed,
+            method_name=name,
+            data_name=data.name,
+            data_origin=data.origin,
+            hardware={
+                "device": str(device),
+                "precision": chosen_precision,
+                "processes": ranks.count,
+            },
         )
-        loop = Loop(stepper, batches, data.validation, recipe, stack.enter_context(recorder))
-        if checkpoint:
-            loop.restore(checkpoint)
-        loop.run()
-    if ranks.leads and (note := poor_fit_note(network, data, recipe.epochs)):
-        warnings.warn(note, stacklevel=2)
+        if overwrite and folder and folder.holds_run():
+            # A step on a copy, so that a fault in the user's own code leaves the old run alone.
+            with seeded(seed, device):
+                copy = deepcopy(network).train()
+                trial = Stepper(copy, method, recipe, chosen_precision, Ranks())
+                trial.step(as_input(data.train.x[:2], device), batches.y[:2], 0.0)
+            del trial, copy
+
+        with ExitStack() as stack:
+            stack.enter_context(tuned_convolutions())
+            if compile:
+                stack.enter_context(compiled(network))
+
+            def claim() -> Checkpoint | None:
+                if folder is None:
+                    return None
+                stack.enter_context(folder.locked())
+                return claim_folder(folder, settings, resume=resume, overwrite=overwrite)
+
+            checkpoint = ranks.on_leader(claim)
+            recorder = Recorder(
+                folder if ranks.leads else None,
+                settings,
+                checkpoint.history if checkpoint else [],
+                len(batches),
+                progress=progress and ranks.leads,
+                tensorboard=tensorboard,
+                snapshots=snapshots,
+            )
+            loop = Loop(stepper, batches, data.validation, recipe, stack.enter_context(recorder))
+            if checkpoint:
+                loop.restore(checkpoint)
+            loop.run()
+        epoch = selected_epoch(loop.history)
+        return Run(network, loop.history, settings, epoch, folder.path if folder else None)
+
+    run = fit(shapes[0], folder, resume, overwrite)
+    for lifted in shapes[1:]:
+        flat = ranks.on_leader(partial(errors, run.model, data))
+        # Unless even a perfect fit would be no better.
+        if is_worse(flat, 0 * flat):
+            rival = fit(lifted, None, resume=False, overwrite=False)
+            if is_worse(flat, ranks.on_leader(partial(errors, rival.model, data))):
+                if progress and ranks.leads:
+                    tqdm.write(lifting_note(rival.model), sys.stderr)
+                run = fit(lifted, folder, resume=False, overwrite=True) if folder else rival
     if data.targets and data.validation is None:
         warnings.warn(
             "With no sample held out, the intervals are not calibrated, and may be far too narrow. "
             "Give validation=0.15, or trust only the mean.",
             stacklevel=2,
         )
-    epoch = selected_epoch(loop.history)
-    return Run(network, loop.history, settings, epoch, folder.path if folder else None)
+    return run
 
 
 def check_names(model: ModelChoice, method: str | Method) -> None:

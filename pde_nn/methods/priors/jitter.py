@@ -1,5 +1,6 @@
 """Priors for vectors, made from the training samples alone."""
 
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +9,8 @@ from torch import Tensor
 
 from pde_nn.data import Samples, Split
 from pde_nn.methods.priors.kernel_widths import feature_weights, noise_widths
+from pde_nn.methods.priors.strength import best_strength
+from pde_nn.models.scaling import Normalise
 
 MOST_LANDMARKS = 2048
 # Neighbours are sought among at most this many values: rows × features.
@@ -27,14 +30,17 @@ class Jitter:
     )
 
     def __call__(self, x: Tensor) -> Tensor:
+        return x + self.deviations_at(x) * torch.randn_like(x)
+
+    def deviations_at(self, x: Tensor) -> Tensor:
         if (kind := (x.device, x.dtype)) not in self._copies:  # so that no later step uploads
             self._copies[kind] = [p.to(x) for p in (self.landmarks, self.deviations, self.scale)]
         landmarks, deviations, scale = self._copies[kind]
-        return x + deviations[_distances(x, landmarks, scale).argmin(dim=1)] * torch.randn_like(x)
+        return deviations[_distances(x, landmarks, scale).argmin(dim=1)]
 
 
 class CrossValidatedJitter(Jitter):
-    """The default: as wide, in each place and along each axis, as the classes there allow.
+    """As wide, in each place and along each axis, as a kernel classifier finds that it can be.
 
     It has 0.55 of the kernel's width, since noise blurs both in training and in prediction, and at
     most one standard deviation. Past three features that matter, the widths are pooled.
@@ -42,17 +48,46 @@ class CrossValidatedJitter(Jitter):
 
     @classmethod
     def fit(cls, split: Split) -> "CrossValidatedJitter":
-        rows = _shuffled(len(split))[: max(MOST_VALUES // split.x.shape[1], MOST_LANDMARKS)]
-        x, y = torch.as_tensor(split.x[rows], dtype=torch.float64), torch.as_tensor(split.y[rows])
-        if y.is_floating_point():
-            y = y.reshape(len(y), -1).double()
-            y = (y - y.mean(dim=0)) / y.std(dim=0).clamp(min=1e-30) / (2 * y.shape[1]) ** 0.5
-            y = y.float()
+        return cls.around(*_some_samples(split))
+
+    @classmethod
+    def around(cls, x: Tensor, y: Tensor) -> "CrossValidatedJitter":
         scale = torch.where(x.amax(dim=0) > x.amin(dim=0), x.std(dim=0, correction=0), 1.0)
         standard = ((x - x.mean(dim=0)) / scale).float()
         weights = feature_weights(standard, y)
         widths = noise_widths(standard, y, weights, min(len(x), MOST_LANDMARKS))
         return cls(x[: len(widths)].float(), (widths * scale).float(), (scale / weights).float())
+
+
+@dataclass(frozen=True)
+class ValidatedJitter:
+    """The default, in the coordinates of the model for vectors.
+
+    Cross-validating a kernel classifier gives its shape, and small networks its strength.
+    """
+
+    strength: float = field(repr=False)
+    shape: Jitter = field(repr=False)
+    scaling: Normalise = field(repr=False)
+    _copies: dict[tuple[torch.device, torch.dtype], Normalise] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+
+    @classmethod
+    def fit(cls, split: Split) -> "ValidatedJitter":
+        scaling = Normalise(split.x.shape[1])
+        scaling.fit(split.x)
+        x, y = _some_samples(split)
+        h = scaling(x).float()
+        shape = CrossValidatedJitter.around(h.double(), y)
+        deviations = torch.cat([shape.deviations_at(part) for part in h.split(MOST_LANDMARKS)])
+        return cls(best_strength(h, y, deviations), shape, scaling)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        if (kind := (x.device, x.dtype)) not in self._copies:
+            self._copies[kind] = deepcopy(self.scaling).to(x)
+        h = self._copies[kind](x)
+        return self._copies[kind].inverse(h.lerp(self.shape(h), self.strength))
 
 
 class LocalJitter(Jitter):
@@ -68,6 +103,17 @@ class LocalJitter(Jitter):
         nearest = _distances(landmarks, landmarks, scale).topk(count + 1, largest=False).indices
         offsets = landmarks[nearest[:, 1:]] - landmarks[:, None]
         return cls(landmarks, offsets.square().mean(dim=1).sqrt(), scale)
+
+
+def _some_samples(split: Split) -> tuple[Tensor, Tensor]:
+    """Shuffled. Numeric targets come as (n, targets), with a total variance of ½."""
+    rows = _shuffled(len(split))[: max(MOST_VALUES // split.x.shape[1], MOST_LANDMARKS)]
+    x, y = torch.as_tensor(split.x[rows], dtype=torch.float64), torch.as_tensor(split.y[rows])
+    if y.is_floating_point():
+        y = y.reshape(len(y), -1).double()
+        y = (y - y.mean(dim=0)) / y.std(dim=0).clamp(min=1e-30) / (2 * y.shape[1]) ** 0.5
+        y = y.float()
+    return x, y
 
 
 def _shuffled(count: int) -> np.ndarray:
