@@ -14,7 +14,7 @@ def demo(
     overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier figures.")] = False,
     progress: options.Progress = True,
 ) -> None:
-    """Show the whole idea in three figures: diffusion, classifiers, and a network's own PDE."""
+    """Show the whole idea in three figures: a flow, its diffusion, and its own PDE."""
     import torch
 
     from pde_nn.demo import Demo

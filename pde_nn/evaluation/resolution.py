@@ -10,9 +10,9 @@ from pde_nn.data import Samples
 from pde_nn.models import VectorFlow, as_input, device_of, evaluating
 
 FEWEST_STEPS, MOST_STEPS = 8, 256
-SAMPLES, PATHS = 128, 16
+SAMPLES, PATHS = 256, 16
 # A fit puts its own samples at ease, so they are moved by this much, in units of the state.
-NUDGE = 0.1
+NUDGE = 0.25
 # On the root mean square of the bias: in probability, or in a target's standard deviations.
 TOLERANCE = 0.01
 

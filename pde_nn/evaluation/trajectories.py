@@ -57,7 +57,7 @@ def trajectories(
     def follow(layer: SDELayer, inputs: Any, call: dict[str, Any]) -> None:
         span = ends_of(settings_of(layer, call))
         wanted = np.linspace(*span, USUAL_TIMES) if times is None else times
-        changes = {"span": span, "times": wanted, "prior_drift": None}
+        changes: dict[str, Any] = {"span": span, "times": wanted, "prior_drift": None}
         found.append(layer.forward(*inputs, **call | changes))
 
     device, dtype = device_of(network), next(network.parameters(), torch.empty(0)).dtype

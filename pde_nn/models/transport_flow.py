@@ -101,8 +101,8 @@ class TransportFlow(VectorFlow):
         x = some_rows(samples)
         self.scaling.fit(x)
         self.extent.fit(self.entries[0](torch.tensor(x)))
-        fineness = fields.frequency_scale(self.features) ** 2
-        fineness *= self._by_coordinate(1.0, ADDED_FREQUENCY)
+        usual = fields.frequency_scale(self.features) ** 2
+        fineness = self._by_coordinate(usual, usual * ADDED_FREQUENCY)
         for part, highest in ((self.drifts, self.motion.frequency), (self.head, HEAD_FREQUENCY)):
             for waves in part.modules():
                 if isinstance(waves, fields.Waves):

@@ -1,4 +1,4 @@
-"""The three figures of `pde-nn demo`."""
+"""The still figures of `pde-nn demo`."""
 
 from dataclasses import dataclass
 
@@ -9,10 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from pde_nn.data import Split
-from pde_nn.models import Network
 from pde_nn.models.plane import PlaneView
-from pde_nn.plots.flow import NOISE, draw_field, draw_paths, draw_points
-from pde_nn.solvers import Grid, Sweep
+from pde_nn.plots.flow import draw_field, draw_points
+from pde_nn.solvers import Grid
 
 CLASSES = LinearSegmentedColormap.from_list("classes", ["#6baed6", "#ffffff", "#f4a261"])
 PROBABILITY = "probability of class ▲"
@@ -22,34 +21,10 @@ PROBABILITY = "probability of class ▲"
 class Classifier:
     """A trained model, and its test accuracy: on all points, on the clouds and on the spirals."""
 
-    network: Network
     view: PlaneView
     overall: float
     clouds: float
     spirals: float
-
-    def sigma(self, grid: Grid) -> np.ndarray:
-        """The geometric mean of the two axes' at t = 0, in standard deviations."""
-        x, y = grid.mesh()
-        along_x, along_y = self.view.sigma(x, y, 0.0)
-        return np.sqrt(along_x * along_y / self.view.scale.prod())
-
-
-def transport(solutions: Sweep) -> Figure:
-    figure = _figure("Diffusion smooths a transport equation's solution", 14, 7.4)
-    top, bottom = figure.subplots(2, len(solutions), sharex=True, sharey=True)
-    grid = solutions[0].grid
-    largest = max(solution.sigma.max() for solution in solutions)
-    for name, solution, above, below in zip(solutions.names, solutions, top, bottom, strict=True):
-        field = draw_field(above, solution.u, grid, cmap="RdBu_r", vmin=-1, vmax=1)
-        noise = _noise(below, solution.sigma[0], grid, largest)
-        above.set_title(name, fontsize=13)
-        u, v = solution.velocity.swapaxes(1, 2)
-        below.streamplot(grid.x, grid.y, u, v, color="0.3", linewidth=0.6, density=0.8)
-    _frame(figure, grid)
-    figure.colorbar(field, ax=top, label="solution u(x, y, 0)", pad=0.01, shrink=0.9)
-    figure.colorbar(noise, ax=bottom, label="σ (lines: the flow F)", pad=0.01, shrink=0.9)
-    return figure
 
 
 def classifiers(models: dict[str, Classifier], points: Split, grid: Grid) -> Figure:
@@ -69,23 +44,13 @@ def classifiers(models: dict[str, Classifier], points: Split, grid: Grid) -> Fig
 
 
 def agreement(
-    model: Classifier,
-    points: Split,
-    grid: Grid,
-    *,
-    network: np.ndarray,
-    solved: np.ndarray,
-    paths: int,
+    points: Split, grid: Grid, *, network: np.ndarray, solved: np.ndarray, paths: int
 ) -> Figure:
     """`network` and `solved` are probabilities at the cells of `grid`."""
-    figure = _figure("A trained network is the solution of its own PDE", 13, 7.9)
-    (flow, by_paths), (gap, on_grid) = figure.subplots(2, 2, sharex=True, sharey=True)
-    sigma = model.sigma(grid)
-    noise = _noise(flow, sigma, grid, sigma.max())
-    draw_points(flow, points, alpha=0.3)
-    draw_paths(flow, model.view, points)
-    flow.set_title("The learned noise, and some paths\n$dh = F\\,dt + G \\odot dW$")
+    figure = _figure("A trained network is the solution of its own PDE", 14, 5.2)
+    by_paths, on_grid, gap = figure.subplots(1, 3, sharex=True, sharey=True)
     _probability(by_paths, network, grid)
+    draw_points(by_paths, points)
     by_paths.set_title(f"The network: a mean over {paths} paths\n$u(x, 0) = E[\\,o(h_1)\\,]$")
     field = _probability(on_grid, solved, grid)
     on_grid.set_title(
@@ -97,8 +62,7 @@ def agreement(
     error = draw_field(gap, network - solved, grid, cmap="PuOr_r", vmin=-bound, vmax=bound)
     gap.set_title(f"Network minus grid\nmean size {size.mean():.4f}, largest {size.max():.2f}")
     _frame(figure, grid)
-    figure.colorbar(noise, ax=flow, label="G at t = 0, in deviations", shrink=0.85)
-    figure.colorbar(field, ax=[by_paths, on_grid], label=PROBABILITY, shrink=0.6, aspect=28)
+    figure.colorbar(field, ax=on_grid, label=PROBABILITY, shrink=0.85)
     figure.colorbar(error, ax=gap, label="difference in probability", shrink=0.85)
     return figure
 
@@ -119,9 +83,3 @@ def _probability(ax: Axes, values: np.ndarray, grid: Grid) -> AxesImage:
     if values.min() < 0.5 < values.max():
         ax.contour(grid.x, grid.y, values.T, [0.5], colors="0.2", linewidths=0.9)
     return draw_field(ax, values, grid, cmap=CLASSES, vmin=0, vmax=1)
-
-
-def _noise(ax: Axes, sigma: np.ndarray, grid: Grid, largest: float) -> AxesImage:
-    # The darkest greens are left out, so that lines show on all.
-    pale = LinearSegmentedColormap.from_list("pale", NOISE(np.linspace(0, 0.67)))
-    return draw_field(ax, sigma, grid, cmap=pale, vmin=0, vmax=largest)
