@@ -1,6 +1,6 @@
 """The tensor operations and host reads in a step, which bound small work on a GPU.
 
-It uses only public calls, so it counts any release. Views compute nothing, and are left out.
+Views compute nothing, and are left out.
 """
 
 from collections import Counter
@@ -57,12 +57,10 @@ def weno_step(sigma, cells, few, many, dt):
 
 
 def counts():
-    heads = [
-        pde_nn.Continuous(head=head) for head in ("mlp", "linear") if "Continuous" in dir(pde_nn)
-    ]
+    lifted, flat = pde_nn.Continuous(extra=1, steps=3), pde_nn.Continuous(extra=0, steps=6)
     return {
-        "pde+ on vectors": training_step("continuous"),
-        **{f"pde+ with the {model.head} head": training_step(model) for model in heads},
+        "pde+ on vectors, lifted": training_step(lifted),
+        "pde+ on vectors, in the plane": training_step(flat),
         "weno5": weno_step(0.1, 128, 2, 6, 0.01),
         "weno5, diffusion split off": weno_step("3 + sin(x) / 9", 128, 34, 38, 0.01),
     }

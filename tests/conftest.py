@@ -23,6 +23,24 @@ def _seed_torch():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True, scope="session")
+def _validate_each_prior_once():
+    """Hundreds of tests train on the same few samples, on which alone the strength depends."""
+    from pde_nn.methods.priors import jitter
+
+    known, find = {}, jitter.best_strength
+
+    def remembered(*tensors):
+        key = tuple((each.shape, each.numpy().tobytes()) for each in tensors)
+        if key not in known:
+            known[key] = find(*tensors)
+        return known[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jitter, "best_strength", remembered)
+        yield
+
+
 @pytest.fixture
 def real_data():
     """The folder that PDE_NN_DATA names, holding real CIFAR-10 and PACS."""

@@ -11,8 +11,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import pde_nn
 
-SMALL = {"width": 16, "depth": 1, "paths": 4, "epochs": 30, "lr": 0.05}
-pytestmark = pytest.mark.filterwarnings("ignore:.*(nearest neighbours|not calibrated)")
+SMALL = {"extra": 2, "width": 16, "depth": 1, "paths": 4, "epochs": 30, "lr": 0.05}
+pytestmark = pytest.mark.filterwarnings("ignore:.*not calibrated")
 
 
 @parametrize_with_checks([pde_nn.PDEPlusClassifier(**SMALL), pde_nn.PDEPlusRegressor(**SMALL)])

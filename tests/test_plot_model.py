@@ -20,7 +20,7 @@ def data():
 
 @pytest.fixture(scope="module")
 def model(data):
-    return pde_nn.train(data, epochs=60, seed=0, progress=False).model
+    return pde_nn.train(data, pde_nn.Continuous(extra=0), epochs=60, seed=0, progress=False).model
 
 
 def test_the_figure_is_in_the_users_units_and_words(model, data):
@@ -50,11 +50,20 @@ def test_the_quick_field_is_close_to_the_mean_over_many_paths(model, data):
 
 @pytest.mark.parametrize(("sigma", "words"), [(0, "No diffusion"), (0.2, "σ = 0.2 standard")])
 def test_a_constant_sigma_is_named_and_a_still_flow_has_no_lines(sigma, words, data):
-    shape = pde_nn.Continuous(speed_limit=0, width=4)
+    shape = pde_nn.Continuous(extra=0, speed_limit=0, width=4)
     model = pde_nn.train(data, shape, PDEPlus(sigma=sigma), epochs=1, progress=False).model
     *_, drift, noise = pde_nn.plot_model(model, data.train, figure=Figure()).axes[:4]
     assert words in noise.texts[0].get_text()
     assert not drift.patches
+
+
+def test_a_lifted_model_shows_its_samples_in_three_dimensions(data):
+    model = pde_nn.train(data, pde_nn.Continuous(extra=1), epochs=5, progress=False).model
+    figure = pde_nn.plot_model(model, data, figure=Figure())
+    figure.savefig(io.BytesIO())
+    (space,) = (ax for ax in figure.axes if ax.name == "3d")
+    assert (space.get_xlabel(), space.get_zlabel()) == (data.columns[0], "added coordinate")
+    assert sum(len(cloud.get_offsets()) for cloud in space.collections) == len(data.train)
 
 
 def test_what_cannot_be_drawn_is_refused(model, data):

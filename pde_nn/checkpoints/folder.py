@@ -104,6 +104,16 @@ class RunFolder:
             path.unlink(missing_ok=True)
         files.write_json(self.settings, settings, files.RUN_VERSION)
 
+    def adopt(self, other: "RunFolder") -> None:
+        """Replace the run here by that one, in an order after any part of which it can resume."""
+        for path in [*self.snapshots().values(), *self._files()[:-1]]:
+            path.unlink(missing_ok=True)
+        moved = [other.settings, other.checkpoint, other.history, other.weights]
+        for path in [*moved, *other.snapshots().values(), *other.tensorboard.glob("*")]:
+            target = self.path / path.relative_to(other.path)
+            target.parent.mkdir(exist_ok=True)
+            path.replace(target)
+
     def read_settings(self) -> dict[str, Any]:
         self._require(self.settings)
         return files.read_json(self.settings, files.RUN_VERSION)
@@ -152,6 +162,11 @@ class RunFolder:
     def write_weights(self, checkpoint: Checkpoint, model: dict[str, Any]) -> None:
         record = {"model": model, "epoch": selected_epoch(checkpoint.history)}
         files.write_tensors(self.weights, checkpoint.best_weights or checkpoint.weights, record)
+
+    def describe_again(self, model: dict[str, Any]) -> None:
+        """Store the same weights with what has since been measured of the model."""
+        weights, record = files.read_tensors(self.weights)
+        files.write_tensors(self.weights, weights, record | {"model": model})
 
     def write_snapshot(self, checkpoint: Checkpoint, model: dict[str, Any]) -> None:
         epoch = len(checkpoint.history)

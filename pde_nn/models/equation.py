@@ -10,6 +10,7 @@ from torch import nn
 
 from pde_nn.integration import SDELayer
 from pde_nn.models.flow import Refusal, WrongWidth
+from pde_nn.models.transport_flow import TransportFlow
 from pde_nn.models.view import View
 from pde_nn.solvers import Grid, Problem, TransportEquation, fewest_time_samples
 
@@ -127,7 +128,10 @@ def _sigma(views: dict[int, View]) -> Any:
 
 def _time_samples(equation: TransportEquation, view: View) -> int | None:
     """F and G are far dearer than a stencil, so the grid evaluates them as seldom as it can."""
-    corners = view.scaling.inverse(torch.tensor([[-CHECKED_RADIUS], [CHECKED_RADIUS]]))
+    middle, radius, model = torch.zeros(1), torch.tensor([CHECKED_RADIUS]), view.flow.network
+    if isinstance(model, TransportFlow):  # beyond its data, nothing is worth a finer solve
+        middle, radius = model.extent.middle.cpu(), model.extent.radius.cpu().clamp(min=1)
+    corners = view.scaling.inverse(torch.stack([middle - radius, middle + radius]))
     across, *up = map(tuple, corners.T.sort().values.tolist())
     around = Grid(across, up[0] if up else None, 16)
     problem = Problem(equation, around)

@@ -131,6 +131,6 @@ def diffusion(t: Tensor, sigma: Tensor, outside: Tensor) -> Tensor:
     Beyond the data it grows along every axis, so that paths forget what they cannot know.
     """
     distance = outside.sub(sigma, alpha=NOISE_MARGIN).relu().square().mean(dim=1, keepdim=True)
-    floor = LEAST_SIGMA**2 + GROWTH**2 * distance
+    floor = GROWTH**2 * distance + 1e-12  # the root has no slope at 0
     spent = (1 - t) * sigma
     return floor.addcmul(spent, spent, value=3).sqrt()

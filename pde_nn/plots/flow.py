@@ -74,8 +74,9 @@ def plot_model(
         decisions.set_title("The decision field, paler where it is less sure")
     flat = [decisions, drift, noise]
     if view.flow.extra:
+        place = paths.get_subplotspec()
         paths.remove()
-        paths = figure.add_subplot(2, 2, 2, projection="3d")
+        paths = figure.add_subplot(place, projection="3d")
         _draw_lifted(paths, view, points)
         paths.set(xlim=across, ylim=up, title=f"Where the samples are at t = {duration:g}")
     else:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from pde_nn.data import Schema
@@ -46,14 +47,6 @@ class Task(ABC):
         """What one path predicts. `predict` gives its mean over paths."""
 
     @abstractmethod
-    def target_variance(self, outputs: Tensor) -> Tensor:
-        """That of a target about each number of the answer, under one path's law."""
-
-    @abstractmethod
-    def errors(self, answers: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """How wrong each answer is, without units."""
-
-    @abstractmethod
     def draw(self, outputs: Tensor) -> Tensor:
         """A target at random, from one path's law."""
 
@@ -77,6 +70,15 @@ class Task(ABC):
     def variance(self, outputs: Tensor) -> Tensor | float:
         """That of one path's answer about itself, which the spread includes."""
         return 0.0
+
+    def target_variance(self, outputs: Tensor) -> Tensor:
+        """That of a target about each number of the answer, under one path's law."""
+        return torch.zeros_like(self.answer(outputs)) + self.variance(outputs)
+
+    def errors(self, answers: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """How wrong each answer is, without units."""
+        y = y.reshape(answers.shape)
+        return np.square((answers - y) / y.std(axis=0, dtype=np.float64)).mean(axis=1)
 
     def shaped(self, answers: np.ndarray) -> np.ndarray:
         """Answers or draws, as the user's targets were shaped."""

@@ -143,13 +143,6 @@ class Regression(Task):
     def variance(self, outputs: Tensor) -> Tensor:
         return outputs.chunk(2, dim=-1)[1].square()
 
-    def target_variance(self, outputs: Tensor) -> Tensor:
-        return self.variance(outputs)
-
-    def errors(self, answers: np.ndarray, y: np.ndarray) -> np.ndarray:
-        y = y.reshape(answers.shape)
-        return np.square((answers - y) / y.std(axis=0, dtype=np.float64)).mean(axis=1)
-
     def draw(self, outputs: Tensor) -> Tensor:
         return torch.normal(*outputs.chunk(2, dim=-1))
 

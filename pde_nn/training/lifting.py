@@ -1,17 +1,25 @@
 """Whether a flow needs more room than its input's own space."""
 
 import math
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from pde_nn.checkpoints import RunFolder
 from pde_nn.data import Data, Schema, Split
 from pde_nn.evaluation.prediction import Sampling, path_statistics
 from pde_nn.models import Continuous, Network
 from pde_nn.training.preparation import ModelChoice
+from pde_nn.training.ranks import Ranks
+from pde_nn.training.result import Run
 
 MOST_SAMPLES, PATHS = 2000, 8
 STANDARD_ERRORS = 2.0
+ASIDE = ".lifted"
 
 
 def candidates(
@@ -25,6 +33,26 @@ def candidates(
     return shapes[-1:] if stored and stored["model"]["options"].get("extra") else shapes
 
 
+def lifted_if_better(
+    flat: Run, fit_lifted: Callable[[RunFolder | None], Run], data: Data, ranks: Ranks
+) -> Run:
+    """The lifted run trains in a folder inside the flat one's, and moves up only if it wins."""
+    errors = ranks.on_leader(partial(_errors, flat.model, data))
+    if not _is_worse(errors, np.zeros_like(errors)):
+        return flat
+    aside = None if flat.path is None else RunFolder(flat.path / ASIDE)
+    try:
+        lifted = fit_lifted(aside)
+        if not _is_worse(errors, ranks.on_leader(partial(_errors, lifted.model, data))):
+            return flat
+        if aside is not None:
+            ranks.on_leader(partial(RunFolder(aside.path.parent).adopt, aside))
+        return replace(lifted, path=flat.path)
+    finally:
+        if aside is not None and ranks.leads:
+            shutil.rmtree(aside.path, ignore_errors=True)
+
+
 def lifting_note(model: Network) -> str:
     return (
         f"The flow fits better with {model.extra} added coordinate(s), so the model has them. "
@@ -32,7 +60,7 @@ def lifting_note(model: Network) -> str:
     )
 
 
-def errors(model: Network, data: Data) -> np.ndarray:
+def _errors(model: Network, data: Data) -> np.ndarray:
     """On each sample that the run has seen. Held-out ones alone are too few to show a point."""
     seen = [_some(split) for split in (data.train, data.validation) if split]
     x, y = (np.concatenate(parts) for parts in zip(*seen, strict=True))
@@ -40,7 +68,7 @@ def errors(model: Network, data: Data) -> np.ndarray:
     return model.task.errors(answers, y)
 
 
-def is_worse(first: np.ndarray, second: np.ndarray) -> bool:
+def _is_worse(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether the first errors exceed the second, on the same samples, by more than chance."""
     gaps = first - second
     return bool(gaps.sum() > STANDARD_ERRORS * math.sqrt(np.square(gaps).sum()))

@@ -14,11 +14,8 @@ from pde_nn.checkpoints import Checkpoint, History, put_weights, selected_epoch
 from pde_nn.data import Split
 from pde_nn.data.lazy import take
 from pde_nn.evaluation.prediction import Sampling, path_outputs
-from pde_nn.evaluation.resolution import enough_steps
 from pde_nn.evaluation.scoring import evaluate
-from pde_nn.models import describe_model
 from pde_nn.models.recipe import Recipe
-from pde_nn.models.transport_flow import TransportFlow
 from pde_nn.tasks.regression import GaussianReadout
 from pde_nn.training.batches import Batches
 from pde_nn.training.recorder import Recorder
@@ -69,13 +66,6 @@ class Loop:
         if self.best_weights:
             self.model.load_state_dict(self.best_weights)
         self.model.eval()
-        # A flow that trained on one count of steps keeps to it.
-        if isinstance(self.model, TransportFlow) and len(self.model.training_steps) > 1:
-            self.model.steps = self.ranks.on_leader(
-                partial(enough_steps, self.model, self.batches.split.x)
-            )
-            description = describe_model(self.model)
-            self.ranks.on_leader(lambda: self.recorder.end_run(description, self._checkpoint))
 
     def _checkpoint(self) -> Checkpoint:
         return Checkpoint(

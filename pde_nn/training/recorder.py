@@ -86,11 +86,6 @@ class Recorder(ExitStack):
                 if name != "epoch":
                     self.board.add_scalar(name, value, record["epoch"])
 
-    def end_run(self, model: dict[str, Any], checkpoint: Callable[[], Checkpoint]) -> None:
-        """Store the weights again, with what was measured of the finished model."""
-        if self.folder is not None:
-            self.folder.write_weights(checkpoint(), model)
-
     def what_is_kept(self) -> str:
         if self.folder is None or not self.saved_epoch:
             return ""

@@ -1,14 +1,12 @@
-"""`train`, and the run that it returns."""
+"""`train`."""
 
 import os
 import sys
 import warnings
 from contextlib import ExitStack
 from copy import deepcopy
-from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import nn
@@ -16,18 +14,21 @@ from tqdm.auto import tqdm
 
 from pde_nn._hardware import choose_device, tuned_convolutions
 from pde_nn._random import LARGEST_SEED, RandomState, fresh_seed, seeded
-from pde_nn.checkpoints import Checkpoint, History, RunFolder, selected_epoch
+from pde_nn.checkpoints import Checkpoint, RunFolder, selected_epoch
+from pde_nn.data import Data
+from pde_nn.evaluation.resolution import enough_steps
 from pde_nn.evaluation.scoring import checksum
 from pde_nn.methods import Method
 from pde_nn.methods.catalogue import as_method, method_name
-from pde_nn.models import Continuous, Network, as_input
+from pde_nn.models import Continuous, as_input, describe_model
 from pde_nn.models.catalogue import check_model_name
+from pde_nn.models.transport_flow import TransportFlow
 from pde_nn.solvers import check_count
 from pde_nn.tasks import task_of
 from pde_nn.training.batches import Batches
 from pde_nn.training.compiling import check_compiler, compiled
 from pde_nn.training.first_release import as_begun
-from pde_nn.training.lifting import candidates, errors, is_worse, lifting_note
+from pde_nn.training.lifting import candidates, lifted_if_better, lifting_note
 from pde_nn.training.loop import Loop
 from pde_nn.training.precision import choose_precision
 from pde_nn.training.preparation import (
@@ -37,32 +38,10 @@ from pde_nn.training.preparation import (
 from pde_nn.training.ranks import Ranks, join_ranks
 from pde_nn.training.recipes import choose_recipe
 from pde_nn.training.recorder import Recorder, summary_writer
+from pde_nn.training.result import Run
 from pde_nn.training.settings import claim_folder, describe_run
 from pde_nn.training.splitting import prepare_data, split_seed, with_validation
 from pde_nn.training.stepper import Stepper
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-
-@dataclass(frozen=True)
-class Run:
-    """A finished training run."""
-
-    model: Network = field(repr=False)
-    """In evaluation mode, with the weights of `epoch`."""
-    history: History = field(repr=False)
-    """One record an epoch: its losses, validation figures and seconds."""
-    settings: dict[str, Any] = field(repr=False)
-    epoch: int
-    """The one that the validation split selected; without one, the last."""
-    path: Path | None
-
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the learning curves."""
-        from pde_nn.training.curves import plot_history
-
-        return plot_history(self.history, ax)
 
 
 def train(
@@ -226,15 +205,12 @@ def train(
         return Run(network, loop.history, settings, epoch, folder.path if folder else None)
 
     run = fit(shapes[0], folder, resume, overwrite)
-    for lifted in shapes[1:]:
-        flat = ranks.on_leader(partial(errors, run.model, data))
-        # Unless even a perfect fit would be no better.
-        if is_worse(flat, 0 * flat):
-            rival = fit(lifted, None, resume=False, overwrite=False)
-            if is_worse(flat, ranks.on_leader(partial(errors, rival.model, data))):
-                if progress and ranks.leads:
-                    tqdm.write(lifting_note(rival.model), sys.stderr)
-                run = fit(lifted, folder, resume=False, overwrite=True) if folder else rival
+    for shape in shapes[1:]:
+        flat = run
+        run = lifted_if_better(flat, partial(fit, shape, resume=False, overwrite=True), data, ranks)
+        if run is not flat and progress and ranks.leads:
+            tqdm.write(lifting_note(run.model), sys.stderr)
+    _measure_steps(run, data, ranks)
     if data.targets and data.validation is None:
         warnings.warn(
             "With no sample held out, the intervals are not calibrated, and may be far too narrow. "
@@ -242,6 +218,15 @@ def train(
             stacklevel=2,
         )
     return run
+
+
+def _measure_steps(run: Run, data: Data, ranks: Ranks) -> None:
+    model = run.model
+    # A flow that was given its count of steps keeps to it.
+    if isinstance(model, TransportFlow) and len(model.training_steps) > 1:
+        model.steps = ranks.on_leader(partial(enough_steps, model, data.train.x))
+        if run.path is not None:
+            ranks.on_leader(partial(RunFolder(run.path).describe_again, describe_model(model)))
 
 
 def check_names(model: ModelChoice, method: str | Method) -> None:

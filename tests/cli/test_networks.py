@@ -130,11 +130,11 @@ def test_bad_input_is_one_line_and_leaves_no_files(cli, arguments, message, tmp_
 
 
 def test_a_short_demo_writes_its_figures_and_prints_its_numbers(cli, tmp_path, capsys):
-    Demo(tmp_path, 0, progress=False, epochs=10, cells=60, paths=32).run()
+    Demo(tmp_path, 0, progress=False, epochs=10, cells=48, paths=32).run()
     out = capsys.readouterr().out
     assert len(re.findall(r"( +\d+\.\d){3}\n", out)) == 4
     assert float(re.search(r"mean difference in probability +(\S+)", out)[1]) < 0.02
     for name in FIGURES:
         assert name in out
-        assert np.asarray(Image.open(tmp_path / name)).std() > 10
+        assert np.asarray(Image.open(tmp_path / name).convert("RGB")).std() > 10
     assert "--overwrite" in cli("demo", "--out", tmp_path)[2]

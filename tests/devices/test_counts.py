@@ -1,14 +1,14 @@
 """Small work on a GPU is bound by the count of operations, so that must not creep up."""
 
-import pytest
 from operation_counts import training_step, weno_step
 
+import pde_nn
 from tests.devices.test_training import CLASSES, POINTS
 
 
-@pytest.mark.filterwarnings("ignore:The model gets")
 def test_a_step_on_vectors():
-    assert 100 < training_step("continuous", (POINTS, CLASSES), few=1, many=2) < 300
+    shape = pde_nn.Continuous(extra=1, steps=3)
+    assert 100 < training_step(shape, (POINTS, CLASSES), few=1, many=2) < 900
 
 
 def test_a_weno_step():

@@ -92,7 +92,7 @@ def test_a_step_in_mixed_precision_never_waits(precision, check_step):
 @pytest.mark.parametrize(
     ("data", "model", "method"),
     [
-        ((POINTS, CLASSES), "continuous", "pde+"),
+        ((POINTS, CLASSES), pde_nn.Continuous(steps=2), "pde+"),
         # Augmentation is planned on the host, so it must stay outside a graph.
         (bars(4), "resnet-small", PDEPlus(augment=torch.clone, prior=torch.sqrt)),
     ],

@@ -11,6 +11,7 @@ from pde_nn.methods import PDEPlus
 from tests.samples import bars
 
 SCALE, CENTRE = np.array([30, 0.02]), np.array([1000, 5])
+FLAT = pde_nn.Continuous(extra=0)
 
 
 def wave(count, seed):
@@ -50,38 +51,46 @@ def test_with_default_settings_a_users_own_model_solves_its_pde():
 
 def test_a_constant_sigma_is_scaled_to_the_datas_units_and_the_equation_is_a_snapshot():
     x, y = wave(50, 0)
-    model = pde_nn.train((x, y), method=PDEPlus(sigma=0.1), epochs=1, progress=False).model
+    model = pde_nn.train((x, y), FLAT, PDEPlus(sigma=0.1), epochs=1, progress=False).model
     equation = pde_nn.as_equation(model)
     assert equation.sigma == pytest.approx(0.1 * x.std(axis=0), rel=1e-4)
     before = equation.terminal(*x.T)
-    torch.nn.init.zeros_(model.head[0].weight)
+    torch.nn.init.zeros_(model.head.weight)
     np.testing.assert_array_equal(equation.terminal(*x.T), before)
 
 
 @pytest.mark.parametrize("frequency", [3.0, 16 * np.pi, 3000.0])
 def test_time_is_sampled_as_finely_as_f_changes(frequency):
     """At 16π, 17 even samples would see F at its extremes alone."""
-    shape = pde_nn.Continuous(head="linear", width=1, depth=1, speed_limit=1)
-    model = pde_nn.train(wave(50, 0), shape, "pde+control", epochs=1, progress=False).model
-    (drift,) = model.drifts
-    with torch.no_grad():
-        for parameter in drift.parameters():
-            parameter.zero_()
-        drift.time += frequency
-        drift.offset += 0.5
-        drift.layers[0].weight += 0.8
-        drift.layers[0].bias += 0.3
-    equation = pde_nn.as_equation(model)
+    layer = pde_nn.SDELayer(lambda t, h: (0.8 * (frequency * t + 0.5).sin() + 0.3 + 0 * h).tanh())
+    equation = pde_nn.as_equation(layer, "x")
     if frequency > 1000:
         assert equation.time_samples is None
         return
     assert (equation.time_samples > 17) == (frequency > 10)
     t = (np.arange(100_000) + 0.5) / 100_000
-    travel = (
-        np.tanh(0.8 * np.sin(frequency * t + 0.5) + 0.3).mean() * model.standardise.scale[0].item()
-    )
-    solution = pde_nn.solve(replace(equation, terminal="x", labels=None), window(16))
-    assert solution(CENTRE) == pytest.approx(CENTRE[0] + travel, abs=0.02)
+    travel = np.tanh(0.8 * np.sin(frequency * t + 0.5) + 0.3).mean()
+    solution = pde_nn.solve(equation, pde_nn.Grid((-2, 2), (-2, 2), 16))
+    assert solution((0, 0)) == pytest.approx(travel, abs=0.001)
+
+
+def test_a_long_tailed_feature_keeps_its_own_coordinate():
+    """Without F, the state is Brownian, so the mean of x needs Itô's term to come out right."""
+    z = np.random.default_rng(0).normal(size=300)
+    x, shape = np.exp(z)[:, None], pde_nn.Continuous(extra=0, speed_limit=0, width=2)
+    model = pde_nn.train((x, z > 0), shape, PDEPlus(sigma=0.5), epochs=1, progress=False).model
+    scaling, starts = model.scaling, np.array([[0.5], [1.0], [3.0]])
+    assert not scaling.is_linear
+    centre, growth = scaling.centre.item(), np.exp((0.5 * scaling.size.item()) ** 2 / 2)
+    solution = pde_nn.solve(pde_nn.as_equation(model, "x"), pde_nn.Grid((0, 8), shape=128))
+    assert growth > 1.05
+    assert solution(starts) == pytest.approx(centre + growth * (starts[:, 0] - centre), rel=0.005)
+
+
+def test_a_lifted_model_is_refused_with_the_way_out():
+    model = pde_nn.train(wave(50, 0), pde_nn.Continuous(extra=1), epochs=1, progress=False).model
+    with pytest.raises(ValueError, match=r"1 coordinate.*extra=0"):
+        pde_nn.as_equation(model)
 
 
 @pytest.mark.parametrize(

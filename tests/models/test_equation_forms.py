@@ -26,7 +26,8 @@ def moments(solution):
 def test_a_model_of_one_feature_agrees_with_its_paths():
     x = np.random.default_rng(0).uniform(90, 110, (200, 1))
     labels = np.where(np.abs(x[:, 0] - 100) < 5, "in", "out")
-    model = pde_nn.train((x, labels), epochs=15, seed=0, progress=False).model
+    shape = pde_nn.Continuous(head="sine")
+    model = pde_nn.train((x, labels), shape, epochs=15, seed=0, progress=False).model
     equation = as_equation(model)
     solution = solve(equation, Grid((88, 112), shape=128))
     paths = pde_nn.predict(model, x[:30], paths=500, steps=32, seed=0)

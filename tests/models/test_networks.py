@@ -43,12 +43,12 @@ def test_residual_noise_has_the_deviation_sigma():
     assert (entering[0] - trace.states[0]).std().item() == pytest.approx(0.3, rel=0.02)
 
 
-@pytest.mark.parametrize("shape", [(5,), (8, 8, 3)])
-def test_a_continuous_model_converges_as_its_steps_grow(shape):
+@pytest.mark.parametrize(("shape", "order"), [((5,), 2), ((8, 8, 3), 1)])
+def test_a_continuous_model_converges_as_its_steps_grow(shape, order):
     model = build_model("continuous", Schema(shape, ("a", "b"))).double().eval()
     x = torch.rand(3, *shape[::-1], dtype=torch.float64)
     coarse, fine, finest = (model(x, steps=steps).detach() for steps in (64, 128, 256))
-    assert (coarse - fine).norm() / (fine - finest).norm() == pytest.approx(2, abs=0.3)
+    assert (coarse - fine).norm() / (fine - finest).norm() == pytest.approx(2**order, abs=0.3)
 
 
 def test_no_flow_keeps_statistics_that_would_tie_it_to_a_step_count():

@@ -16,7 +16,6 @@ from tests.samples import assert_same_weights, bars
 QUICK = {"seed": 0, "progress": False}
 MOONS = pde_nn.load_dataset("moons", seed=0)
 X, Y = torch.tensor(MOONS.train.x), torch.tensor(MOONS.train.y)
-pytestmark = pytest.mark.filterwarnings("ignore:.*nearest neighbours")
 
 
 class Field(nn.Module):

@@ -40,7 +40,7 @@ def test_a_kind_from_a_later_release_is_named():
 
 
 def test_in_a_flow_it_is_geometric_brownian_motion():
-    model = build_model("continuous", Schema((1,), ("a", "b")), speed_limit=0).eval()
+    model = build_model("continuous", Schema((1,), ("a", "b")), speed_limit=0, width=1).eval()
     model.head = torch.nn.Identity()
     model.set_sigma(Proportional(0.5))
     ends = model(torch.full((40_000, 1), 2.0), diffusion=True, steps=64).detach()
@@ -63,7 +63,9 @@ def test_it_trains_and_is_stored(model, tmp_path):
 def test_its_network_agrees_with_its_equation():
     data = pde_nn.load_dataset("moons", seed=0)
     method = PDEPlus(sigma=Proportional(0.3))
-    model = pde_nn.train(data, method=method, epochs=30, seed=0, progress=False).model
+    model = pde_nn.train(
+        data, pde_nn.Continuous(extra=0), method, epochs=30, seed=0, progress=False
+    ).model
     solution = pde_nn.solve(pde_nn.as_equation(model), pde_nn.Grid((-2, 2), (-1.5, 1.5), 48))
     x = data.test.x[:60]
     noisy, quiet = (abs(solution(x) - pde_nn.predict(model, x, paths=n)).mean() for n in (2000, 0))

@@ -80,7 +80,6 @@ def test_float16_learns_and_resumes_with_its_scale(tmp_path):
     assert unbroken.history[-1]["task_loss"] < unbroken.history[0]["task_loss"] / 2
 
 
-@pytest.mark.filterwarnings("ignore:The model gets")
 @pytest.mark.parametrize("order", [("float16", "float32"), ("float32", "float16")])
 def test_a_run_resumes_in_another_precision(order, tmp_path):
     with stopped_after_one_epoch():

@@ -17,7 +17,6 @@ import pde_nn
 from tests.samples import assert_same_weights, bars, stopped_after_one_epoch
 
 QUICK = {"epochs": 2, "seed": 0, "progress": False}
-pytestmark = pytest.mark.filterwarnings("ignore:.*nearest neighbours")
 
 
 @dataclass(frozen=True)

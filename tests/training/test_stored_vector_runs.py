@@ -27,7 +27,7 @@ def test_a_stored_run_loads_predicts_and_resumes_as_it_did(name, tmp_path):
     stored = HERE / name
     expected = np.load(stored.parent / "expected.npz")
     x, y = expected["x"], expected["y"]
-    found = pde_nn.predict(pde_nn.load(stored), x[:20], seed=0)
+    found = pde_nn.predict(pde_nn.load(stored), x[:20], paths=64, seed=0)
     np.testing.assert_allclose(found, expected[f"{stored.name}/stopped"], atol=1e-5)
 
     shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
@@ -39,7 +39,7 @@ def test_a_stored_run_loads_predicts_and_resumes_as_it_did(name, tmp_path):
         losses, rel=1e-3
     )
     assert run.epoch == expected[f"{stored.name}/epoch"]
-    found = pde_nn.predict(pde_nn.load(tmp_path), x[:20], seed=0)
+    found = pde_nn.predict(pde_nn.load(tmp_path), x[:20], paths=64, seed=0)
     np.testing.assert_allclose(found, expected[f"{stored.name}/resumed"], atol=1e-3)
 
 

@@ -1,17 +1,14 @@
 """What `train((x, y))` makes of vectors with no settings given."""
 
-import warnings
-
 import numpy as np
 import pytest
-import torch
 import vector_sets
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pde_nn
 from pde_nn.checkpoints import selected_epoch
-from pde_nn.methods import PDEPlus
+from tests.samples import assert_same_weights
 
 
 def train(*arguments, **options):
@@ -19,7 +16,7 @@ def train(*arguments, **options):
 
 
 def accuracy(model, test):
-    return pde_nn.evaluate(model, test, paths=32, steps=4, seed=0).accuracy
+    return pde_nn.evaluate(model, test, paths=16, seed=0).accuracy
 
 
 @pytest.mark.filterwarnings("error")
@@ -27,6 +24,7 @@ def test_it_fits_a_fine_board_in_any_units():
     """scikit-learn's MLP of three layers scores about 92."""
     (x, y), (x_test, y_test) = vector_sets.FINE["6×6 board"](0)
     model = train((x * [300, 0.01] + [5000, 0], y)).model
+    assert model.extra == 1
     assert accuracy(model, (x_test * [300, 0.01] + [5000, 0], y_test)) > 91
 
 
@@ -35,7 +33,8 @@ def test_learned_sigma_nears_the_best_possible_where_its_control_memorises():
     x, y = data.test.x, data.test.y
     best = 100 * np.where(x[:, 0] < 0, (x[:, 1] > 0) == y, True).mean()
     learned, control = (
-        accuracy(train(data, method=m).model, data) for m in ("pde+", "pde+control")
+        accuracy(train(data, pde_nn.Continuous(extra=1), m).model, data)
+        for m in ("pde+", "pde+control")
     )
     assert learned > best - 1.5
     assert learned > control + 2
@@ -72,7 +71,7 @@ def test_data_drawn_from_the_runs_own_seed_is_held_out_evenly():
     rng = np.random.default_rng(0)
     x = np.column_stack([rng.random(1000), rng.random(1000)])
     model = train((x, x[:, 1] > 0.5), method="erm", epochs=1, validation=0.5).model
-    assert model.standardise.centre.tolist() == pytest.approx([0.5, 0.5], abs=0.05)
+    assert model.scaling.centre.tolist() == pytest.approx([0.5, 0.5], abs=0.05)
 
 
 def test_only_the_split_that_nobody_asked_for_has_a_margin():
@@ -81,34 +80,53 @@ def test_only_the_split_that_nobody_asked_for_has_a_margin():
     assert "validation_margin" not in train(data, epochs=1, validation=0.1).history[0]
 
 
+def test_spirals_stay_in_the_plane_and_move_far():
+    data = pde_nn.load_dataset("spirals", seed=0)
+    model = train(data).model
+    assert model.extra == 0
+    assert accuracy(model, data) > 98
+    start, end = pde_nn.trajectories(model, data.train.x, times=[0, 1], paths=0)[:, 0]
+    assert np.linalg.norm(end - start, axis=1).mean() > 0.3 * start.std()
+
+
+def test_a_line_cannot_fold_so_it_is_lifted_and_its_folder_holds_that_run(tmp_path, capsys):
+    x = np.linspace(-1, 1, 200)[:, None]
+    data, options = (x, np.abs(x[:, 0]) < 0.5), {"epochs": 40, "out": tmp_path, "snapshots": 20}
+    run = train(data, progress=True, **options)
+    assert "1 added coordinate" in capsys.readouterr().err
+    assert accuracy(run.model, data) > 95
+    assert not (tmp_path / ".lifted").exists()
+    assert pde_nn.load(tmp_path / "snapshots" / "epoch-20.safetensors").extra == 1
+    for again in (pde_nn.load(run.path), train(data, resume=True, **options).model):
+        assert_same_weights(again, run.model)
+        assert again.steps == run.model.steps
+
+
+def test_noise_never_hides_a_thin_margin():
+    """A kernel classifier is at chance here, and so proposes a wide noise."""
+    data, test = vector_sets.drawn(vector_sets.thin_margin, 2000)(0)
+    assert accuracy(train(data, epochs=50).model, test) > 90
+
+
 @pytest.mark.parametrize(
-    ("options", "way_out"),
-    [({}, r"its 2 epochs.*width=128"), ({"method": PDEPlus(sigma=0.5)}, r"sigma below 0\.5")],
+    "spoil", [lambda z: np.exp(4 * z), lambda z: np.where(np.arange(len(z)) == 7, -9999, z)]
 )
-def test_a_poor_fit_is_reported_with_a_way_out(options, way_out):
-    with pytest.warns(UserWarning, match=f"400 training samples.*neighbours gets 100.*{way_out}"):
-        train("spirals", epochs=2, **options)
+def test_a_long_tail_or_a_wild_value_does_no_harm(spoil):
+    z, idle = np.random.default_rng(0).normal(size=(2, 1500))
+    x, y = np.column_stack([spoil(z), idle]), z > 0
+    assert accuracy(train((x[:500], y[:500]), epochs=40).model, (x[500:], y[500:])) > 97
 
 
-def test_a_model_that_fails_only_on_new_samples_is_reported():
-    class Memory(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.gain = torch.nn.Parameter(torch.ones(()))
-
-        def forward(self, x):
-            known = torch.as_tensor(data.train.x)
-            same = (x[:, None] == known).all(dim=2).float()
-            return self.gain * same @ torch.eye(2)[data.train.y]
-
-    moons = pde_nn.load_dataset("moons", seed=0)
-    data = type(moons)("moons", moons.classes, moons.train, None, moons.test)
-    with pytest.warns(UserWarning, match="1,000 validation samples.*not new ones"):
-        train(data, Memory(), "erm", epochs=1)
+def test_far_from_the_data_probabilities_move_toward_even():
+    model = train("moons", epochs=60).model
+    near, far = (pde_nn.predict(model, [p], paths=400, seed=0) for p in ([-1.4, 0.2], [30, 30]))
+    assert far.max() < 0.8 < 0.95 < near.max()
 
 
-def test_repeated_rows_do_not_vote_for_themselves():
-    x, y = vector_sets.gaussians(200, np.random.default_rng(0))
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        train((np.tile(x, (3, 1)), np.tile(y, 3)), epochs=15)
+def test_far_from_the_data_intervals_widen_to_hold_the_trend():
+    rng = np.random.default_rng(0)
+    x = rng.random((300, 1))
+    model = train((x, 2 * x[:, 0] + rng.normal(0, 0.1, 300)), task="regression", epochs=60).model
+    low, high = np.quantile(pde_nn.sample(model, [[0.5], [2]], paths=800, seed=0), [0.05, 0.95], 0)
+    assert high[0] - low[0] < 0.6
+    assert low[1] < 4 < high[1]
