@@ -1,7 +1,5 @@
 """Learned σ against constant ones, and against its own prior used as plain augmentation."""
 
-import warnings
-
 import torch
 from common import over_seeds, record
 from vector_sets import MIXED, OVERLAPPING
@@ -10,9 +8,10 @@ import pde_nn
 from pde_nn.methods import ERM, PDEPlus
 from pde_nn.training.splitting import split_seed, with_validation
 
-SEEDS = range(5)
-SIGMAS = (0, 0.02, 0.035, 0.05, 0.1, 0.2, 0.4)
-SETS = MIXED | {"2 Gaussians": OVERLAPPING["2 Gaussians"]}
+SEEDS = range(3)
+SIGMAS = (0, 0.05, 0.1, 0.2, 0.4)
+SETS = {name: (MIXED | OVERLAPPING)[name] for name in ("clouds and spirals", "2 Gaussians")}
+LIFTED = pde_nn.Continuous(extra=1)
 
 
 def measure(draw, seed):
@@ -27,14 +26,13 @@ def measure(draw, seed):
     }
     scores = {}
     for name, method in methods.items():
-        model = pde_nn.train(train, method=method, seed=seed, progress=False).model
+        model = pde_nn.train(train, LIFTED, method, seed=seed, progress=False).model
         scores[name] = round(pde_nn.evaluate(model, test, seed=seed).accuracy, 2)
     return scores
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    warnings.filterwarnings("ignore", ".*nearest neighbours")
     rows = {}
     for name, draw in SETS.items():
         runs = [measure(draw, seed) for seed in SEEDS]

@@ -1,10 +1,11 @@
 """A training step through `integrate` beside a bare loop, stock torchsde and diffrax; its memory.
 
-diffrax is timed if it is installed. Compiling takes most of the run.
+With --compiled it times the compiled step, and diffrax if that is installed, which takes minutes.
 """
 
 import math
 import os
+import sys
 import tempfile
 import time
 from functools import partial
@@ -185,12 +186,14 @@ def use_one_core():
 
 if __name__ == "__main__":
     use_one_core()
-    with tempfile.TemporaryDirectory() as empty_cache:
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = empty_cache
-        times = [
-            compare_times((batch, 2), 20, rounds)
-            for batch, rounds in [(32, 200), (256, 100), (4096, 15)]
-        ]
-    times.append(compare_times((64, 32, 16, 16), 8, 10, compiled=False))
-    memory = compare_memory((16, 32, 16, 16), 64)
-    record("speed/integration", {"times": times, "memory": memory, "options": COMPILE_OPTIONS})
+    cases = [((32, 2), 20, 200), ((256, 2), 20, 100), ((4096, 2), 20, 15)]
+    if "--compiled" in sys.argv:
+        with tempfile.TemporaryDirectory() as empty_cache:
+            os.environ["TORCHINDUCTOR_CACHE_DIR"] = empty_cache
+            times = [compare_times(*case) for case in cases]
+        record("speed/compiled", {"times": times, "options": COMPILE_OPTIONS})
+    else:
+        cases.append(((64, 32, 16, 16), 8, 10))
+        times = [compare_times(*case, compiled=False) for case in cases]
+        memory = compare_memory((16, 32, 16, 16), 64)
+        record("speed/integration", {"times": times, "memory": memory})

@@ -18,7 +18,7 @@ from sklearn.model_selection import train_test_split
 import pde_nn
 
 SEEDS = range(5)
-SIGMAS = {"learned σ": None, "σ = 0.05": 0.05, "no diffusion": 0}
+SIGMAS = {"learned σ": None, "no diffusion": 0}
 PEERS = {"boosted trees": GradientBoostingRegressor(random_state=0), "linear": LinearRegression()}
 
 

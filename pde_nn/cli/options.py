@@ -13,7 +13,7 @@ Paths = Annotated[
     int | None,
     Option(help="Noisy paths to average; 0 turns diffusion off. [default: 16 to 64; for images 0]"),
 ]
-Steps = Annotated[int | None, Option(help="Euler steps a stage, for a continuous model.")]
+Steps = Annotated[int | None, Option(help="Steps a stage, for a continuous model.")]
 Label = Annotated[
     str | None,
     Option(

@@ -42,7 +42,7 @@ def train(
     width: Annotated[int | None, Option(help="For vectors: units a layer. [default: 64]")] = None,
     depth: Annotated[int | None, Option(help="For vectors: hidden layers. [default: 2]")] = None,
     steps: Annotated[
-        int | None, Option(help="For vectors: Euler steps. By default, as the flow needs.")
+        int | None, Option(help="For vectors: the steps. By default, as the flow needs.")
     ] = None,
     speed_limit: Annotated[
         float | None, Option(help="For vectors: the bound on F, in standard deviations.")

@@ -25,8 +25,8 @@ def as_equation(
 
     Its solution u(·, 0) has one field for each class or target: what `predict` approaches as its
     paths and steps grow. Later changes to the model reach it only through a lambda as F or G. Its
-    `time_samples` are enough to follow F and G to a thousandth of their largest values. If neither
-    uses t, `steady_state` takes it too.
+    `time_samples` are enough to follow F and G near the data, to a thousandth of their
+    largest values. If neither uses t, `steady_state` takes it too.
 
     Args:
         model: A continuous model; any module that is one `SDELayer` and then a head, with at most

@@ -28,9 +28,9 @@ class Metrics:
     """For each class that the split holds."""
     samples: int
     paths: int
-    """Noisy paths in each prediction; 0 means that diffusion was off."""
+    """The most noisy paths in a prediction; 0 means that diffusion was off."""
     steps: int | None
-    """Euler steps a stage, for a continuous model."""
+    """Steps a stage, for a continuous model."""
     forward_passes: int
     """Through one network, for each prediction."""
 

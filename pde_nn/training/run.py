@@ -76,7 +76,7 @@ def train(
     Theirs starts at 0.06 for PDE+, 0.02 for `erm` and 0.1 for the other baselines; on Tiny-ImageNet
     at 0.02, and on PACS at 0.015.
 
-    In regression, vectors take four times the updates, in batches of 100, and the built-in models
+    In regression, vectors take more updates, in batches of 100, and the built-in models
     for images take AdamW at 0.003. The epoch of least validation loss is kept.
 
     A pretrained network scales colours as its own processor does, and its new head learns 10 times

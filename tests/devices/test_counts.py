@@ -8,7 +8,7 @@ from tests.devices.test_training import CLASSES, POINTS
 
 def test_a_step_on_vectors():
     shape = pde_nn.Continuous(extra=1, steps=3)
-    assert 100 < training_step(shape, (POINTS, CLASSES), few=1, many=2) < 900
+    assert 100 < training_step(shape, (POINTS, CLASSES), few=1, many=2) < 620
 
 
 def test_a_weno_step():
