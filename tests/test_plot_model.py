@@ -20,7 +20,7 @@ def data():
 
 @pytest.fixture(scope="module")
 def model(data):
-    return pde_nn.train(data, pde_nn.Continuous(extra=0), epochs=60, seed=0, progress=False).model
+    return pde_nn.train(data, pde_nn.Continuous(extra=0), epochs=150, seed=0, progress=False).model
 
 
 def test_the_figure_is_in_the_users_units_and_words(model, data):

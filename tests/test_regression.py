@@ -94,7 +94,7 @@ def test_the_mean_solves_the_networks_pde():
     x = rng.uniform(-1, 1, (300, 2))
     y = np.sin(3 * x[:, 0]) * x[:, 1] + 0.1 * rng.normal(size=300)
     method = pde_nn.methods.PDEPlus(sigma=0.3)
-    model = pde_nn.train((x, y), method=method, epochs=40, **QUICK).model
+    model = pde_nn.train((x, y), pde_nn.Continuous(extra=0), method, epochs=40, **QUICK).model
     on_grid = pde_nn.solve(pde_nn.as_equation(model), pde_nn.Grid((-1, 1), (-1, 1), 48))(x[:50])
     noisy, quiet = (
         np.abs(on_grid[:, 0] - pde_nn.predict(model, x[:50], paths=n, seed=0)).mean()

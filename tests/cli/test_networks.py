@@ -79,12 +79,12 @@ def test_a_messy_workbook_trains_and_its_report_stays_out_of_the_results(cli, tm
 
 
 def test_the_shape_is_stored_and_only_two_features_are_drawn(cli, tmp_path):
-    shape = ["--head", "linear", "--width", 8, "--depth", 3, "--steps", 5, "--speed-limit", 0.5]
+    shape = ["--extra", 1, "--width", 8, "--depth", 3, "--steps", 5, "--speed-limit", 0.5]
     command = ["train", "--epochs", 1, "--out", tmp_path / "run", "--seed", 0, QUIET, *shape]
     assert "model.png" in cli(*command, "--data", "moons")[1]
     stored = json.loads((tmp_path / "run/settings.json").read_text())["model"]["options"]
     expected = {"head": "linear", "width": 8, "depth": 3, "speed_limit": 0.5, "steps": 5}
-    assert stored == expected | {"training_steps": [5]}
+    assert stored == expected | {"extra": 1, "training_steps": [5]}
     assert "options.width=8" in cli(*command, "--data", "moons", "--resume", "--width", 9)[2]
 
     np.savez(tmp_path / "wide.npz", x=np.eye(4), y=[0, 1, 0, 1])

@@ -8,7 +8,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import pde_nn
 from pde_nn.data import Split
-from pde_nn.methods.priors.jitter import CrossValidatedJitter
+from pde_nn.methods.priors.jitter import CrossValidatedJitter, ValidatedJitter
 from pde_nn.methods.priors.kernel_widths import _brier, _nearest_others
 
 
@@ -36,6 +36,16 @@ def test_it_follows_the_units_of_each_feature():
     x, y = vector_sets.moons(200, np.random.default_rng(0), 0.2)
     ratio = deviations(x * [1024, 1 / 64] + [300, 0], y) / deviations(x, y)
     assert np.median(ratio, axis=0) == pytest.approx([1024, 1 / 64], rel=0.01)
+
+
+def test_noise_that_would_hide_a_thin_margin_is_dropped_and_noise_that_helps_is_kept():
+    """A kernel classifier cannot part either set, and so proposes a wide noise for both."""
+    thin, overlapping = (
+        ValidatedJitter.fit(Split(*sampler(1000, np.random.default_rng(0))))
+        for sampler in (vector_sets.thin_margin, vector_sets.gaussians)
+    )
+    assert thin.shape.deviations[:, :2].median() > 0.1
+    assert thin.strength == 0 < 0.5 <= overlapping.strength
 
 
 def test_its_score_is_that_of_a_kernel_classifier_fitted_without_each_sample():

@@ -18,10 +18,16 @@ FOLDS, MOST_SCORED, SCORED_PATHS = 3, 2000, 16
 WIDTH, FREQUENCY, BATCH, RATE = 64, 4.0, 128, 0.02
 # For 1,000 samples, and at most.
 UPDATES, MOST_UPDATES = 300, 1200
+# Features are whitened this many at a time, which bounds the cost.
+BLOCK, RIDGE = 128, 1e-3
 
 
 class _Networks(nn.Module):
-    """Each is like one step of the model for vectors. A fold's all start alike."""
+    """Each is like one step of the model for vectors. A fold's all start alike.
+
+    Their linear features are whitened, so that a short training finds the thin directions that a
+    full one would.
+    """
 
     def __init__(self, features: int, outputs: int, samples: int) -> None:
         super().__init__()
@@ -35,8 +41,8 @@ class _Networks(nn.Module):
         self.weights = nn.ParameterList(torch.stack([n.weight.T for n in each]) for each in layers)
         self.biases = nn.ParameterList(torch.stack([n.bias[None] for n in each]) for each in layers)
 
-    def forward(self, x: Tensor) -> Tensor:
-        phases, linear = self._layer(0, x).split(WIDTH, dim=2)
+    def forward(self, x: Tensor, whitened: Tensor) -> Tensor:
+        phases, linear = self._layer(0, x)[..., :WIDTH], self._layer(0, whitened)[..., WIDTH:]
         features = torch.cat([fields.WAVE_AMPLITUDE * phases.sin(), linear], dim=2)
         return self._layer(2, nn.functional.silu(self._layer(1, features)))
 
@@ -58,10 +64,14 @@ def best_strength(x: Tensor, y: Tensor, deviations: Tensor) -> float:
     others = torch.cat([folds.roll(shift, dims=0) for shift in range(1, FOLDS)], dim=1)
     strengths = torch.tensor(STRENGTHS).view(-1, 1, 1, 1)
 
+    variances = strengths[:, 0].square() * deviations.square().mean(dim=0)
+    whiteners = list(map(_whitener, x.split(BLOCK, dim=1), variances.split(BLOCK, dim=2)))
+
     def outputs(rows: Tensor) -> Tensor:
         """As (strengths, folds, samples, outputs). All strengths share their draws."""
         moved = x[rows] + strengths * (deviations[rows] * torch.randn_like(x[rows]))
-        return networks(moved.flatten(0, 1)).unflatten(0, (-1, FOLDS))
+        whitened = torch.cat(list(map(torch.matmul, moved.split(BLOCK, dim=3), whiteners)), dim=3)
+        return networks(moved.flatten(0, 1), whitened.flatten(0, 1)).unflatten(0, (-1, FOLDS))
 
     def loss(rows: Tensor) -> Tensor:
         if is_numeric:
@@ -86,3 +96,9 @@ def best_strength(x: Tensor, y: Tensor, deviations: Tensor) -> float:
     # Among classes, a tie within one sample's mistake goes to the smoother model.
     good = errors <= errors.min() + (0 if is_numeric else 2)
     return STRENGTHS[int(good.nonzero().max())]
+
+
+def _whitener(x: Tensor, variances: Tensor) -> Tensor:
+    """The inverse root of the covariance of `x` under each of these noises."""
+    values, vectors = torch.linalg.eigh(x.T @ x / len(x) + torch.diag_embed(variances + RIDGE))
+    return (vectors * values.rsqrt()[..., None, :]) @ vectors.mT
