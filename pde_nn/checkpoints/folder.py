@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -55,6 +56,8 @@ class RunFolder:
         self.curves = self.path / "curves.png"
         self.picture = self.path / "model.png"
         self.tensorboard = self.path / "tensorboard"
+        self.trial = self.path / ".lifted"
+        """A second run, which takes this one's place if it fits better."""
 
     def snapshots(self) -> dict[int, Path]:
         """The weights that were kept along the way, by epoch."""
@@ -102,10 +105,12 @@ class RunFolder:
         pictures = [self.picture] if self.history.exists() else []
         for path in [*logs, *pictures, *self.snapshots().values(), *self._files()]:
             path.unlink(missing_ok=True)
+        self.end_trial()
         files.write_json(self.settings, settings, files.RUN_VERSION)
 
-    def adopt(self, other: "RunFolder") -> None:
-        """Replace the run here by that one, in an order after any part of which it can resume."""
+    def adopt_trial(self) -> None:
+        """The files move in an order after any part of which the run can resume."""
+        other = RunFolder(self.trial)
         for path in [*self.snapshots().values(), *self._files()[:-1]]:
             path.unlink(missing_ok=True)
         moved = [other.settings, other.checkpoint, other.history, other.weights]
@@ -113,6 +118,9 @@ class RunFolder:
             target = self.path / path.relative_to(other.path)
             target.parent.mkdir(exist_ok=True)
             path.replace(target)
+
+    def end_trial(self) -> None:
+        shutil.rmtree(self.trial, ignore_errors=True)
 
     def read_settings(self) -> dict[str, Any]:
         self._require(self.settings)
@@ -133,6 +141,8 @@ class RunFolder:
 
     def unfinished(self) -> str | None:
         """A sentence that says so, unless the weights are those that the whole run selects."""
+        if self.trial.exists():
+            return f"{self.path} stopped while it tried an added coordinate. Resume it to finish."
         history, epochs = self.read_history(), self.read_settings()["recipe"]["epochs"]
         if len(history) >= epochs and self.kept_epoch() == selected_epoch(history):
             return None

@@ -20,8 +20,8 @@ from pde_nn.solvers import check_count
 from pde_nn.tasks import Task
 
 VECTOR_PATHS, FIRST_PATHS = 64, 16
-# An answer is settled once its standard error is this share of the target's own deviation.
-SETTLED = 0.03
+# A sample needs no more paths once its standard error is this share of the target's own deviation.
+PRECISION = 0.03
 MAX_PATHS, MAX_DRAWS = 1_000_000, 100_000_000
 # A forward pass holds about this many input values, or this many rows if that is fewer.
 VALUES_AT_ONCE, ROWS_AT_ONCE = 400_000, 4096
@@ -36,7 +36,7 @@ class Sampling:
     method: str | None = None
     seed: int | None = None
     stops_early: bool = False
-    """Whether a sample whose answer has settled after `FIRST_PATHS` takes no more."""
+    """Whether a sample whose answer is precise after `FIRST_PATHS` takes no more."""
 
     @classmethod
     def of(
@@ -59,7 +59,7 @@ class Sampling:
                     f"{name}={value!r} is for continuous models; this one has a fixed depth."
                 )
         if steps is None and method is not None and isinstance(model, VectorFlow):
-            steps = enough_steps(model, samples, method=method)
+            steps = enough_steps(model, samples, method=method, diffusion=paths > 0)
         steps = model.steps if steps is None else check_count("steps", steps, most=MAX_STEPS)
         return cls(paths, steps, method, seed, stops_early and paths > 0)
 
@@ -101,7 +101,7 @@ def predict(  # type: ignore[misc]
         steps: Steps a stage, for a continuous model. The model for vectors measures at the end of
             its training how many it needs.
         method: For a continuous model, a method of `integrate` in place of its own steps.
-            The model for vectors then measures how many this method needs.
+            The model for vectors then measures near `x` how many this method needs.
         seed: Fixes the noise. `None` draws it from torch's global generator.
         return_spread: Also return each probability's standard deviation across the paths; or in
             regression that of the predictive law.
@@ -120,16 +120,23 @@ def predict(  # type: ignore[misc]
 
 
 def sample(
-    model: nn.Module, x: Any, *, paths: int = 64, steps: int | None = None, seed: int | None = None
+    model: nn.Module,
+    x: Any,
+    *,
+    paths: int = 64,
+    steps: int | None = None,
+    method: str | None = None,
+    seed: int | None = None,
 ) -> np.ndarray:
     """Draws from the predictive law, one along each noisy path: (paths, n, …).
 
-    They are targets in regression, and class numbers otherwise. The rest is as for `predict`.
+    They are targets in regression, and class numbers otherwise. The model for vectors gives
+    neighbouring paths opposite noise. The rest is as for `predict`.
     """
     network = answering(model)
     samples = samples_for(x, network.schema)
     check_count("paths", paths, most=max(MAX_DRAWS // len(samples), 1))
-    sampling = Sampling.of(network, samples, paths, steps, seed=seed)
+    sampling = Sampling.of(network, samples, paths, steps, method, seed)
 
     def draws(chunks: Iterable[Tensor], batch: slice) -> Tensor:
         # Without noise, one pass serves all the paths.
@@ -193,17 +200,17 @@ def over_paths(
                 found = model(x, diffusion=False, **sampling.solve).reshape(1, len(x), -1)
             yield found.cpu().double()
 
-    def until_settled(x: Tensor) -> Iterator[Tensor]:
+    def with_early_stops(x: Tensor) -> Iterator[Tensor]:
         yield (first := torch.cat(list(outputs(x, first_paths))))
-        # A settled sample repeats its paths, so that all have one count.
+        # A sample that stops repeats its paths, so that all have one count.
         rest = first.repeat(paths // first_paths - 1, 1, 1)
-        if (unsettled := _unsettled(model.task, first)).any():
-            rest[:, unsettled] = torch.cat(list(outputs(x[unsettled.to(device)], len(rest))))
+        if (imprecise := _imprecise(model.task, first)).any():
+            rest[:, imprecise] = torch.cat(list(outputs(x[imprecise.to(device)], len(rest))))
         yield rest
 
     def chunks(batch: slice) -> Iterator[Tensor]:
         x = as_input(samples[batch], device).to(dtype)
-        for found in until_settled(x) if sampling.stops_early else outputs(x, paths):
+        for found in with_early_stops(x) if sampling.stops_early else outputs(x, paths):
             # A logit of −∞ rules its class out, and does no harm.
             if len(bad := (~found.amax(dim=2).isfinite()).any(dim=0).nonzero()):
                 raise FloatingPointError(
@@ -218,8 +225,8 @@ def over_paths(
         return torch.cat([reduce(chunks(batch), batch) for batch in bar]).numpy()
 
 
-def _unsettled(task: Task, outputs: Tensor) -> Tensor:
+def _imprecise(task: Task, outputs: Tensor) -> Tensor:
     """For each sample. Pairs of paths are independent, though the two of a pair may not be."""
     pairs = task.answer(outputs).unflatten(0, (-1, 2)).mean(dim=1)
     squared_error = pairs.var(dim=0).sum(dim=1) / len(pairs)
-    return squared_error > SETTLED**2 * task.target_variance(outputs).mean(dim=0).sum(dim=1)
+    return squared_error > PRECISION**2 * task.target_variance(outputs).mean(dim=0).sum(dim=1)

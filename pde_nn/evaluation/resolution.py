@@ -21,7 +21,7 @@ def enough_steps(model: VectorFlow, samples: Samples, **solve: Any) -> int:
     """The steps double, along the same Brownian paths, until the answers settle."""
     device, dtype = device_of(model), model.scaling.centre.dtype
     with evaluating(model), seeded(0, device):
-        rows = torch.randperm(len(samples))[:SAMPLES].sort().values.numpy()
+        rows = torch.randint(len(samples), (SAMPLES,)).sort().values.numpy()
         h = model.scaling(as_input(samples[rows], device).to(dtype))
         x = model.scaling.inverse(h + NUDGE * torch.randn_like(h))
         steps, scale = FEWEST_STEPS, getattr(model.readout, "scale", 1.0)

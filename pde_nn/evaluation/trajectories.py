@@ -1,5 +1,6 @@
 """The states that a continuous model's samples pass through."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -49,12 +50,14 @@ def trajectories(
             "model.trace(x, diffusion=True)."
         )
     samples = samples_for(x, network.schema)
-    size = int(np.prod(samples.shape)) * (USUAL_TIMES if times is None else max(np.size(times), 1))
+    width = network.state_size if isinstance(network, VectorFlow) else np.prod(samples.shape[1:])
+    count = USUAL_TIMES if times is None else np.prod(np.shape(times))
+    size = max(int(len(samples) * width * count), 1)
     copies = max(check_count("paths", paths, 0, max(MAX_DRAWS // size, 1)), 1)
     solve = Sampling.of(network, samples, paths, steps, method).solve
     found: list[Tensor] = []
 
-    def follow(layer: SDELayer, inputs: Any, call: dict[str, Any]) -> None:
+    def follow(layer: SDELayer, inputs: Any, call: dict[str, Any], _: Any) -> None:
         span = ends_of(settings_of(layer, call))
         wanted = np.linspace(*span, USUAL_TIMES) if times is None else times
         changes: dict[str, Any] = {"span": span, "times": wanted, "prior_drift": None}
@@ -62,10 +65,11 @@ def trajectories(
 
     device, dtype = device_of(network), next(network.parameters(), torch.empty(0)).dtype
     start = as_input(samples[:], device).to(dtype)
-    hook = layers[0].register_forward_pre_hook(follow, with_kwargs=True)
+    hook = layers[0].register_forward_hook(follow, with_kwargs=True)
     with hook, evaluating(network), seeded(seed, device):
         network(torch.cat([start] * copies), diffusion=paths > 0, **solve)
-    states = found[0].unflatten(1, (copies, -1))
+    states = found[0].unflatten(1, (copies, -1)).cpu().double()
     if isinstance(network, VectorFlow):
-        states[..., : network.features] = network.scaling.inverse(states[..., : network.features])
-    return states.cpu().numpy()
+        features = states[..., : network.features]
+        features.copy_(deepcopy(network.scaling).cpu().inverse(features))
+    return states.numpy()

@@ -27,7 +27,7 @@ class Continuous:
         steps: The steps in training and in prediction. By default training takes about 3, or
             6 where F must fold the input's own space, and prediction as many as it proves to need.
         speed_limit: The bound on each component of F, in units of the state. By default it is 3,
-            or 6 where F must fold; 0 leaves diffusion alone.
+            or 5 where F must fold; 0 leaves diffusion alone.
     """
 
     head: str = "linear"

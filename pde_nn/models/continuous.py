@@ -18,7 +18,7 @@ from pde_nn.noise import NO_NOISE
 class ContinuousNetwork(Network):
     """Stages that each map their input once and then let it flow, and a head.
 
-    A stage takes `steps` Euler steps. In training, each pass draws its count from
+    A stage takes `steps` steps. In training, each pass draws its count from
     `training_steps`, so that the weights fit the flow and not one way to cut it.
     """
 
@@ -84,7 +84,7 @@ class ContinuousNetwork(Network):
         return pairs
 
     def compilable_parts(self) -> list[nn.Module]:
-        # torch.compile cannot trace the integrators themselves.
+        # A whole solve would compile anew for each count of steps.
         return [*self.drifts, *self.diffusion]
 
     def options(self) -> dict[str, Any]:

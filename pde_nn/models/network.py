@@ -51,7 +51,7 @@ class Network(nn.Module):
     name: str
     stage_count = 0
     steps: int | None = None
-    """Euler steps a stage, for a continuous model."""
+    """Steps a stage, for a continuous model."""
     training_steps: tuple[int, ...] = ()
     usual_paths: int | None = None
     """The paths in a prediction, for a model whose noise is meant to stay on."""

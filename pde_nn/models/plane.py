@@ -64,12 +64,15 @@ class PlaneView(View):
 
 
 def _balanced_noise(steps: int, size: int) -> Tensor:
-    """Increments (paths, steps, size) of W on (0, 1), whose ends lie evenly over the plane."""
+    """Increments (paths, steps, size) of W on (0, 1), whose sums lie evenly over the plane.
+
+    The sums weigh early steps most, as a learned G does.
+    """
     index = torch.arange(SKETCH_PATHS // 2) + 0.5
     radius = (-2 * (index / len(index)).log()).sqrt()
     angle = index * math.pi * (3 - math.sqrt(5)) / 2
-    ends = (radius * torch.stack([angle.cos(), angle.sin()])).T[:, None]
+    sums = (radius * torch.stack([angle.cos(), angle.sin()])).T[:, None]
+    weights = torch.nn.functional.normalize(torch.arange(steps, 0, -1)[:, None] - 0.5, dim=0)
     draws = torch.randn(len(index), steps, size, generator=torch.Generator().manual_seed(0))
-    increments = draws / math.sqrt(steps)
-    increments[..., :2] += ends / steps - increments[..., :2].mean(dim=1, keepdim=True)
-    return torch.cat([increments, -increments])
+    draws[..., :2] += weights * (sums - (weights * draws[..., :2]).sum(dim=1, keepdim=True))
+    return torch.cat([draws, -draws]) / math.sqrt(steps)

@@ -22,6 +22,8 @@ from pde_nn.tasks import task_of
 ADDED_FREQUENCY = 0.5
 HEAD_FREQUENCY = 6.5
 ADDED_INERTIA = 0.7
+# For 1,000 samples.
+UPDATES = 700
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,8 +38,6 @@ class Motion:
     training_steps: tuple[int, ...]
     steps: int
     """In prediction, until training has measured how many it needs."""
-    updates: int
-    """For 1,000 samples."""
     fewest_samples: int
     """Fewer take no fewer updates."""
     rate: float
@@ -51,7 +51,6 @@ FOLDING = Motion(
     inertia=1.5,
     training_steps=(5, 6, 7),
     steps=16,
-    updates=700,
     fewest_samples=1000,
     rate=0.015,
 )
@@ -63,7 +62,6 @@ LIFTING = Motion(
     inertia=20.0,
     training_steps=(2, 3, 4),
     steps=8,
-    updates=700,
     fewest_samples=200,
     rate=0.022,
 )
@@ -128,7 +126,7 @@ class TransportFlow(VectorFlow):
             beta2=0.95,
             rough_validation=True,
             margin=2.0,
-            least_updates=self.motion.updates * length,
+            least_updates=UPDATES * length,
         )
 
     def make_diffusion(self) -> list[nn.Module]:

@@ -44,5 +44,5 @@ class VectorFlow(ContinuousNetwork):
             increment = ((end - begin) ** 0.5 * next(draws)).expand(-1, len(x), -1).flatten(0, 1)
             return (increment, (end - begin) / 2 * increment) if return_U else increment
 
-        outputs = self(x.repeat(paths, 1), diffusion=True, steps=steps, bm=bm, **solve)
+        outputs = self(x.repeat(paths, 1), steps=steps, bm=bm, **{"diffusion": True} | solve)
         return outputs.unflatten(0, (paths, -1))

@@ -189,7 +189,7 @@ def _draw_drift(ax: Axes, velocity: np.ndarray, f: np.ndarray, grid: Grid) -> No
         ax.figure.colorbar(field, ax=ax, label="speed along the added coordinate")
     else:
         field = draw_field(ax, speed, grid, cmap=SPEED, vmin=0, vmax=speed.max() or 1)
-        ax.figure.colorbar(field, ax=ax, label="speed, in the features' standard deviations")
+        ax.figure.colorbar(field, ax=ax, label="speed, in standard deviations")
 
 
 def _draw_noise_panel(ax: Axes, sigma: np.ndarray, grid: Grid, t: float) -> None:
@@ -204,7 +204,7 @@ def _draw_noise_panel(ax: Axes, sigma: np.ndarray, grid: Grid, t: float) -> None
     bar = ax.figure.colorbar(
         draw_field(ax, mean, grid, cmap=NOISE, norm=scale),
         ax=ax,
-        label="√(σ₁σ₂), in the features' standard deviations",
+        label="√(σ₁σ₂), in standard deviations",
         ticks=LogLocator(subs=(1, 2, 5)),
         format="%g",
     )

@@ -1,8 +1,8 @@
 """Whether a flow needs more room than its input's own space."""
 
 import math
-import shutil
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -19,7 +19,6 @@ from pde_nn.training.result import Run
 
 MOST_SAMPLES, PATHS = 2000, 8
 STANDARD_ERRORS = 2.0
-ASIDE = ".lifted"
 
 
 def candidates(
@@ -40,17 +39,15 @@ def lifted_if_better(
     errors = ranks.on_leader(partial(_errors, flat.model, data))
     if not _is_worse(errors, np.zeros_like(errors)):
         return flat
-    aside = None if flat.path is None else RunFolder(flat.path / ASIDE)
-    try:
-        lifted = fit_lifted(aside)
-        if not _is_worse(errors, ranks.on_leader(partial(_errors, lifted.model, data))):
-            return flat
-        if aside is not None:
-            ranks.on_leader(partial(RunFolder(aside.path.parent).adopt, aside))
-        return replace(lifted, path=flat.path)
-    finally:
-        if aside is not None and ranks.leads:
-            shutil.rmtree(aside.path, ignore_errors=True)
+    folder = None if flat.path is None else RunFolder(flat.path)
+    with folder.locked() if folder and ranks.leads else nullcontext():
+        lifted = fit_lifted(folder and RunFolder(folder.trial))
+        wins = _is_worse(errors, ranks.on_leader(partial(_errors, lifted.model, data)))
+        if folder and wins:
+            ranks.on_leader(folder.adopt_trial)
+        if folder:
+            ranks.on_leader(folder.end_trial)
+    return replace(lifted, path=flat.path) if wins else flat
 
 
 def lifting_note(model: Network) -> str:

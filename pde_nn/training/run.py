@@ -159,6 +159,7 @@ def train(
             recipe,
             seed,
             validation_seed=validation_seed,
+            extra=model.extra if isinstance(model, Continuous) else None,
             method_name=name,
             data_name=data.name,
             data_origin=data.origin,
@@ -207,7 +208,7 @@ def train(
     run = fit(shapes[0], folder, resume, overwrite)
     for shape in shapes[1:]:
         flat = run
-        run = lifted_if_better(flat, partial(fit, shape, resume=False, overwrite=True), data, ranks)
+        run = lifted_if_better(flat, partial(fit, shape, resume=True, overwrite=False), data, ranks)
         if run is not flat and progress and ranks.leads:
             tqdm.write(lifting_note(run.model), sys.stderr)
     _measure_steps(run, data, ranks)

@@ -17,7 +17,7 @@ from pde_nn.models import Network, describe_model
 from pde_nn.models.recipe import Recipe
 
 # A resumed run may move to other hardware, but must match in these.
-DEFINING = ("seed", "recipe", "method", "model", "data")
+DEFINING = ("seed", "extra", "recipe", "method", "model", "data")
 
 
 def describe_run(
@@ -60,7 +60,7 @@ def claim_folder(
             )
         stored = folder.read_settings()
         for name in DEFINING:
-            for key, old, new in _differences(name, stored[name], settings[name]):
+            for key, old, new in _differences(name, stored.get(name), settings[name]):
                 raise ValueError(
                     f"Cannot resume {folder.path}: it was started with {key}={old!r}, not {new!r}. "
                     "Repeat its first settings and data, or train in another folder."

@@ -61,10 +61,10 @@ def test_a_prediction_is_one_call_of_a_library(paths, library, model, monkeypatc
 
 
 def test_trajectories_start_at_the_samples_and_end_where_the_head_reads_them(model, limit):
-    states = pde_nn.trajectories(model, X, times=[0, 0.3, 1], paths=500, seed=0)
+    states = pde_nn.trajectories(model, X, times=torch.tensor([0, 0.3, 1]), paths=500, seed=0)
     assert states.shape == (3, 500, 40, 3)
     np.testing.assert_allclose(states[0, 7], np.pad(X, ((0, 0), (0, 1))), atol=1e-5)
-    end = torch.tensor(states[-1])
+    end = torch.tensor(states[-1]).float()
     end[..., :2] = model.scaling(end[..., :2])
     assert np.abs(model.head(end).softmax(dim=2).mean(dim=0).detach().numpy() - limit).mean() < 0.01
 
@@ -80,6 +80,13 @@ def test_trajectories_follow_a_users_own_layer_over_its_span():
     layer = pde_nn.SDELayer(lambda t, h: -h, span=(0, 2), method="rk4")
     states = pde_nn.trajectories(torch.nn.Sequential(layer, torch.nn.Linear(2, 2)), X)
     np.testing.assert_allclose(states[::8, 0], np.exp([0, -1, -2])[:, None, None] * X, atol=1e-5)
+
+
+def test_without_noise_a_users_layer_stands_still_and_an_ode_method_serves(model):
+    own = torch.nn.Sequential(pde_nn.SDELayer(lambda t, h: 0 * h, 1.0), torch.nn.Linear(2, 2))
+    np.testing.assert_array_equal(pde_nn.trajectories(own, X, paths=0)[-1, 0], X)
+    usual, finer = (pde_nn.predict(model, X, paths=0, method=m) for m in (None, "rk4"))
+    assert np.abs(usual - finer).mean() < 0.01
 
 
 def test_what_has_no_one_flow_is_refused(model):

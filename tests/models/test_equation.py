@@ -28,8 +28,8 @@ def gap(first, second):
     return np.abs(first - second).mean()
 
 
-def test_the_default_model_of_a_users_own_data_solves_its_pde():
-    model = pde_nn.train(wave(300, 0), epochs=200, seed=0, progress=False).model
+def test_with_default_settings_a_users_own_model_solves_its_pde():
+    model = pde_nn.train(wave(300, 0), seed=0, progress=False).model
     assert pde_nn.evaluate(model, wave(500, 1), paths=16, seed=0).accuracy >= 92
     equation, points = pde_nn.as_equation(model), wave(150, 2)[0]
     assert equation.labels == ("above", "below")

@@ -1,5 +1,7 @@
 """What `train((x, y))` makes of vectors with no settings given."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import vector_sets
@@ -7,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pde_nn
-from pde_nn.checkpoints import selected_epoch
+from pde_nn.checkpoints import RunFolder, selected_epoch
 from tests.samples import assert_same_weights
 
 
@@ -99,6 +101,21 @@ def test_a_line_cannot_fold_so_it_is_lifted_and_its_folder_holds_that_run(tmp_pa
     for again in (pde_nn.load(run.path), train(data, resume=True, **options).model):
         assert_same_weights(again, run.model)
         assert again.steps == run.model.steps
+
+
+def test_a_trial_that_is_cut_short_is_unfinished_and_a_chosen_shape_is_never_replaced(tmp_path):
+    x = np.linspace(-1, 1, 200)[:, None]
+    data, options = (x, np.abs(x[:, 0]) < 0.5), {"epochs": 40, "resume": True}
+    cut = patch.object(RunFolder, "adopt_trial", side_effect=KeyboardInterrupt)
+    with cut, pytest.raises(KeyboardInterrupt):
+        train(data, out=tmp_path / "cut", **options)
+    with pytest.warns(UserWarning, match="Resume it to finish"):
+        pde_nn.load(tmp_path / "cut")
+    assert train(data, out=tmp_path / "cut", **options).model.extra == 1
+
+    train(data, pde_nn.Continuous(extra=0), out=tmp_path / "flat", **options)
+    with pytest.raises(ValueError, match="extra=0, not None"):
+        train(data, out=tmp_path / "flat", **options)
 
 
 @pytest.mark.parametrize(
