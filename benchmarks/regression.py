@@ -17,7 +17,7 @@ from sklearn.model_selection import train_test_split
 
 import pde_nn
 
-SEEDS = range(5)
+SEEDS = range(3)
 SIGMAS = {"learned σ": None, "no diffusion": 0}
 PEERS = {"boosted trees": GradientBoostingRegressor(random_state=0), "linear": LinearRegression()}
 

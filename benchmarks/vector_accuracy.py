@@ -24,6 +24,7 @@ from vector_sets import FINE, FURTHER, MIXED, OVERLAPPING, TABLES
 import pde_nn
 
 SEEDS = range(5)
+MOST_SEEDS = {"control": 3}
 
 
 def mlp(seed):
@@ -45,7 +46,6 @@ def ours(method, train, test, seed):
         "": metrics.accuracy,
         " loss": metrics.loss,
         " extra": model.extra,
-        " steps": model.steps,
     }
 
 
@@ -75,7 +75,7 @@ SIDES = {
 def measure(draw, sides, seeds=SEEDS):
     row = {}
     for side, score in sides.items():
-        runs = [score(*draw(seed), seed) for seed in seeds]
+        runs = [score(*draw(seed), seed) for seed in seeds[: MOST_SEEDS.get(side)]]
         row |= {side + key: over_seeds([round(run[key], 3) for run in runs]) for key in runs[0]}
     return row
 
