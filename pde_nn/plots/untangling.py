@@ -28,7 +28,7 @@ def write_untangling(
     arrows = ax.quiver(x, y, still, still, color="0.75", angles="xy", scale_units="xy", scale=10)
     ax.contour(x, y, _lead(view, x, y), [0], colors="0.15", linewidths=1.2, linestyles="--")
     colours = np.tile(np.array(COLOURS)[classes], states.shape[1])
-    dots = ax.scatter(*states[0].reshape(-1, 2).T, s=7, c=colours, alpha=0.6, linewidths=0)
+    dots = ax.scatter(states[0, ..., 0], states[0, ..., 1], s=7, c=colours, alpha=0.6, linewidths=0)
     ax.set(xlim=across, ylim=up, aspect="equal", xticks=[], yticks=[])
     ax.set_xlabel(f"{states.shape[1]} noisy paths from each sample. Arrows: F. Dashes: the head.")
     frames = []

@@ -19,6 +19,7 @@ RUNS = {
     "format-1/vectors/own-prior": {"data": "two-scale", "epochs": 6},
     "format-2/vectors/sine": {"epochs": 6},
     "format-2/vectors/linear": {"model": SHAPE, "epochs": 6},
+    "format-3/vectors/lifted": {"model": pde_nn.Continuous(extra=1, width=8), "epochs": 6},
 }
 
 
