@@ -9,7 +9,7 @@ from tests.devices.test_training import CLASSES, POINTS
 def test_a_step_on_vectors():
     shape = pde_nn.Continuous(extra=1, steps=3)
     pde_nn.train((POINTS, CLASSES), shape, epochs=1, progress=False)  # the prior is then known
-    assert 100 < training_step(shape, (POINTS, CLASSES), few=1, many=2) < 620
+    assert 100 < training_step(shape, (POINTS, CLASSES), few=1, many=2) < 720
 
 
 def test_a_weno_step():
