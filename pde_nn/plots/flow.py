@@ -174,6 +174,7 @@ def _draw_lifted(ax: Any, view: PlaneView, points: Split) -> None:
         x, y, added = ends[points.y == label, :3].T
         ax.scatter(x, y, added, s=8, color=_colour(label), marker=_marker(label), linewidths=0)
     ax.view_init(elev=14)
+    ax.locator_params(nbins=4)
     ax.set_box_aspect((4, 4, 3), zoom=1.1)
     ax.set_zlabel("added coordinate")
 
