@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pde_nn.data.dataset import Data
+from pde_nn.data.dataset import Data, Split
 from pde_nn.data.features import learn_features
 from pde_nn.data.lazy import take
 from pde_nn.solvers import check_number
@@ -55,6 +55,12 @@ def keep_first(data: Data, limit: int) -> Data:
     if data.validation is None and enough:
         data = replace(data, validation=take(data.train, last))
     return learn_features(replace(data, train=take(data.train, kept)))
+
+
+def some_samples(split: Split, most: int) -> Split:
+    """A fixed random share, read into memory in its own order."""
+    rows = np.sort(np.random.default_rng(0).permutation(len(split))[:most])
+    return Split(split.x[rows], split.y[rows])
 
 
 def _strata(data: Data) -> np.ndarray:

@@ -30,6 +30,11 @@ def frequency_scale(features: int) -> float:
     return 2 / max(features, 2)
 
 
+def rate_scale(features: int) -> float:
+    """Adam moves a unit by the sum over its inputs, so many features need a lower rate."""
+    return max(frequency_scale(features) ** 0.5, 0.1)
+
+
 def wave_deviations(count: int, highest: float, samples: int) -> Tensor:
     """Of waves' frequencies. `highest` is for 1,000 samples; more can show finer structure."""
     highest *= min(samples / 1000, 30) ** 0.3

@@ -108,8 +108,7 @@ class TransportFlow(VectorFlow):
                     waves.draw(deviations[:, None] * fineness)
 
     def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
-        # Adam moves a unit by the sum over its inputs, so many features need a lower rate.
-        rate = self.motion.rate * max(fields.frequency_scale(self.features) ** 0.5, 0.1)
+        rate = self.motion.rate * fields.rate_scale(self.features)
         # More samples can show finer structure, which takes longer.
         length = math.sqrt(max(len(data.train), self.motion.fewest_samples) / 1000)
         # Regression's own fourfold would cost a flow more time than it gains.

@@ -11,6 +11,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from torch import nn
 
 from pde_nn.data import Schema, Split, load_dataset
+from pde_nn.data.splits import some_samples
 from pde_nn.models.fitted_sde import FittedSDE
 from pde_nn.models.plane import PlaneView
 from pde_nn.plots.fitted import plot_fit
@@ -58,7 +59,7 @@ def plot_model(
             f"The model has 2 features and {len(schema.classes)} classes, but these samples "
             f"have shape {split.x.shape[1:]} and {split.y.max() + 1}. Give the model's own data."
         )
-    points = _some_points(split)
+    points = some_samples(split, MOST_POINTS)
     across, up = _window_around(points.x[:])
     grid = Grid(across, up, PIXELS)
     x, y = np.meshgrid(grid.x, grid.y, indexing="ij")
@@ -104,11 +105,6 @@ def plot_model(
         for text, name in zip(legend.get_texts(), names, strict=True):
             text.set(text=name, parse_math=False)
     return figure
-
-
-def _some_points(split: Split) -> Split:
-    rows = np.sort(np.random.default_rng(0).permutation(len(split))[:MOST_POINTS])
-    return Split(split.x[rows], split.y[rows])
 
 
 def _window_around(x: np.ndarray) -> list[tuple[float, float]]:

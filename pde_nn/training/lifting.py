@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from pde_nn.checkpoints import RunFolder
-from pde_nn.data import Data, Schema, Split
+from pde_nn.data import Data, Schema
+from pde_nn.data.splits import some_samples
 from pde_nn.evaluation.prediction import Sampling, path_statistics
 from pde_nn.models import Continuous, Network
 from pde_nn.training.preparation import ModelChoice
@@ -59,8 +60,8 @@ def lifting_note(model: Network) -> str:
 
 def _errors(model: Network, data: Data) -> np.ndarray:
     """On each sample that the run has seen. Held-out ones alone are too few to show a point."""
-    seen = [_some(split) for split in (data.train, data.validation) if split]
-    x, y = (np.concatenate(parts) for parts in zip(*seen, strict=True))
+    seen = [some_samples(split, MOST_SAMPLES) for split in (data.train, data.validation) if split]
+    x, y = np.concatenate([each.x[:] for each in seen]), np.concatenate([each.y for each in seen])
     answers, _ = path_statistics(model, x, Sampling(PATHS * model.is_noisy, model.steps, seed=0))
     return model.task.errors(answers, y)
 
@@ -69,8 +70,3 @@ def _is_worse(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether the first errors exceed the second, on the same samples, by more than chance."""
     gaps = first - second
     return bool(gaps.sum() > STANDARD_ERRORS * math.sqrt(np.square(gaps).sum()))
-
-
-def _some(split: Split) -> tuple[np.ndarray, np.ndarray]:
-    rows = np.sort(np.random.default_rng(0).permutation(len(split))[:MOST_SAMPLES])
-    return split.x[rows], split.y[rows]

@@ -80,7 +80,7 @@ def best_strength(x: Tensor, y: Tensor, deviations: Tensor) -> float:
 
     with seeded(0), torch.enable_grad():
         networks = _Networks(x.shape[1], truth.shape[1], len(x))
-        rate = RATE * max(fields.frequency_scale(x.shape[1]) ** 0.5, 0.1)
+        rate = RATE * fields.rate_scale(x.shape[1])
         updates = min(math.ceil(UPDATES * math.sqrt(len(x) / 1000)), MOST_UPDATES)
         optimiser = torch.optim.Adam(networks.parameters(), betas=(0.9, 0.95), fused=True)
         for update in range(updates):
