@@ -21,6 +21,7 @@ import pde_nn
 
 # XLA, too, approximates tanh and calls its kernels without Python.
 COMPILE_OPTIONS = {"cpp_wrapper": True, "cpp.use_decompose_tanh": True}
+LONG = (200, 2000)  # counts of steps at which only the compiling is timed
 
 
 class Field(nn.Module):
@@ -127,11 +128,14 @@ def diffrax_steps(shape, steps):
     }
 
 
-def compiled_steps(shape, steps):
+def compiled():
     torch.compiler.reset()
-    solve = torch.compile(ours, fullgraph=True, dynamic=False, options=COMPILE_OPTIONS)
+    return torch.compile(ours, fullgraph=True, dynamic=False, options=COMPILE_OPTIONS)
+
+
+def compiled_steps(shape, steps):
     peers = diffrax_steps(shape, steps) if find_spec("diffrax") else {}
-    return {"compiled": training_step(solve, shape, steps), **peers}
+    return {"compiled": training_step(compiled(), shape, steps), **peers}
 
 
 def seconds(step):
@@ -165,6 +169,30 @@ def peak_mebibytes(step):
     return round(int(changes.cumsum(0).max()) / 2**20, 1)
 
 
+def compare_defaults(shape, rounds):
+    """A step that chooses its steps, over one that takes 32."""
+
+    def solve(f, g, h, steps, noisy, **options):
+        # Without noise, g's parameters get a gradient of 0.
+        end = pde_nn.integrate(f, g if noisy else None, h, steps=steps, **options)
+        return end if noisy else end + 0 * sum(each.sum() for each in g.parameters())
+
+    sides = {
+        "noisy": training_step(solve, shape, None, noisy=True),
+        "seeded": training_step(solve, shape, None, noisy=True, seed=0),
+        "noisy_32": training_step(solve, shape, 32, noisy=True),
+        "flow": training_step(solve, shape, None, noisy=False),
+        "flow_32": training_step(solve, shape, 32, noisy=False),
+    }
+    ms = median_times(sides, rounds)
+    pairs = [("noisy", "noisy_32"), ("seeded", "noisy_32"), ("flow", "flow_32")]
+    return {
+        "state": shape,
+        "ms": ms,
+        **{f"{a}_over_{b}": round(ms[a] / ms[b], 2) for a, b in pairs},
+    }
+
+
 def compare_memory(shape, steps):
     sides = {
         name: training_step(ours, shape, steps, checkpoint=name == "checkpoint")
@@ -191,9 +219,12 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as empty_cache:
             os.environ["TORCHINDUCTOR_CACHE_DIR"] = empty_cache
             times = [compare_times(*case) for case in cases]
-        record("speed/compiled", {"times": times, "options": COMPILE_OPTIONS})
+            by_steps = {steps: seconds(training_step(compiled(), (32, 2), steps)) for steps in LONG}
+        result = {"times": times, "compile_seconds_by_steps": by_steps, "options": COMPILE_OPTIONS}
+        record("speed/compiled", result)
     else:
+        defaults = [compare_defaults(shape, rounds // 3) for shape, _, rounds in cases]
         cases.append(((64, 32, 16, 16), 8, 10))
         times = [compare_times(*case, compiled=False) for case in cases]
         memory = compare_memory((16, 32, 16, 16), 64)
-        record("speed/integration", {"times": times, "memory": memory})
+        record("speed/integration", {"times": times, "defaults": defaults, "memory": memory})

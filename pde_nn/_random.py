@@ -44,13 +44,22 @@ class RandomState:
             a: torch.get_device_module(a).get_rng_state(a) for a in _accelerators(device)
         }
 
+    def restore(self) -> None:
+        torch.set_rng_state(self._on_host)
+        for accelerator, state in self._others.items():
+            torch.get_device_module(accelerator).set_rng_state(state, accelerator)
+
+    def has_moved(self) -> bool:
+        """Whether anything has been drawn since."""
+        now = RandomState(self._device)
+        before, after = ([each._on_host, *each._others.values()] for each in (self, now))
+        return not all(map(torch.equal, before, after))
+
     @contextmanager
     def again(self) -> Iterator[None]:
         """Draw from there once more, inside the block only."""
         with _forked(self._device):
-            torch.set_rng_state(self._on_host)
-            for accelerator, state in self._others.items():
-                torch.get_device_module(accelerator).set_rng_state(state, accelerator)
+            self.restore()
             yield
 
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from pde_nn.data.series import as_transitions
 from pde_nn.integration import SDELayer
+from pde_nn.integration.calculus import ito_fields
 from pde_nn.integration.layer import settings_of
 from pde_nn.integration.moments import Coefficients, transition_moments
 from pde_nn.models.fitted_sde import FittedSDE
@@ -47,7 +48,7 @@ def score_transitions(
 
 def _coefficients(layer: SDELayer, start: Tensor) -> Coefficients:
     """`f` and `g` take one time in a call, and each transition has its own."""
-    like, (f, g) = next(layer.parameters(), start), map(settings_of(layer, {}).__getitem__, "fg")
+    like, (f, g) = next(layer.parameters(), start), ito_fields(settings_of(layer, {}))
 
     def at(t: Tensor, h: Tensor) -> Tensor:
         values = f(t, h), g(t, h) if callable(g) else g

@@ -1,8 +1,8 @@
-"""Which Brownian path a call follows, and where that path lies between two steps."""
+"""Sources of noise. Each gives what W does between two readings of the clock."""
 
 import math
-import struct
-from collections.abc import Callable, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -10,116 +10,168 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pde_nn._random import LARGEST_SEED, derive_seed
+from pde_nn._random import RandomState
 from pde_nn.integration.shapes import broadcast_flat, broadcasts, refuse
 from pde_nn.integration.state import Layout
-from pde_nn.integration.timeline import Leg, Timeline
-from pde_nn.solvers import check_count
+from pde_nn.integration.timeline import Timeline
 
-_BITS = 16  # significant bits kept of a time's place within its step
-
-
-def seed_from(seed: int | None, start: float) -> int | None:
-    """The seed of a path from time `start`, so that chained calls do not repeat their noise."""
-    if seed is None or start == 0:
-        return seed
-    words = struct.pack("<Qd", check_count("seed", seed, 0, LARGEST_SEED), start)
-    return derive_seed(*struct.unpack("<4I", words))
+Shape = Sequence[int]
 
 
 class Brownian:
-    """Increments of W between two readings of the clock, drawn by torch on the state's device."""
+    """Plain increments, which torch draws afresh on the state's device."""
+
+    has_integrals = True
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
 
-    def increment(self, begin: float, end: float, shape: Sequence[int] | None = None) -> Tensor:
-        """One for each element of the flat state, unless matrix noise gives another `shape`."""
-        return self._normal(end - begin, shape or self.layout.flat_shape)
+    def increment(self, begin: float, end: float, shape: Shape) -> Tensor:
+        return self._normal(end - begin, shape)
 
-    def increment_and_integral(self, begin: float, end: float) -> tuple[Tensor, Tensor]:
-        """The second is ∫(W(t) − W(begin)) dt, which torchsde calls U."""
-        increment, dt = self.increment(begin, end), end - begin
-        return increment, dt * (increment / 2 + self._normal(dt / 12, increment.shape))
+    def with_integral(self, begin: float, end: float, shape: Shape) -> tuple[Tensor, Tensor]:
+        """The increment, and ∫(W(t) − W(begin)) dt, which torchsde calls U."""
+        increment, dt = self.increment(begin, end, shape), end - begin
+        return increment, dt * (increment / 2 + self._normal(dt / 12, shape))
 
-    def _normal(self, variance: float, shape: Sequence[int]) -> Tensor:
+    def with_area(self, begin: float, end: float, shape: Shape) -> tuple[Tensor, Tensor]:
+        """The increment, and the mean of the Lévy area given it and its integral."""
+        increment, integral = self.with_integral(begin, end, shape)
+        half = (integral / (end - begin))[..., None] * increment[..., None, :]
+        return increment, half - half.mT
+
+    def cut_at(self, clocks: list[float]) -> "Brownian":
+        """A source that can be asked again for a step up to any of these readings within it."""
+        return _Pieces(self, clocks)
+
+    def _normal(self, variance: float, shape: Shape) -> Tensor:
         dtype, device = self.layout.dtype, self.layout.device
         return torch.normal(0.0, math.sqrt(variance), shape, dtype=dtype, device=device)
+
+
+class _Pieces(Brownian):
+    """Asks `source` once for each piece of a step that is cut, and joins the answers."""
+
+    def __init__(self, source: Brownian, cuts: list[float]) -> None:
+        super().__init__(source.layout)
+        self._source, self._cuts = source, cuts
+        self._increment, self._with_integral = cache(source.increment), cache(source.with_integral)
+
+    def increment(self, begin: float, end: float, shape: Shape) -> Tensor:
+        if not (pieces := self._pieces(begin, end)):
+            return self._source.increment(begin, end, shape)
+        return torch.stack([self._increment(*piece, shape) for piece in pieces]).sum(0)
+
+    def with_integral(self, begin: float, end: float, shape: Shape) -> tuple[Tensor, Tensor]:
+        if not (pieces := self._pieces(begin, end)):
+            return self._source.with_integral(begin, end, shape)
+        increment = integral = self.layout.scalar(0.0)
+        for low, high in pieces:
+            move, own = self._with_integral(low, high, shape)
+            increment, integral = increment + move, integral + own + (high - low) * increment
+        return increment, integral
+
+    def _pieces(self, begin: float, end: float) -> list[tuple[float, float]]:
+        """None for a step that no cut touches, so that its noise is not kept."""
+        cuts = self._cuts[bisect_left(self._cuts, begin) : bisect_right(self._cuts, end)]
+        return list(pairwise(sorted({begin, *cuts, end}))) if cuts else []
+
+
+class Reversed(Brownian):
+    """`source`, whose clock runs with time, for a solve in which time falls."""
+
+    def __init__(self, source: Brownian, duration: float) -> None:
+        super().__init__(source.layout)
+        self._source, self._duration = source, duration
+        self.has_integrals = source.has_integrals
+
+    def increment(self, begin: float, end: float, shape: Shape) -> Tensor:
+        return -self._source.increment(self._duration - end, self._duration - begin, shape)
+
+    def with_integral(self, begin: float, end: float, shape: Shape) -> tuple[Tensor, Tensor]:
+        low, high = self._duration - end, self._duration - begin
+        increment, integral = self._source.with_integral(low, high, shape)
+        return -increment, integral - (end - begin) * increment
 
 
 class GivenBrownian(Brownian):
     """The user's `bm`, which counts in real time and answers in the state's shape."""
 
-    def __init__(self, layout: Layout, bm: Callable[..., Any], timeline: Timeline) -> None:
+    def __init__(self, layout: Layout, bm: Any, timeline: Timeline, *, diagonal: bool) -> None:
         super().__init__(layout)
-        self.bm, self.timeline = bm, timeline
+        if not callable(bm):
+            raise TypeError(
+                f"bm is a {type(bm).__name__}. Give a torchsde.BrownianInterval, or a function "
+                "bm(ta, tb) that returns W(tb) − W(ta)."
+            )
+        self._bm, self._duration, self._diagonal = bm, timeline.duration, diagonal
+        self._low, self._high = sorted([timeline.start, timeline.end])
+        self.has_integrals = getattr(bm, "levy_area_approximation", "none") != "none"
 
-    def increment(self, begin: float, end: float, shape: Sequence[int] | None = None) -> Tensor:
-        value = self._ask(begin, end)
-        if shape is None:
-            return self._flat(value)
+    def increment(self, begin: float, end: float, shape: Shape) -> Tensor:
+        return self._shaped(self._ask(begin, end), shape)
+
+    def with_integral(self, begin: float, end: float, shape: Shape) -> tuple[Tensor, Tensor]:
+        increment, integral = self._pair(begin, end, "U", "space-time")
+        return self._shaped(increment, shape), self._shaped(integral, shape)
+
+    def with_area(self, begin: float, end: float, shape: Shape) -> tuple[Tensor, Tensor]:
+        increment, area = self._pair(begin, end, "A", "foster")
+        return self._shaped(increment, shape), self._shaped(area, (*shape, shape[-1]))
+
+    def require_one_path(self) -> None:
+        first, second = (_listed(self._ask(0.0, self._duration)) for _ in range(2))
+        if first != second:
+            raise ValueError(
+                "bm gave two answers for one interval, and a solve that chooses its steps must "
+                "follow one path several times. Give steps= or dt=, or a BrownianInterval."
+            )
+
+    def remember(self, *, with_draws: bool) -> None:
+        """A backward pass that asks again gets the same answers.
+
+        With `with_draws`, each also leaves torch's generators where it left them the first time.
+        """
+        bm, device = self._bm, self.layout.device
+
+        @cache
+        def answer(*times: float, **keywords: bool) -> tuple[Any, RandomState]:
+            return bm(*times, **keywords), RandomState(device)
+
+        def remembered(*times: float, **keywords: bool) -> Any:
+            value, draws = answer(*times, **keywords)
+            if with_draws:
+                draws.restore()
+            return value
+
+        self._bm = remembered
+
+    def _ask(self, begin: float, end: float, **keywords: bool) -> Any:
+        # The sum can round past the span's end, where a BrownianInterval stops.
+        tb = self._high if end == self._duration else self._low + end
+        return self._bm(self._low + begin, tb, **keywords)
+
+    def _pair(self, begin: float, end: float, name: str, approximation: str) -> Sequence[Any]:
+        pair = self._ask(begin, end, **{f"return_{name}": True})
+        if not isinstance(pair, tuple | list) or len(pair) != 2 or pair[1] is None:
+            remedy = (
+                f"This method needs the increment and {name}. Give a BrownianInterval "
+                f"levy_area_approximation={approximation!r}, or leave method out."
+            )
+            refuse(self.layout, f"bm(ta, tb, return_{name}=True)", pair, remedy)
+        return pair
+
+    def _shaped(self, value: Any, shape: Shape) -> Tensor:
+        if self._diagonal:
+            remedy = "Return W(tb) − W(ta) as a tensor that broadcasts to the state's shape."
+            return broadcast_flat(self.layout, "bm(ta, tb)", value, remedy)
         if not (isinstance(value, Tensor) and broadcasts(value.shape, shape)):
             remedy = f"Return shape {tuple(shape)}: an increment for each column of g."
             refuse(self.layout, "bm(ta, tb)", value, remedy)
         return value.to(self.layout.dtype).expand(shape)
 
-    def increment_and_integral(self, begin: float, end: float) -> tuple[Tensor, Tensor]:
-        pair = self._ask(begin, end, return_U=True)
-        if not isinstance(pair, tuple | list) or len(pair) != 2 or pair[1] is None:
-            remedy = (
-                "method='srk' needs the increment and U, its integral over the step. Give a "
-                "BrownianInterval levy_area_approximation='space-time', or use method='euler'."
-            )
-            refuse(self.layout, "bm(ta, tb, return_U=True)", pair, remedy)
-        return self._flat(pair[0]), self._flat(pair[1])
 
-    def remember(self, legs: Sequence[Leg], method: str) -> None:
-        """Ask for every step now, since `bm` may answer a checkpoint's replay differently."""
-        self.bm = cache(self.bm)
-        keywords = {"return_U": True} if method == "srk" else {}
-        for leg in legs:
-            for begin, end in pairwise(leg.nodes):
-                self._ask(begin, end, **keywords)
-
-    def _ask(self, begin: float, end: float, **keywords: bool) -> Any:
-        timeline = self.timeline
-        # The sum can round past the span's end, where a BrownianInterval stops.
-        tb = timeline.end if end == timeline.duration else timeline.start + end
-        return self.bm(timeline.start + begin, tb, **keywords)
-
-    def _flat(self, value: Any) -> Tensor:
-        remedy = "Return W(tb) − W(ta) as a tensor that broadcasts to the state's shape."
-        return broadcast_flat(self.layout, "bm(ta, tb)", value, remedy)
-
-
-class Bridge:
-    """W within a step, given the step's increment, by Lévy's construction.
-
-    Each midpoint's draw is seeded by its place, so W(t) depends on no other time that is asked
-    for, and torch's generators do not move.
-    """
-
-    def __init__(self, device: torch.device) -> None:
-        if torch.compiler.is_compiling():
-            raise ValueError(
-                "integrate cannot be compiled or exported whole with noise and times that lie "
-                "between steps. Choose steps so that one ends at each time."
-            )
-        self._device = torch.device("cpu") if device.type == "meta" else device
-        self._generator = torch.Generator(self._device)
-        devices = [] if self._device.type == "cpu" else [self._device]
-        with torch.random.fork_rng(devices, device_type=self._device.type):
-            self._key = int(torch.randint(2**62, (), device=self._device))
-
-    def __call__(self, begin: float, dt: float, elapsed: float, increment: Tensor) -> Tensor:
-        """W(begin + elapsed) − W(begin), in the step of length `dt` from the clock's `begin`."""
-        mantissa, exponent = math.frexp(elapsed / dt)
-        place = math.ldexp(round(mantissa * 2**_BITS), exponent - _BITS)
-        value, draw, interval = place * increment, torch.empty_like(increment), 1
-        while 0 < place < 1:
-            self._generator.manual_seed(hash((self._key, begin, interval)))
-            draw.normal_(generator=self._generator)
-            value.add_(draw, alpha=min(place, 1 - place) * math.sqrt(dt))
-            half, place = divmod(2 * place, 1)
-            interval, dt = 2 * interval + int(half), dt / 2
-        return value
+def _listed(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return [_listed(part) for part in value]
+    return value.flatten()[:100].tolist() if isinstance(value, Tensor) else value

@@ -35,7 +35,9 @@ class SDELayer(nn.Module):
 def settings_of(layer: SDELayer, call: dict[str, Any]) -> dict[str, Any]:
     """What `integrate` gets in a call with these keywords, `f` and `g` among them."""
     given = {name: value for name, value in call.items() if name != "diffusion"}
-    settings = {"f": layer.f, "g": layer.g} | layer.options | given
+    # Each of these two replaces the other.
+    unset = {"steps": None, "dt": None} if given.keys() & {"steps", "dt"} else {}
+    settings = {"f": layer.f, "g": layer.g} | layer.options | unset | given
     if not call.get("diffusion", True) and settings["g"] is not None:
         settings["g"] = 0.0
     return settings

@@ -1,77 +1,81 @@
-"""Which integrator serves a method, and the combinations that none serves."""
+"""The methods by name: which one a call takes, and the combinations that none serves."""
 
-from collections.abc import Callable
-from functools import partial
-
-from torch import Tensor
-
-from pde_nn.integration.brownian import Bridge
 from pde_nn.integration.equation import Equation, GeneralNoise
-from pde_nn.integration.euler import euler_states, needs_own_loop
-from pde_nn.integration.kl import WithKL
-from pde_nn.integration.ode import ADAPTIVE_METHODS, FIXED_METHODS, ode_states
-from pde_nn.integration.sde import SDE_METHODS, STRATONOVICH_METHODS, sde_states
-from pde_nn.integration.timeline import Leg
-from pde_nn.solvers import check_name, check_number
+from pde_nn.integration.loop import TABLEAUX
+from pde_nn.solvers import check_name
 
-# The states at a leg's stops, from the state at its first node.
-Integrator = Callable[[Tensor, Leg], list[Tensor]]
+CALCULI = ("ito", "stratonovich")
+ITO_METHODS = ("euler", "milstein", "srk")
+STRATONOVICH_METHODS = ("heun", "midpoint", "euler_heun", "reversible_heun", "log_ode")
+
+ADAPTIVE_METHODS = {"dopri5": 2, "dopri8": 2, "bosh3": 2, "adaptive_heun": 1, "stiff": 1.35}
+"""For each, a step's length over the longest gap between the times at which it looks at f."""
+
+# With its noise switched off, an SDE's method gives way to the ODE method of its order.
+WITHOUT_NOISE = {
+    "milstein": "euler",
+    "srk": "heun3",
+    "heun": "heun2",
+    "euler_heun": "euler",
+    "reversible_heun": "heun2",
+    "log_ode": "midpoint",
+}
 
 
-def resolve_method(method: str, equation: Equation) -> str:
-    """With its noise switched off, an SDE's method gives way to the ODE method of its order."""
-    if equation.is_noisy or equation.g is None:
-        return method
-    return {"milstein": "euler", "srk": "heun3"}.get(method, method)
-
-
-def choose_integrator(
-    equation: Equation,
-    bridge: Bridge | None,
-    method: str,
-    *,
-    adjoint: bool,
-    rtol: float | None,
-    atol: float | None,
-) -> Integrator:
-    if equation.is_noisy:
-        _check_ito(method, adjoint)
-    else:
-        check_name("method without noise", method, FIXED_METHODS + ADAPTIVE_METHODS)
-    if method not in ADAPTIVE_METHODS and (rtol is not None or atol is not None):
+def flow_method(
+    method: str | None, equation: Equation, *, adjoint: bool, chooses_steps: bool
+) -> str:
+    """For a solve without noise."""
+    if method is None:
+        return "dopri5" if adjoint else "rk4" if chooses_steps else "euler"
+    method = method if equation.g is None else WITHOUT_NOISE.get(method, method)
+    check_name("method without noise", method, [*TABLEAUX, *ADAPTIVE_METHODS])
+    if adjoint and method == "stiff":
         raise ValueError(
-            f"method={method!r} takes fixed steps, and would ignore rtol={rtol} and atol={atol}. "
-            "Set steps instead, or without noise use method='dopri5'."
+            "A stiff flow cannot be run backward, as adjoint=True would. Use checkpoint=True to "
+            "save memory."
         )
-    if method != "euler" and isinstance(equation, GeneralNoise | WithKL):
-        option = "prior_drift=" if isinstance(equation, WithKL) else "noise='general'"
-        raise ValueError(f"method={method!r} cannot be used with {option}. Use method='euler'.")
-    if method == "euler" and not adjoint and needs_own_loop(equation):
-        return partial(euler_states, equation)
-    if equation.is_noisy:
-        return partial(sde_states, equation, method=method, bridge=bridge)
     coarse = [dtype for dtype in equation.layout.dtypes if dtype.itemsize < 4]
     if method in ADAPTIVE_METHODS and coarse:
         raise ValueError(
             f"method={method!r} cannot tell its error from the rounding of {coarse[0]}. "
             "Use float32, or method='rk4'."
         )
-    tolerances = {
-        "rtol": 1e-5 if rtol is None else check_number("rtol", rtol),
-        "atol": 1e-7 if atol is None else check_number("atol", atol, strict=True),
-    }
-    return partial(ode_states, equation, method=method, adjoint=adjoint, tolerances=tolerances)
+    return method
 
 
-def _check_ito(method: str, adjoint: bool) -> None:
-    if adjoint:
-        raise ValueError(
-            "adjoint=True needs g=None: torchsde's Itô adjoint gives wrong gradients when g mixes "
-            "coordinates. Use checkpoint=True to save memory."
-        )
-    if method in STRATONOVICH_METHODS:
+def noisy_method(
+    method: str | None, kind: type[Equation], calculus: str, *, g_varies: bool, adjoint: bool
+) -> str:
+    """Where g is a number the two calculi agree, and Milstein's correction is 0."""
+    if method is None:
+        method = "heun" if adjoint or calculus == "stratonovich" else "euler"
+    elif method in STRATONOVICH_METHODS and calculus == "ito":
         raise ValueError(
             f"method={method!r} solves the Stratonovich equation, whose added drift ½ g ∂g belongs "
-            f"to another PDE. Choose from: {', '.join(SDE_METHODS)}."
+            f"to another PDE. Pass calculus='stratonovich', or choose from: {_listed(ITO_METHODS)}."
         )
-    check_name("method with noise", method, SDE_METHODS)
+    check_name("method with noise", method, ITO_METHODS + STRATONOVICH_METHODS)
+    if g_varies and calculus == "stratonovich" and method in ITO_METHODS:
+        wrong = "is wrong when g mixes coordinates" if method == "milstein" else "is Itô's"
+        raise ValueError(
+            f"With calculus='stratonovich' and a function for g, method={method!r} {wrong}. "
+            f"Choose from: {_listed(STRATONOVICH_METHODS)}."
+        )
+    if g_varies and calculus == "ito" and adjoint:
+        raise ValueError(
+            "adjoint=True needs a number for g, or calculus='stratonovich': torchsde's Itô adjoint "
+            "gives wrong gradients when g mixes coordinates. Use checkpoint=True to save memory."
+        )
+    if kind is GeneralNoise and method in ("milstein", "srk"):
+        raise ValueError(f"method={method!r} cannot be used with noise='general'. Use 'euler'.")
+    if adjoint and method == "srk":
+        raise ValueError("method='srk' has no adjoint. Leave method out, or use checkpoint=True.")
+    if adjoint and method in ITO_METHODS:
+        return "euler_heun"
+    # Motions that each drive one element enclose no area.
+    return "midpoint" if method == "log_ode" and kind is not GeneralNoise else method
+
+
+def _listed(names: tuple[str, ...]) -> str:
+    return ", ".join(names)

@@ -38,7 +38,7 @@ def broadcasts(shape: Sequence[int], target: Sequence[int]) -> bool:
 
 
 def refuse(layout: Layout, call: str, value: object, remedy: str) -> NoReturn:
-    state = ", ".join(str(tuple(shape)) for shape in layout.shapes)
+    state = ", ".join(str(shape) for shape in layout.shapes)
     raise ValueError(f"{call} returned {_describe(value)} for a state of shape {state}. {remedy}")
 
 

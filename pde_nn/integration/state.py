@@ -7,7 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-Field = Callable[[Tensor, Any], Any]
+from pde_nn._hardware import widest_float
+
+Field = Callable[..., Any]
+"""f(t, h), or with `args` f(t, h, *args)."""
 
 
 def normal_like(h: Tensor) -> Tensor:
@@ -17,16 +20,10 @@ def normal_like(h: Tensor) -> Tensor:
     return noise
 
 
-def unstack_after_first(path: Tensor) -> list[Tensor]:
-    """The last is indexed apart, since a caller could not change a result of `unbind` in place."""
-    return [*(path[1:-1].unbind() if len(path) > 2 else ()), path[-1]]
-
-
 class _Part:
     """One tensor of the state. It is flattened in memory order, so channels-last is not copied."""
 
     def __init__(self, h: Tensor) -> None:
-        self.shape, self.dtype, self.size = h.shape, h.dtype, h.numel()
         self._order = tuple(range(h.ndim)) if h.is_contiguous() else h.dim_order()
         self._stored_shape = [h.shape[axis] for axis in self._order]
         self._inverse = [self._order.index(axis) for axis in range(h.ndim)]
@@ -35,25 +32,29 @@ class _Part:
         return h.permute(self._order).reshape(1, -1)
 
     def restore(self, flat: Tensor) -> Tensor:
-        return flat.reshape(self._stored_shape).permute(self._inverse).to(self.dtype)
+        """Axes before the flat state's two stay in front."""
+        h = flat.reshape([*flat.shape[:-2], *self._stored_shape])
+        front = flat.ndim - 2
+        return h.permute([*range(front), *(front + axis for axis in self._inverse)])
 
 
 class Layout:
     """Converts between the user's state and a two-dimensional tensor, as torchsde wants it.
 
-    That tensor is float32 at least, so that small steps are not lost.
+    Rates and noise have `dtype`, which is float32 at least. They are summed in `sum_dtype`, so that
+    small steps are not lost beside a large state.
     """
 
     def __init__(self, h0: object) -> None:
         self.is_tuple = isinstance(h0, tuple) and len(h0) > 0
         tensors = [_checked(part) for part in self.parts(h0)]
         self._parts = [_Part(part) for part in tensors]
-        self.shapes = [part.shape for part in tensors]
-        self.sizes = [part.size for part in self._parts]
+        self.shapes = [tuple(part.shape) for part in tensors]
+        self.sizes = [part.numel() for part in tensors]
         self.dtypes = [part.dtype for part in tensors]
         self.dtype = reduce(torch.promote_types, self.dtypes, torch.float32)
         first = tensors[0]
-        self.device = first.device
+        self.device, self.sum_dtype = first.device, widest_float(first.device)
         self._pack = getattr(type(h0), "_make", tuple)
         self._already_flat = (
             not self.is_tuple
@@ -61,7 +62,7 @@ class Layout:
             and first.is_contiguous()
             and first.dtype == self.dtype
         )
-        self.flat_shape = first.shape if self._already_flat else (1, sum(self.sizes))
+        self.flat_shape = self.shapes[0] if self._already_flat else (1, sum(self.sizes))
 
     def scalar(self, value: float) -> Tensor:
         return torch.full((), value, dtype=self.dtype, device=self.device)
@@ -82,23 +83,37 @@ class Layout:
         return self._pack(parts) if self.is_tuple else parts[0]
 
     def flatten(self, parts: Sequence[Tensor]) -> Tensor:
-        if self._already_flat:
-            flat = parts[0]
-        else:
-            rows = [part.flatten(h) for part, h in zip(self._parts, parts, strict=True)]
-            flat = torch.cat(rows, dim=1) if self.is_tuple else rows[0]
+        flat = self.join(parts)
         return flat if flat.dtype == self.dtype else flat.to(self.dtype)
 
-    def restore(self, flat: Tensor) -> Any:
+    def split(self, flat: Tensor) -> list[Tensor]:
+        """The parts of a flat state, or of a stack of them, in its own precision."""
         if self._already_flat:
-            return flat
-        rows = flat.split(self.sizes, dim=1) if self.is_tuple else (flat,)
-        return self.pack([part.restore(row) for part, row in zip(self._parts, rows, strict=True)])
+            return [flat]
+        rows = flat.split(self.sizes, dim=-1) if self.is_tuple else (flat,)
+        return [part.restore(row) for part, row in zip(self._parts, rows, strict=True)]
 
-    def stack(self, flats: Sequence[Tensor]) -> Any:
-        """The states along a new first axis."""
-        states = [self.parts(self.restore(flat)) for flat in flats]
-        return self.pack([torch.stack(path) for path in zip(*states, strict=True)])
+    def restore(self, flat: Tensor) -> Any:
+        """A flat state, or a stack of them, as the user's."""
+        if self._already_flat:
+            return flat.to(self.dtype)
+        return self.pack([h.to(d) for h, d in zip(self.split(flat), self.dtypes, strict=True)])
+
+    def join(self, parts: Sequence[Tensor]) -> Tensor:
+        """The inverse of `split`, for one state."""
+        if self._already_flat:
+            return parts[0]
+        rows = [part.flatten(h) for part, h in zip(self._parts, parts, strict=True)]
+        return torch.cat(rows, dim=1) if self.is_tuple else rows[0]
+
+    def spread(self, values: Tensor) -> Tensor:
+        """One value for each sample, as one for each element of the flat state."""
+        return self.join([padded(values, len(shape)).expand(shape) for shape in self.shapes])
+
+
+def padded(values: Tensor, ndim: int) -> Tensor:
+    """With axes of length 1 added, so that it broadcasts along a tensor's leading axes."""
+    return values.reshape([*values.shape, *[1] * (ndim - values.ndim)])
 
 
 def _checked(h: object) -> Tensor:

@@ -4,6 +4,7 @@ The integrators run on a clock that rises from 0, whichever way time goes and wh
 """
 
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import pairwise
 from numbers import Real
@@ -12,9 +13,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from pde_nn.solvers import check_count
+from pde_nn.solvers import check_count, check_number
 
-MAX_STEPS = 1_000_000
+DEFAULT_STEPS, MAX_STEPS = 32, 1_000_000
 _DOUBLE_EPS = 2**-52
 
 
@@ -35,82 +36,114 @@ class Leg(NamedTuple):
     # f and g see only times in these bounds, which lie just on the leg's side of any jump.
     earliest: float
     latest: float
+    time_dtype: torch.dtype
 
     def time(self, clock: float) -> float:
         return min(max(self.start + self.direction * clock, self.earliest), self.latest)
 
+    def times(self, clocks: Tensor) -> Tensor:
+        times = (self.start + self.direction * clocks).clamp(self.earliest, self.latest)
+        return times.to(self.time_dtype)
+
+    def seen_up_to(self, clock: float) -> "Leg":
+        time = self.time(clock)
+        return self._replace(latest=time) if self.direction > 0 else self._replace(earliest=time)
+
+    def one_step(self, begin: float, end: float) -> "Leg":
+        return self._replace(nodes=[begin, end], stops=[end])
+
 
 class Timeline:
-    """Checks the times of a call. `outputs` are the clock readings of the states to return."""
+    """Checks the times of a call.
+
+    Attributes:
+        nodes: The clock's readings between even steps, of which the last may be short.
+        outputs: Those of the states to return.
+        horizon: The longest that any sample's span lasts on the clock.
+    """
 
     def __init__(
-        self, steps: int, span: Any, times: Any, jumps: Any, return_path: bool, dtype: torch.dtype
+        self,
+        span: Any,
+        times: Any,
+        jumps: Any,
+        *,
+        dtype: torch.dtype,
+        steps: int | None = None,
+        dt: float | None = None,
+        return_path: bool = False,
+        horizon: float | None = None,
     ) -> None:
-        self.steps = check_count("steps", steps, most=MAX_STEPS)
-        self._eps = torch.finfo(dtype).eps
         if times is not None and return_path:
             raise ValueError("times= and return_path=True both pick the states. Choose one.")
+        self._dtype, self._eps = dtype, torch.finfo(dtype).eps
         # As given, each is a number or a tensor that needs a gradient.
         self.times = None if times is None else _instants("times", times)
         self.jumps = [] if jumps is None else _instants("jumps", jumps)
+        if any(isinstance(each, Tensor) for each in self.jumps):
+            raise ValueError("No gradient reaches jumps, but one is asked for. Detach them.")
         self.ends = _ends(span, self.times)
         self.start, self.end = (value_of(each) for each in self.ends)
         self.direction = 1.0 if self.end > self.start else -1.0
         self.duration = abs(self.end - self.start)
+        self.horizon = horizon or self.duration
+        self.nodes = even_nodes(self.duration, steps, dt)
+        self.step = self.nodes[1]
         self.is_path = return_path or times is not None
         if self.times is not None:
             self.outputs = self._clocks_of_times([value_of(each) for each in self.times])
         else:
-            first = 0 if return_path else self.steps
-            self.outputs = [self._node(step) for step in range(first, self.steps + 1)]
+            self.outputs = self.nodes if return_path else [self.duration]
 
-    def legs(self, most_steps: int) -> list[Leg]:
+    def output_times(self) -> list[Any]:
+        """The time of each state returned: a tensor where it needs a gradient."""
+        start, end = self.ends
+        if self.times is None and self.is_path:
+            return [start + (end - start) * (clock / self.duration) for clock in self.outputs]
+        return self.times or [end]
+
+    def landmarks(self) -> list[float]:
+        """The readings on which steps that are free to choose must land."""
+        return sorted({0.0, self.duration, *self.outputs, *self._jumps_by_clock()})
+
+    def legs(self, nodes: list[float], stops: list[float], most_steps: int) -> list[Leg]:
         """The solve, cut at each jump and after every `most_steps` steps."""
-        jumps = self._jumps_by_clock()
-        cuts = sorted({0.0, self.duration, *(at for at in jumps if 0 < at < self.duration)})
-        waiting, legs = [clock for clock in self.outputs[::-1] if clock > 0], []
+        jumps, legs = self._jumps_by_clock(), []
+        dtype = self.time_dtype(len(nodes) - 1)
+        margin = 2 * torch.finfo(dtype).eps
+        cuts = sorted({0.0, self.duration, *jumps})
         for begin, end in pairwise(cuts):
-            nodes = [begin, *self._nodes_between(begin, end), end]
+            inner = _between(nodes, begin, end)
             before, after = (begin, end) if self.direction > 0 else (end, begin)
-            earliest = self._beside(jumps[before], 1) if before in jumps else -math.inf
-            latest = self._beside(jumps[after], -1) if after in jumps else math.inf
-            for first in range(0, len(nodes) - 1, most_steps):
-                run = nodes[first : first + most_steps + 1]
-                stops = {run[-1]}
-                while waiting and waiting[-1] <= run[-1]:
-                    stops.add(waiting.pop())
-                legs.append(Leg(run, sorted(stops), self.start, self.direction, earliest, latest))
+            earliest = self._beside(jumps[before], margin) if before in jumps else -math.inf
+            latest = self._beside(jumps[after], -margin) if after in jumps else math.inf
+            for first in range(0, len(inner) - 1, most_steps):
+                run = inner[first : first + most_steps + 1]
+                wanted = _between(stops, run[0], run[-1])[1:]
+                legs.append(Leg(run, wanted, self.start, self.direction, earliest, latest, dtype))
         return legs
 
-    def _node(self, step: int) -> float:
-        return self.duration * (step / self.steps)
-
-    def _nodes_between(self, begin: float, end: float) -> list[float]:
-        first, last = (int(clock / self.duration * self.steps) for clock in (begin, end))
-        nodes = [self._node(step) for step in range(first, last + 1)]
-        return [node for node in nodes if begin < node < end]
+    def time_dtype(self, steps: int) -> torch.dtype:
+        """That of the t which f and g see. It must tell steps apart, and also jumps."""
+        largest = max(abs(self.start), abs(self.end))
+        jumps = sorted(self._jumps_by_clock().values())
+        gaps = [b - a for a, b in pairwise(jumps) if b - a > 8 * _DOUBLE_EPS * largest]
+        return resolving(self._dtype, largest, min([self.duration / steps, *gaps]))
 
     def _jumps_by_clock(self) -> dict[float, float]:
         low, high = min(self.start, self.end), max(self.start, self.end)
-        jumps = sorted({time for time in map(value_of, self.jumps) if low <= time <= high})
-        for first, second in pairwise(jumps):
-            distinct = second - first > 8 * _DOUBLE_EPS * abs(second)
-            if distinct and self._beside(first, 1) > self._beside(second, -1):
-                raise ValueError(
-                    f"jumps holds {first!r} and {second!r}, which t cannot tell apart in the "
-                    "state's precision. Use a float64 state, or count time from nearer to them."
-                )
+        jumps = sorted({time for time in self.jumps if low <= time <= high})
         return {self._clock(time, _DOUBLE_EPS): time for time in jumps}
 
     def _clock(self, time: float, eps: float) -> float:
         """The reading at `time`, or at the step that only rounding keeps apart from it."""
         clock = self.direction * (time - self.start)
-        node = self._node(round(clock / self.duration * self.steps))
+        node = self.nodes[min(round(clock / self.step), len(self.nodes) - 1)]
         rounding = 4 * (eps * abs(clock) + _DOUBLE_EPS * abs(self.start))
-        return node if abs(clock - node) <= min(rounding, 1e-3 * self._node(1)) else clock
+        return node if abs(clock - node) <= min(rounding, 1e-3 * self.step) else clock
 
-    def _beside(self, jump: float, side: int) -> float:
-        return jump + side * 2 * self._eps * max(abs(jump), self._node(1))
+    def _beside(self, jump: float, margin: float) -> float:
+        return jump + margin * max(abs(jump), self.step)
 
     def _clocks_of_times(self, times: list[float]) -> list[float]:
         for index, (earlier, later) in enumerate(pairwise(times)):
@@ -121,7 +154,7 @@ class Timeline:
                     "repeats: torch.unique(times, return_inverse=True) gives rising times."
                 )
         # A float32 tensor's last time can round to just past a span given in numbers.
-        slack = min(2**-22 * max(abs(self.start), abs(self.end)), 1e-3 * self._node(1))
+        slack = min(2**-22 * max(abs(self.start), abs(self.end)), 1e-3 * self.step)
         for time in (times[0], times[-1]):
             if not -slack <= self.direction * (time - self.start) <= self.duration + slack:
                 raise ValueError(
@@ -131,9 +164,33 @@ class Timeline:
         return [min(max(self._clock(time, self._eps), 0.0), self.duration) for time in times]
 
 
-def leaves_steps(legs: Sequence[Leg]) -> bool:
-    """Whether any state is wanted between two steps."""
-    return any(not set(leg.stops) <= set(leg.nodes) for leg in legs)
+def resolving(dtype: torch.dtype, largest: float, step: float) -> torch.dtype:
+    """`dtype`, unless it is too coarse for such a step between times so large."""
+    return dtype if 8 * torch.finfo(dtype).eps * largest <= step else torch.float64
+
+
+def even_nodes(duration: float, steps: int | None, dt: float | None) -> list[float]:
+    if dt is None:
+        count = check_count("steps", DEFAULT_STEPS if steps is None else steps, most=MAX_STEPS)
+        return [duration * (step / count) for step in range(count + 1)]
+    if steps is not None:
+        raise ValueError(f"steps={steps} and dt={dt} both set the step. Choose one.")
+    dt = check_number("dt", dt, strict=True)
+    if duration / dt > MAX_STEPS + 1:
+        raise ValueError(
+            f"dt={dt:g} cuts a span of {duration:g} into {duration / dt:.3g} steps, and the limit "
+            f"is {MAX_STEPS:,}. Raise dt, or chain several calls."
+        )
+    # What is left over only by rounding makes no step.
+    count = max(math.ceil(duration / dt - 1e-3), 1)
+    return [*(dt * step for step in range(count)), duration]
+
+
+def _between(readings: list[float], begin: float, end: float) -> list[float]:
+    """`begin`, the readings strictly between, and `end`."""
+    if torch.compiler.is_compiling():  # which cannot follow a bisection
+        return [begin, *(each for each in readings if begin < each < end), end]
+    return [begin, *readings[bisect_right(readings, begin) : bisect_left(readings, end)], end]
 
 
 def value_of(instant: Any) -> float:
@@ -170,9 +227,8 @@ def _instants(name: str, given: Any) -> list[Any]:
     """The times in a sequence as numbers, but for tensors that need a gradient."""
     if not isinstance(given, tuple | list | range) and getattr(given, "ndim", 0) != 1:
         found = f"has shape {tuple(given.shape)}" if hasattr(given, "shape") else f"is {given!r}"
-        raise ValueError(
-            f"{name} {found}. Give a list, or a 1-D array or tensor, which the whole batch shares."
-        )
+        own = ", or (count, batch) for each sample's own" if name == "times" else ""
+        raise ValueError(f"{name} {found}. Give a list, or a 1-D array or tensor{own}.")
     if isinstance(given, Tensor) and not given.requires_grad:
         given = given.tolist()
     return [_instant(f"{name}[{index}]", each) for index, each in enumerate(given)]

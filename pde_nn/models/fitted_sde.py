@@ -101,7 +101,8 @@ class FittedSDE(SDELayer):
         # G sets a pace too. The box is about six standard deviations wide.
         spreading = (6 * self.g.finish(self.g.bounds[1], high) / (high - low)) ** 2 / 2
         steps = math.ceil(abs(end - start) * max(self.rate, float(spreading.max())) / STEP)
-        options.setdefault("steps", max(steps, FEWEST_STEPS))
+        if not {"dt", "rtol", "atol"} & options.keys():
+            options.setdefault("steps", max(steps, FEWEST_STEPS))
         if h.is_floating_point() and self._offset * torch.finfo(h.dtype).eps > 1e-4:
             warnings.warn(
                 f"{h.dtype} blurs the steps of states between {low.tolist()} and {high.tolist()}. "

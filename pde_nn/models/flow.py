@@ -9,15 +9,16 @@ import torch
 from torch import Tensor, nn
 
 from pde_nn._random import seeded
+from pde_nn.integration.calculus import ito_fields
 from pde_nn.integration.layer import settings_of
-from pde_nn.integration.paths import DEFAULT_STEPS
+from pde_nn.integration.timeline import DEFAULT_STEPS
 from pde_nn.models.catalogue import as_network
 from pde_nn.models.layers import ends_of, sde_layers
 from pde_nn.models.scaling import Standardise
 from pde_nn.models.vector_flow import VectorFlow
 
 PROBES = 16
-NOT_ON_A_GRID = ("times", "jumps", "return_path", "prior_drift")
+NOT_ON_A_GRID = ("times", "jumps", "return_path", "prior_drift", "until")
 
 
 class Refusal(ValueError):
@@ -144,13 +145,14 @@ class Flow:
     def _fields(self, x: Tensor, h: Tensor) -> list[Tensor]:
         """F and G at `h`, as the model hands them to its layer for the input `x`."""
         self._run(x)
-        fields = [each for each in map(self._settings().get, "fg") if callable(each)]
+        fields = [each for each in ito_fields(self._settings()) if callable(each)]
         return [self.tensor(field(self.tensor(self.start), h)) for field in fields]
 
     def _read(self, settings: dict[str, Any]) -> None:
-        self.f, self.g = settings["f"], settings["g"] or 0.0
+        self.f, g = ito_fields(settings)
+        self.g = g or 0.0
         self.start, self.end = ends_of(settings)
-        self.steps = settings.get("steps", DEFAULT_STEPS)
+        self.steps = settings.get("steps") or DEFAULT_STEPS
         self.has_matrix_noise = callable(self.g) and settings.get("noise") == "general"
         for option in NOT_ON_A_GRID:
             if settings.get(option) is not None and settings[option] is not False:

@@ -13,6 +13,8 @@ from pde_nn._random import seeded
 from pde_nn.data import Schema
 from pde_nn.integration import SDELayer
 from pde_nn.integration.layer import settings_of
+from pde_nn.integration.problem import with_args
+from pde_nn.integration.replay import if_kept
 from pde_nn.models.inputs import evaluating, frozen
 from pde_nn.models.layers import ends_of, recorded, sde_layers
 from pde_nn.models.network import Change, Network, Trace, unchanged
@@ -104,7 +106,8 @@ class Layered(Wrapped):
             return change(stage, h)
 
         if torch.compiler.is_compiling() and not self.sites and not solve:
-            return self._without_hooks(x, {} if diffusion else {"g": 0.0})
+            # Across a loop that is not unrolled, torch loses the second of two stores to a name.
+            return self._without_hooks(x, {} if diffusion else {"g": 0.0, "unroll": True})
         with self._overriding(record), ExitStack() as hooks:
             for stage, layer in enumerate(self.layers, start=len(self.sites)):
                 if change is not unchanged:
@@ -159,11 +162,12 @@ class Layered(Wrapped):
 
         def visit(layer: SDELayer, call: dict[str, Any]) -> dict[str, Any]:
             settings: Any = settings_of(layer, call) | {"g": call.get("g", layer.g)}
+            settings["g"] = with_args(settings["g"], settings.get("args", ()))
             visits.append((settings, steps := []))
 
-            def f(t: Tensor, h: Any) -> Any:
-                steps.append((t, h))
-                return settings["f"](t, h)
+            def f(t: Tensor, h: Any, *args: Any) -> Any:
+                if_kept(lambda: steps.append((t, h)))
+                return settings["f"](t, h, *args)
 
             return {"f": f}
 
@@ -178,7 +182,7 @@ def wrap(plain: nn.Module, sites: Sequence[Site] = (), schema: Schema | None = N
 
 def _still(f: Callable) -> dict[str, Any]:
     return {
-        "g": lambda t, h: tuple(0.0 for _ in h) if isinstance(h, tuple) else 0.0,
+        "g": lambda t, h, *_: tuple(0.0 for _ in h) if isinstance(h, tuple) else 0.0,
         "prior_drift": f,
     }
 
@@ -190,7 +194,9 @@ def _covered(settings: dict[str, Any], steps: list, targets: list) -> tuple[Tens
     g, moves, sigmas = settings["g"], [], []
     for step in torch.randperm(len(steps), device="cpu")[:COVERED_STEPS].tolist():
         t, h = steps[step]
-        for here, there, sigma in zip(*map(_parts, (h, targets[step][1], g(t, h))), strict=True):
+        # A layer that chooses its steps may have taken another count for the second path.
+        _, target = targets[step * len(targets) // len(steps)]
+        for here, there, sigma in zip(*map(_parts, (h, target, g(t, h))), strict=True):
             sigma = torch.as_tensor(sigma, device=here.device)
             sigma = sigma.norm(dim=-1) if settings.get("noise") == "general" else sigma.abs()
             moves.append(there - here)

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from pde_nn.integration import SDELayer
+from pde_nn.integration.replay import if_kept
 from pde_nn.integration.state import Field
 from pde_nn.models.network import Trace
 
@@ -15,10 +17,12 @@ def sde_layers(module: nn.Module) -> list[SDELayer]:
 
 
 def ends_of(settings: dict[str, Any]) -> tuple[float, float]:
-    """The times at which a call's paths start, and are last seen."""
+    """The times at which a call's paths start, and are last seen; or the means of their own."""
     span, times = settings.get("span"), settings.get("times")
     starts = next(each for each in (span, times, (0, 1)) if each is not None)
-    return float(starts[0]), float((starts if times is None else times)[-1])
+    ends = starts[0], (starts if times is None else times)[-1]
+    start, end = (torch.as_tensor(each, dtype=torch.float64, device="cpu").mean() for each in ends)
+    return start.item(), end.item()
 
 
 def at_midpoints(f: Field, g: Field | float, dt: float) -> tuple[Field, Field | float]:
@@ -36,14 +40,18 @@ def at_midpoints(f: Field, g: Field | float, dt: float) -> tuple[Field, Field | 
 def recorded(f: Callable, g: Callable | float | None, trace: Trace) -> dict[str, Any]:
     """The keywords with which a layer writes its states, F and G into `trace`."""
 
-    def drift(t: Tensor, h: Tensor) -> Tensor:
-        velocity = f(t, h)
+    def record(h: Tensor, velocity: Any) -> None:
         trace.states.append(h)
         trace.velocities.extend(velocity if isinstance(velocity, tuple) else [velocity])
+
+    def drift(t: Tensor, h: Tensor, *args: Any) -> Tensor:
+        velocity = f(t, h, *args)
+        if_kept(lambda: record(h, velocity))
         return velocity
 
-    def diffusion(t: Tensor, h: Tensor) -> Tensor:
-        trace.sigmas.append(sigma := g(t, h))  # type: ignore[misc, operator]
+    def diffusion(t: Tensor, h: Tensor, *args: Any) -> Tensor:
+        sigma = g(t, h, *args)  # type: ignore[misc, operator]
+        if_kept(lambda: trace.sigmas.append(sigma))
         return sigma
 
-    return {"f": drift, "g": diffusion if callable(g) else g}
+    return {"f": drift, "g": diffusion if callable(g) else g, "unroll": True}

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any, ClassVar
 
 import torch
@@ -33,7 +32,7 @@ class Noise(ABC):
 
     def coefficient(self, learned: Field) -> Field | float:
         """G(t, h), as `integrate` takes it."""
-        return lambda t, h: self.deviation(h, partial(learned, t))
+        return lambda t, h, *args: self.deviation(h, lambda h: learned(t, h, *args))
 
     @property
     def sigma(self) -> Any:

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 import pde_nn
 from pde_nn import integrate
-from pde_nn.integration.ode import ADAPTIVE_METHODS, FIXED_METHODS
+from pde_nn.integration.loop import TABLEAUX
+from pde_nn.integration.methods import ADAPTIVE_METHODS
 
 FITTED = Path(__file__).parents[1] / "training" / "sde-format-1"
 
@@ -28,17 +29,18 @@ def solved(device, g=None, **options):
 
 
 def with_gradient(h0, g, **options):
-    h = integrate(drift, g, h0, steps=4, **options)
+    h = integrate(drift, g, h0, **{"steps": 4} | options)
     h = h[0] + h[1][:, None] if isinstance(h, tuple) else h
     return h, *torch.autograd.grad(h.square().sum(), h0)
 
 
 @pytest.mark.parametrize(
     "options",
-    [{"method": method} for method in FIXED_METHODS]
-    + [{"method": method, "rtol": 0.01, "span": (0, 0.1)} for method in ADAPTIVE_METHODS]
+    [{"method": method} for method in [*TABLEAUX, "stiff"]]
+    + [{"method": method, "rtol": 0.01, "steps": None} for method in [None, *ADAPTIVE_METHODS]]
+    + [{"until": lambda t, h: h[:, 0] - 0.3}, {"times": torch.tensor([[0, 0, 1], [1, 2, 3]])}]
     + [{"adjoint": True, "method": "midpoint", "times": [1, 0.3, 0], "jumps": [0.6]}],
-    ids=str,
+    ids=lambda options: options.get("method") or "-".join(options),
 )
 def test_an_ode_and_its_gradient_agree_with_the_cpu(options, device):
     found = [each.cpu() for each in solved(device, **options)]
@@ -55,6 +57,8 @@ def test_an_ode_and_its_gradient_agree_with_the_cpu(options, device):
         {"g": noise, "times": [0, 0.25, 1]},
         {"g": noise, "method": "milstein"},
         {"g": noise, "method": "srk"},
+        {"g": noise, "calculus": "stratonovich"},
+        {"g": noise, "calculus": "stratonovich", "method": "reversible_heun"},
         {"g": lambda t, h: noise(t, h).diag_embed(), "noise": "general"},
     ],
     ids=lambda options: "-".join(options),
@@ -67,10 +71,16 @@ def test_a_seeded_sde_repeats_and_never_waits(options, device, never_waiting):
     torch.testing.assert_close([each.cpu() for each in first], [each.cpu() for each in second])
 
 
-def test_times_between_steps_cost_one_read_a_call(emulated, transfers):
+@pytest.mark.parametrize("options", [{}, {"until": lambda t, h: h[:, 0] - 0.3}], ids=len)
+def test_a_noisy_solve_chooses_its_steps(options, device):
+    h, slope = solved(device, noise, steps=None, **options)
+    assert h.device.type == slope.device.type == torch.device(device).type
+
+
+def test_times_between_steps_cost_no_read(emulated, transfers):
     h0 = torch.ones(3, 2, device=emulated)
     integrate(drift, noise, h0, steps=4, times=[0, 0.125, 0.375, 1], check_finite=False)
-    assert len(transfers) == 1
+    assert not transfers
 
 
 def test_a_checkpoint_replays_the_devices_noise(device):

@@ -39,7 +39,7 @@ def test_values_and_gradients_equal_torchsdes_on_one_brownian_interval(method, g
 
 @pytest.mark.parametrize("checkpoint", [False, True])
 @pytest.mark.parametrize("method", METHODS)
-def test_a_function_is_asked_once_for_each_step_in_real_time(method, checkpoint):
+def test_a_function_is_asked_once_between_each_two_steps_or_outputs(method, checkpoint):
     asked = []
 
     def bm(ta, tb, return_U=False):
@@ -52,7 +52,9 @@ def test_a_function_is_asked_once_for_each_step_in_real_time(method, checkpoint)
     h = integrate(still, lambda t, h: g, ones(3), steps=4, method=method, bm=bm, **options)[-1]
     h.sum().backward()
     torch.testing.assert_close(h, (1 + 2 * (0.9**2 - 0.3**2)) * ones(3))
-    assert asked == [pytest.approx(step) for step in pairwise([0.3, 0.45, 0.6, 0.7, 0.75, 0.9])]
+    assert asked == [
+        pytest.approx(step) for step in pairwise([0.3, 0.45, 0.5, 0.6, 0.7, 0.75, 0.9])
+    ]
     assert asked[-1][1] == 0.9  # which 0.3 + (0.9 − 0.3) exceeds
     assert {type(time) for step in asked for time in step} == {float}
 
@@ -101,7 +103,7 @@ def test_increments_broadcast_to_images_and_tuples(shape):
     [("euler", 0.01), ("milstein", 0.01), ("srk", 1e-6), ("rk4", 1e-8), ("dopri5", 1e-4)],
 )
 def test_with_the_noise_off_bm_is_ignored_and_any_method_serves(method, error):
-    layer = SDELayer(decay, 0.5, method=method, seed=0)
+    layer = SDELayer(decay, 0.5, method=method, steps=32, seed=0)
     h = layer(ones(1), diffusion=False, bm=lambda ta, tb: pytest.fail("bm was called"))
     assert h.item() == pytest.approx(math.exp(-1), abs=error)
 
@@ -113,6 +115,7 @@ def test_with_the_noise_off_bm_is_ignored_and_any_method_serves(method, error):
         ({"bm": ones(4, 2)}, TypeError, "bm is a Tensor.*BrownianInterval"),
         ({"bm": interval(4, 3)}, ValueError, r"bm\(ta, tb\).*\(4, 3\).*\(4, 2\).*broadcasts"),
         ({"bm": lambda ta, tb: None}, ValueError, "returned NoneType"),
+        ({"bm": lambda ta, tb: torch.randn(4, 2)}, ValueError, "two answers.*steps="),
         (GENERAL, ValueError, r"returned shape \(4, 2\).*Return shape \(4, 3\)"),
         ({"method": "srk", "bm": interval(4, 2, area="none")}, ValueError, "'space-time'"),
     ],

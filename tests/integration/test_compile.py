@@ -38,14 +38,19 @@ def exported(model, x):
     return torch.export.export(model, (x,)).module()
 
 
-def value_and_gradients(model, x):
+def after_seeding(model, x, **options):
     torch.manual_seed(1)
-    y = model(x)
+    return model(x, **options)
+
+
+def value_and_gradients(model, x):
+    y = after_seeding(model, x)
     return y, torch.autograd.grad(y.square().sum(), list(model.parameters()))
 
 
 MODELS = {
-    "defaults": lambda: Model(lambda t, h: h.cos()),
+    "own g": lambda: Model(lambda t, h: h.cos(), steps=3),
+    "rk4": lambda: Model(None, dt=0.4, method="rk4", times=[0, 0.3, 1]),
     "no noise": lambda: Model(None, steps=2, times=[1, 0.3, 0]),
     "constant noise": lambda: Model(0.3, steps=2, jumps=[0.2], return_path=True),
     "matrix noise": lambda: Model(Net(2, 3), steps=2, noise="general", times=[1, 2, 3]),
@@ -60,6 +65,35 @@ def test_the_graph_gives_the_eager_values_and_gradients(name, trace):
     torch.testing.assert_close(
         value_and_gradients(trace(model, x), x), value_and_gradients(model, x)
     )
+
+
+def test_a_graph_takes_32_steps_by_default():
+    h = torch.ones(2)
+    torch.testing.assert_close(compiled(SDELayer(lambda t, h: -h), h)(h), (31 / 32) ** 32 * h)
+
+
+def test_the_graph_does_not_grow_with_the_steps():
+    sizes = []
+
+    def backend(graph, _):
+        sizes.append(len(graph.graph.nodes))
+        return graph
+
+    for steps in (2, 200):
+        compiled(Model(Net(), steps=steps), None, backend)(torch.randn(5, 2))
+    assert sizes[0] == sizes[1]
+
+
+def test_fields_with_side_effects_are_unrolled():
+    class Normalised(nn.BatchNorm1d):
+        def forward(self, t, h):
+            return super().forward(h)
+
+    layer, h, calls = SDELayer(Normalised(2), 0.1, steps=3), torch.randn(5, 2), []
+    compiled(layer, h)(h)
+    assert layer.f.num_batches_tracked == 3
+    compiled(SDELayer(lambda t, h: calls.append(t) or h, steps=3, unroll=True), h)(h)
+    assert len(calls) == 3
 
 
 def test_the_backward_pass_compiles_too():
@@ -83,10 +117,7 @@ def test_a_compiled_layer_takes_channels_last_tuples_and_new_sizes():
     graph = compiled(layer, None)
     for batch, end in [(2, 1.0), (5, 1.5)]:
         h = (torch.randn(batch, 3, 4, 4).to(memory_format=torch.channels_last),) * 2
-        results = []
-        for each in (graph, layer):
-            torch.manual_seed(0)
-            results.append(each(h, span=(0.0, end)))
+        results = (after_seeding(each, h, span=(0.0, end)) for each in (graph, layer))
         torch.testing.assert_close(*results)
 
 
@@ -95,8 +126,14 @@ def test_numbers_may_change_between_compiled_calls():
     graph = compiled(layer, h)
     for end, steps in [(1.0, 2), (1.5, 4)]:
         options = {"g": end / 2, "times": [0, end / 2, end], "jumps": [0.3 * end], "steps": steps}
-        torch.manual_seed(0)
-        torch.testing.assert_close(graph(h, **options), layer(h, seed=0, **options))
+        torch.testing.assert_close(*(after_seeding(each, h, **options) for each in (graph, layer)))
+
+
+def test_a_number_that_f_reads_may_change_between_compiled_calls():
+    layer, h = SDELayer(lambda t, h: layer.rate * h, steps=1), torch.ones(3)
+    graph = compiled(layer, h)
+    for layer.rate in (1.0, 2.5):
+        torch.testing.assert_close(graph(h), (1 + layer.rate) * h)
 
 
 @pytest.mark.parametrize("trace", [compiled, exported])
@@ -113,6 +150,7 @@ def test_a_graph_still_reports_divergence(trace):
     [
         ({"seed": 0}, "torch.manual_seed"),
         ({"method": "srk"}, "method='srk'"),
+        ({"until": lambda t, h: h[:, 0]}, "until="),
         ({"checkpoint": True}, "checkpoint=True"),
         ({"span": (0, torch.ones(()))}, "a tensor in span"),
         ({"times": [0, 0.3, 1]}, "between steps"),

@@ -184,7 +184,6 @@ GENERAL = {"noise": "general", "g": matrix}
         ({"h0": [ones(2)]}, TypeError, "list.*tuple of tensors"),
         ({"h0": (ones(2), 1.0)}, TypeError, "float"),
         ({"h0": (ones(2),) * 2, "f": lambda t, h: h[0]}, ValueError, "a tuple of 2"),
-        ({"prior_drift": still, "method": "srk"}, ValueError, "prior_drift=.*'euler'"),
         ({"prior_drift": still, "g": 0.0}, ValueError, "g=0.0.*infinite"),
         ({"prior_drift": 0}, TypeError, "prior_drift is a int"),
         ({"prior_drift": still, "h0": (ones(2), ones(3))}, ValueError, "same first axis"),

@@ -11,7 +11,7 @@ import torchdiffeq
 import torchsde
 
 from pde_nn import SDELayer, integrate
-from pde_nn.integration import methods
+from pde_nn.integration import solver
 from tests.integration.test_equations import diagonal, matrix, swirl
 from tests.integration.test_sde import METHODS, decay, ones
 
@@ -27,6 +27,7 @@ EULER_CALLS = [
     {"g": matrix, "noise": "general"},
     {"g": None, "times": [2, 1.9, 1.3, 0.5]},
 ]
+RUNGE_KUTTA = ["midpoint", "heun2", "heun3", "rk4"]
 
 
 @pytest.fixture
@@ -61,7 +62,9 @@ def test_euler_is_one_call_that_evaluates_each_function_once_a_step(options, lib
 
 
 @pytest.mark.parametrize("jumps", [None, [0.7, 1.4]])
-@pytest.mark.parametrize("options", EULER_CALLS)
+@pytest.mark.parametrize(
+    "options", EULER_CALLS + [EULER_CALLS[-1] | {"method": method} for method in RUNGE_KUTTA]
+)
 def test_our_loop_equals_the_libraries(options, jumps, library_calls, monkeypatch):
     h0 = torch.randn(4, 2, dtype=torch.float64, requires_grad=True)
 
@@ -71,7 +74,7 @@ def test_our_loop_equals_the_libraries(options, jumps, library_calls, monkeypatc
         return result, torch.autograd.grad(total, h0)
 
     theirs, calls = solve(), library_calls()
-    monkeypatch.setattr(methods, "needs_own_loop", lambda equation: True)
+    monkeypatch.setattr(solver.Solver, "_needs_own_loop", lambda self: True)
     torch.testing.assert_close(solve(), theirs, rtol=1e-12, atol=1e-12)
     assert library_calls() == calls != []
 
@@ -85,6 +88,35 @@ def test_vmap_gives_each_samples_gradient(g):
     rates = torch.tensor([0.5, -1.0], dtype=torch.float64)
     slopes = torch.vmap(torch.func.grad(end), randomness="different")(rates)
     torch.testing.assert_close(slopes, (1 + rates / 4) ** 3)
+
+
+@pytest.mark.parametrize("method", [None, *RUNGE_KUTTA, "stiff"])
+def test_vmap_equals_a_loop(method):
+    def end(rate, steps):
+        return integrate(lambda t, h: rate * t * h, None, ones(2), steps=steps, method=method)
+
+    rates = torch.tensor([0.5, -1.0], dtype=torch.float64)
+    expected = torch.stack([end(rate, 32) for rate in rates])
+    for steps in (None, 32):
+        torch.testing.assert_close(torch.vmap(end, (0, None))(rates, steps), expected)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_vmap_gives_each_call_its_own_noise_or_one_seeded_path(method):
+    def end(h, seed):
+        return integrate(decay, diagonal, h, steps=4, method=method, seed=seed)
+
+    h0 = ones(2, 1, 2)
+    assert not torch.equal(*torch.vmap(end, (0, None), randomness="different")(h0, None))
+    shared = torch.vmap(end, (0, None), randomness="same")(h0, 0)
+    torch.testing.assert_close(shared[1], end(h0[0], 0))
+
+
+def test_under_vmap_divergence_and_chosen_steps_are_errors():
+    with pytest.raises(FloatingPointError, match="diverged"):
+        torch.vmap(lambda h: integrate(lambda t, h: h**3, None, h))(9 * ones(2))
+    with pytest.raises(ValueError, match=r"'dopri5' must read.*vmap.*one batch"):
+        torch.vmap(lambda h: integrate(decay, None, h, method="dopri5"))(ones(2))
 
 
 @pytest.mark.parametrize("g", [None, 1e-12])
@@ -101,7 +133,7 @@ def test_srk_evaluates_the_drift_once_at_each_stage():
 
 
 def test_a_tuple_is_one_call_too(library_calls):
-    integrate(lambda t, h: (h[1], -h[0]), lambda t, h: (0, 1), (ones(3), ones(3)))
+    integrate(lambda t, h: (h[1], -h[0]), lambda t, h: (0, 1), (ones(3), ones(3)), steps=32)
     assert library_calls() == ["sdeint"]
 
 

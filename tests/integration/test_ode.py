@@ -55,7 +55,7 @@ def test_the_adjoint_reaches_a_tensor_that_is_used_only_late():
     def f(t, h):
         return late * (t - 0.5) if t > 0.5 else 0 * h
 
-    integrate(f, None, h0, method="rk4", adjoint=True).backward()
+    integrate(f, None, h0, steps=32, method="rk4", adjoint=True).backward()
     assert late.grad.item() == pytest.approx(1 / 8)
 
 

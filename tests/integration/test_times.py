@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch import nn
 
-from pde_nn import integrate
+from pde_nn import SDELayer, integrate
 from tests.integration.test_sde import METHODS, assert_mean, decay, ones, still
 
 FLOWS = [
@@ -29,25 +29,19 @@ def leaf(value):
 
 
 @pytest.mark.parametrize("checkpoint", [False, True])
-@pytest.mark.parametrize("seed", [None, 3])
 @pytest.mark.parametrize("method", METHODS)
-def test_a_state_does_not_depend_on_the_other_times_asked_for(method, seed, checkpoint):
+def test_a_seeded_state_does_not_depend_on_the_other_times_asked_for(method, checkpoint):
     def g(t, h):
         return nn.functional.dropout(h.cos(), 0.2)
 
     def solve(**options):
-        torch.manual_seed(0)
-        options |= {"steps": 4, "method": method, "seed": seed, "checkpoint": checkpoint}
-        return integrate(decay, g, ones(6), **options), torch.rand(1)
+        options |= {"steps": 4, "method": method, "seed": 3, "checkpoint": checkpoint}
+        return integrate(decay, g, ones(6), **options)
 
-    few, after_few = solve(times=[0, 0.4, 1])
-    many, after_many = solve(times=np.array([0, 0.1, 0.3, 0.4, 0.45, 0.5, 1]))
-    one, _ = solve(times=[0.4], span=(0, 1))
-    path, after_path = solve(return_path=True)
+    few, many = solve(times=[0, 0.4, 1]), solve(times=np.array([0, 0.1, 0.3, 0.4, 0.45, 0.5, 1]))
     assert torch.equal(few, many[[0, 3, 6]])
-    assert torch.equal(one[0], few[1])
-    assert torch.equal(many[[0, 5, 6]], path[::2])
-    assert after_few == after_many == after_path
+    assert torch.equal(solve(times=[0.4], span=(0, 1))[0], few[1])
+    assert torch.equal(many[[0, 5, 6]], solve(return_path=True)[::2])
 
 
 @pytest.mark.parametrize("unit", [1, 1e-9, 1e7])
@@ -100,15 +94,38 @@ def test_chained_seeded_calls_have_independent_noise():
     assert_mean(h**2, 4)
 
 
-def test_a_longer_seeded_call_with_the_same_step_continues_the_path():
-    short = integrate(decay, 1.0, ones(3), times=[1, 1.3, 2], steps=4, seed=0)
-    long = integrate(decay, 1.0, ones(3), times=[1, 1.3, 2, 3], steps=8, seed=0)
-    torch.testing.assert_close(long[:3], short)
+@pytest.mark.parametrize(("dt", "starts"), [(0.1, np.arange(3) / 10), (0.2, [0, 0.2]), (1, [0])])
+@pytest.mark.parametrize("g", [None, 1e-9])
+def test_dt_is_each_steps_length_but_the_last(g, dt, starts):
+    seen = []
+    h = integrate(lambda t, h: seen.append(float(t)) or 1 + 0 * h, g, ones(1), dt=dt, span=(0, 0.3))
+    assert seen == pytest.approx(starts)
+    assert h.item() == pytest.approx(1.3)
 
 
-def test_many_times_with_the_default_steps_warn():
-    with pytest.warns(UserWarning, match="steps=32.*pass steps=100"):
-        integrate(decay, 0.1, ones(1), times=range(101))
+def test_a_calls_dt_replaces_a_layers_steps():
+    assert len(SDELayer(decay, steps=3)(ones(1), dt=0.25, return_path=True)) == 5
+
+
+@pytest.mark.parametrize(
+    ("span", "jumps", "dtype"),
+    [
+        ((0, 1), None, torch.float32),
+        ((2020, 2021), None, torch.float32),
+        ((1.7e9, 1.7e9 + 60), None, torch.float64),
+        ((0, 1), [0.5, 0.5 + 1e-8], torch.float64),
+    ],
+)
+def test_t_is_float32_unless_that_cannot_resolve_a_step(span, jumps, dtype):
+    seen = set()
+    integrate(
+        lambda t, h: seen.add((t.dtype, h.dtype)) or h / 60,
+        None,
+        torch.ones(1),
+        span=span,
+        jumps=jumps,
+    )
+    assert seen == {(dtype, torch.float32)}
 
 
 @pytest.mark.parametrize("times", [[0.5, 0.51, 1.1, 1.5], [1.5, 1.1, 0.51, 0.5]])
@@ -199,13 +216,12 @@ def test_a_pulse_of_noise_shorter_than_a_step_has_its_variance():
         ({"times": [0, 1, 0]}, "starts and ends at 0"),
         ({"times": [0, math.nan]}, r"times\[1\]=nan"),
         ({"times": [0.5]}, "one time and a span"),
-        ({"times": torch.rand(3, 4)}, r"shape \(3, 4\).*whole batch"),
+        ({"times": torch.rand(3, 4)}, r"shape \(3, 4\).*\(count, batch\)"),
         ({"times": [0, 2], "span": (0.0, 1.0)}, r"holds 2, outside span=\(0, 1\)"),
         ({"times": [0, 1], "return_path": True}, "Choose one"),
         ({"times": leaf([0.0, 1.0])}, "only the ends of span"),
         ({"jumps": leaf([0.5]), "g": None}, "No gradient reaches jumps"),
         ({"times": np.arange(2).astype("datetime64[ns]")}, r"times\[0\]=.*datetime64.*number"),
-        ({"jumps": [0.5, 0.5 + 1e-8], "h0": torch.ones(2)}, "cannot tell apart.*float64"),
         ({"jumps": 0.5}, "jumps is 0.5"),
     ],
 )

@@ -12,7 +12,11 @@ RELEASES = {
 }
 BY_POSITION = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD", "VAR_POSITIONAL")
 # Defaults that choose for the user. Each still takes its released value, with the same meaning.
-NOW_AUTOMATIC = {("scheme", "'weno5'", "'auto'"), ("progress", "False", "None")}
+NOW_AUTOMATIC = {
+    ("scheme", "'weno5'", "'auto'"),
+    ("progress", "False", "None"),
+    ("steps", "32", "None"),
+}
 
 
 def breaks(then, now):

@@ -1,0 +1,149 @@
+"""Choosing the steps: two solves along one Brownian path, made finer until they agree."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from pde_nn._random import RandomState, seeded
+from pde_nn.integration.checks import check_of
+from pde_nn.integration.error import Error
+from pde_nn.integration.events import NoisyEvent, Path
+from pde_nn.integration.mesh import Mesh
+from pde_nn.integration.replay import Attempt, Rehearsal, first_terms
+from pde_nn.integration.solver import Solver
+from pde_nn.integration.state import Field
+
+# How many levels a step of srk lags one of Euler's, which costs a quarter as much.
+LAG = 2
+
+
+class _Trial(NamedTuple):
+    """`attempt` is there if it could serve as the answer."""
+
+    path: Path
+    stops: list[float]
+    attempt: Attempt | None = None
+
+    def at(self, stops: list[float]) -> Path:
+        rows = {clock: row for row, clock in enumerate(self.stops)}
+        return self.path if stops == self.stops else self.path.at([rows[each] for each in stops])
+
+
+class Controller:
+    """Trials of one call. Only the solve that is returned leaves a trace, or keeps a graph."""
+
+    def __init__(self, mesh: Mesh, error: Error, flat: Tensor) -> None:
+        self._mesh, self._error, self._flat = mesh, error, flat
+        self._could_be_kept = self._is_pure = True
+
+    def path(self, solvers: list[Solver]) -> Path:
+        """That of whichever solver first agrees with itself. They take turns, at like cost."""
+        first, outputs = solvers[0], solvers[0].timeline.outputs
+        if not self._starts_finite(first):
+            return first.path(self._flat, self._mesh.nodes(0), outputs)
+        searches = [self._search(solver) for solver in solvers]
+        for turn in range(1, self._mesh.levels + 1):
+            for rank, (solver, search) in enumerate(zip(solvers, searches, strict=True)):
+                if (level := turn - LAG * rank) < 1:
+                    continue
+                trial, excess, where = next(search)
+                if excess > 1:
+                    continue
+                if trial.attempt is None:
+                    return solver.path(self._flat, self._mesh.nodes(level), outputs)
+                trial.attempt.keep()
+                return trial.at(outputs)
+        raise self._failure(solver, excess, where)
+
+    def _starts_finite(self, solver: Solver) -> bool:
+        """It also finds whether f and g draw, as dropout does, or keep statistics."""
+        nodes = self._mesh.nodes(0)
+        leg = solver.timeline.legs(nodes, [], len(nodes))[0]
+        draws = RandomState(self._flat.device)
+        with Rehearsal() as rehearsal:
+            values = first_terms(solver.equation, self._flat, leg)
+        self._is_pure = not (rehearsal.buffers or draws.has_moved())
+        # To keep a trial for the crossings that it happened to draw would favour late ones.
+        self._could_be_kept = self._is_pure and not isinstance(solver.event, NoisyEvent)
+        draws.restore()
+        return all(value.isfinite().all() for value in (self._flat, *values))
+
+    def _search(self, solver: Solver) -> Iterator[tuple[_Trial, float, float]]:
+        """Each level's solve, its error over that allowed, and when that first exceeds 1."""
+        mesh, coarse, last = self._mesh, None, math.inf
+        check = check_of(
+            solver.method, is_noisy=solver.equation.is_noisy, has_events=bool(solver.event)
+        )
+        for level in range(1, mesh.levels + 1):
+            is_own = check.tableau is None or level > check.last_level
+            if coarse is None or not is_own:  # otherwise the last level's solve serves
+                other, checker = level - check.levels_back, replace(solver, check=check.tableau)
+                coarse = self._rehearse(checker, other, mesh.compared(other))
+            fine = self._try(solver, level, mesh.compared(level) if is_own else coarse.stops)
+            kept = _Trial(Path(*map(_detached, fine.path)), fine.stops)
+            pair = kept.at(coarse.stops), coarse.path
+            excess = self._error.excess(*pair)
+            # What shorter steps do not reduce may be rounding.
+            has_stalled, last = excess.max() > last / 2, float(excess.max())
+            excess = self._error.excess(*pair, forgive_rounding=True) if has_stalled else excess
+            step = mesh.step(level) if level < mesh.levels else 0.0
+            worst = max(float(excess.max()), self._error.coarseness(kept.path, step))
+            yield fine, worst, coarse.stops[int((excess > 1).int().argmax())]
+            coarse = fine = kept
+
+    def _try(self, solver: Solver, level: int, stops: list[float]) -> _Trial:
+        if not self._could_be_kept or solver.limits:
+            return self._rehearse(solver, level, stops)
+        with Attempt() as attempt:
+            path = solver.path(self._flat, self._mesh.nodes(level), stops)
+        # A graph is worth its memory for a first guess only.
+        self._could_be_kept = not path.states.requires_grad
+        return _Trial(path, stops, attempt)
+
+    def _rehearse(self, solver: Solver, level: int, stops: list[float]) -> _Trial:
+        # The stiff method differentiates f.
+        equation = solver.equation.wrapped(self._rehearsed if solver.method != "stiff" else _same)
+        solver = replace(solver, equation=equation, adjoint=False, checkpoint=False)
+        with Attempt() if self._is_pure else Rehearsal():
+            path = solver.path(self._flat, self._mesh.nodes(level), stops)
+        return _Trial(Path(*map(_detached, path)), stops)
+
+    def _rehearsed(self, field: Field) -> Field:
+        """It keeps no graph, though it may use autograd, and its dropout keeps one mask."""
+
+        def rehearsed(t: Tensor, h: Any) -> Any:
+            if self._is_pure:
+                return _detached(field(t, h))
+            with seeded(0, self._flat.device):
+                return _detached(field(t, h))
+
+        return rehearsed
+
+    def _failure(self, solver: Solver, excess: float, clock: float) -> FloatingPointError:
+        time = solver.timeline.start + solver.timeline.direction * clock
+        stiff = "" if solver.equation.is_noisy else "use method='stiff'; "
+        if math.isfinite(excess):
+            cause = f"differ by {excess:.3g} times what rtol allows"
+            cause += ". The flow may be stiff or chaotic there, or the span too long"
+            remedy = f"Loosen rtol; {stiff}list any jumps in time; chain shorter spans;"
+        else:
+            cause = "are not finite. The flow diverges there, is very stiff, or meets NaN in f or g"
+            remedy = f"Bound f, with tanh for instance; clamp what a root or a log takes; {stiff}"
+        return FloatingPointError(
+            f"The error is not under control from about t={time:.6g}: at the limit of "
+            f"{len(self._mesh.nodes(self._mesh.levels)) - 1:,} steps, two solves {cause}. "
+            f"{remedy.strip()} or give steps= or dt=, which are taken unchecked."
+        )
+
+
+def _same(field: Field) -> Field:
+    return field
+
+
+def _detached(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return [_detached(part) for part in value]
+    return value.detach() if isinstance(value, Tensor) else value

@@ -1,0 +1,128 @@
+"""The error of a solve, from its difference to a cruder one."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pde_nn.integration.equation import Equation
+from pde_nn.integration.events import Path
+from pde_nn.integration.state import padded
+from pde_nn.integration.tolerance import Tolerance
+
+# A sample that hardly moves is judged by this share of how far the median one does.
+LEAST_MOVEMENT = 0.1
+
+
+@dataclass(frozen=True)
+class Error:
+    """Without noise: that of the worst element, beside how far it moves."""
+
+    equation: Equation
+    tolerance: Tolerance
+
+    def excess(self, fine: Path, coarse: Path, *, forgive_rounding: bool = False) -> Tensor:
+        """At each of the paths' times, where 1 is the most allowed.
+
+        With `forgive_rounding`, and under autocast, any element may be off by the rounding of the
+        largest movement.
+        """
+        is_finite = (fine.states - coarse.states).flatten(1).isfinite().all(dim=1)
+        if not is_finite.all():
+            return torch.where(is_finite, 0.0, torch.inf)
+        layout, device = self.equation.layout, fine.states.device.type
+        eps = torch.finfo(layout.dtype).eps
+        shared = 16 * eps if forgive_rounding else 0.0
+        if torch.is_autocast_enabled(device):
+            shared = torch.finfo(torch.get_autocast_dtype(device)).eps
+        slack = self.tolerance.atol + shared * (fine.states - fine.states[0]).abs().max()
+        epsilons = [torch.finfo(dtype).eps for dtype in layout.dtypes]
+        epsilons.append(eps)  # for the KL term
+        parts = zip(*self._parts(fine, coarse), epsilons, strict=False)
+        found = [
+            self._of_part(own, other, slack + rounding * own.abs().amax(dim=0))
+            for own, other, rounding in parts
+            if own.numel()
+        ]
+        if fine.clocks is not None and coarse.clocks is not None:
+            found.append(self._of_stopping(fine.clocks, coarse.clocks))
+        return torch.stack(found).amax(dim=0).nan_to_num(torch.inf, torch.inf)
+
+    def coarseness(self, path: Path, step: float) -> float:
+        """Above 1 if `step` is too long for a comparison to show the error."""
+        return 0.0
+
+    def _parts(self, fine: Path, coarse: Path) -> list[list[Tensor]]:
+        return [self.equation.split(path.states) for path in (fine, coarse)]
+
+    def _of_part(self, fine: Tensor, coarse: Tensor, slack: Tensor) -> Tensor:
+        # At a jump in f, the error can be twice the difference.
+        ratios = _ratio(fine - coarse, self.tolerance.rtol / 2 * _movement(fine) + slack)
+        return ratios.reshape(len(fine), -1).amax(dim=1)
+
+    def _of_stopping(self, fine: Tensor, coarse: Tensor) -> Tensor:
+        eps = torch.finfo(self.equation.layout.dtype).eps
+        return self._of_part(fine, coarse, 16 * eps * fine[-1])
+
+
+@dataclass(frozen=True)
+class NoisyError(Error):
+    """That of the mean and the spread along the first axis, and that of each path.
+
+    Attributes:
+        is_path_known: If so, errors of opposite sign do not cancel in the mean.
+    """
+
+    is_path_known: bool
+
+    def coarseness(self, path: Path, step: float) -> float:
+        """Chance hides the error in a few times of stopping, so steps must be short beside them."""
+        if path.clocks is None:
+            return 0.0
+        return float(step / (self.tolerance.rtol**0.5 * path.clocks[-1].mean())) if step else 0.0
+
+    def _parts(self, fine: Path, coarse: Path) -> list[list[Tensor]]:
+        own, others = super()._parts(fine, coarse)
+        if fine.clocks is None or coarse.clocks is None:
+            return [own, others]
+        # Chance decides which of the two stops a sample first.
+        apart = fine.clocks != coarse.clocks
+        pairs = zip(own, others, strict=True)
+        return [own, [a.where(padded(apart, a.ndim), b) for a, b in pairs]]
+
+    def _of_part(self, fine: Tensor, coarse: Tensor, slack: Tensor) -> Tensor:
+        rtol, start = self.tolerance.rtol, fine[:1]
+        fine, coarse, slack = map(_by_sample, (fine - start, coarse - start, slack[None]))
+        gaps, floor = fine - coarse, slack.mean(dim=1)
+        spread, other = (each.std(dim=1, correction=0) for each in (fine, coarse))
+        shift = (gaps.abs() if self.is_path_known else gaps).mean(dim=1)
+        ratios = [
+            _ratio(shift, rtol * fine.square().mean(dim=1).amax(dim=0).sqrt() + floor),
+            _ratio(spread - other, rtol * spread.amax(dim=0) + floor),
+            # What varies by chance counts as it does in a variance: by its square.
+            _ratio(gaps, rtol**0.5 * _movement(fine) + slack).mean(dim=1),
+        ]
+        # Among many coordinates, chance alone makes the worst one large.
+        return torch.stack(ratios).pow(4).mean(dim=2).amax(dim=0).pow(1 / 4)
+
+    def _of_stopping(self, fine: Tensor, coarse: Tensor) -> Tensor:
+        """The change in the mean time, less two standard errors."""
+        gaps = (fine - coarse).reshape(len(fine), -1)
+        chance = 2 * gaps.square().sum(dim=1).sqrt() / gaps.shape[1]
+        bias = (gaps.mean(dim=1).abs() - chance).clamp(min=0)
+        return _ratio(bias, self.tolerance.rtol * fine[-1].mean())
+
+
+def _movement(states: Tensor) -> Tensor:
+    """The farthest that each element gets from its start."""
+    own = (states - states[0]).abs().amax(dim=0)
+    return own.maximum(LEAST_MOVEMENT * own.median(dim=0).values) if own.ndim > 1 else own
+
+
+def _by_sample(states: Tensor) -> Tensor:
+    """As (times, samples, coordinates)."""
+    return padded(states, max(states.ndim, 3)).flatten(2)
+
+
+def _ratio(error: Tensor, allowed: Tensor) -> Tensor:
+    return torch.where(error == 0, 0.0, error.abs() / allowed)

@@ -1,0 +1,64 @@
+"""How much error a method that adapts each step may make, in any units and from any origin."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from pde_nn.integration.state import Layout
+from pde_nn.integration.timeline import Leg
+
+MAX_ADAPTIVE_STEPS = 10_000
+
+
+class Tolerance(NamedTuple):
+    rtol: float
+    atol: float
+
+
+class StepLimits(NamedTuple):
+    """The shortest is taken whatever its error: from rest, no step across a jump in f is small
+    beside the movement."""
+
+    shortest: float
+    longest: float
+
+
+class StepGauge:
+    """It judges each element by how far it has moved, or by its size where that is less."""
+
+    def __init__(self, layout: Layout, tolerance: Tolerance, flat: Tensor) -> None:
+        self._layout, self._tolerance = layout, tolerance
+        self._eps = torch.finfo(layout.dtype).eps
+        self.state = self._low = self._high = flat.detach()
+
+    def reach(self, flat: Tensor) -> None:
+        self.state = flat.detach()
+        self._low, self._high = self._low.minimum(self.state), self._high.maximum(self.state)
+
+    def excess(self, error: Tensor, trial: Tensor) -> Tensor:
+        """The error of a step to `trial`, where 1 is the most allowed."""
+        (rtol, atol), trial = self._tolerance, trial.detach()
+        movement = self._high.maximum(trial) - self._low.minimum(trial)
+        size = self.state.abs().maximum(trial.abs())
+        # An element may move by the others' rounding alone, or be in far smaller units.
+        rounding = self._eps * size + (self._eps * movement.max()).minimum(1e-3 * movement)
+        allowed = rtol * movement.minimum(size) + atol + rounding
+        return largest_rms(self._layout, error.detach(), allowed)
+
+    def failure(self, method: str, leg: Leg, clock: float) -> FloatingPointError:
+        way_out = "check f" if method == "stiff" else "use method='stiff'"
+        return FloatingPointError(
+            f"method={method!r} could not get past t={leg.time(clock):.6g}, where the largest |h| "
+            f"is {float(self.state.abs().max()):.3g}. There the flow diverges, f returns NaN, or "
+            f"it needs over {MAX_ADAPTIVE_STEPS:,} steps between two outputs. Bound f, with tanh "
+            f"for instance; ask for more times; loosen rtol; or {way_out}."
+        )
+
+
+def largest_rms(layout: Layout, error: Tensor, allowed: Tensor) -> Tensor:
+    """That of any part, so that a small part is not drowned by a large one."""
+    ratios = torch.where(error == 0, 0.0, error / allowed).flatten().split(layout.sizes)
+    largest = torch.stack([part.square().mean() for part in ratios if len(part)]).max().sqrt()
+    # A trial step that met NaN is then rejected, and tried again shorter.
+    return largest.nan_to_num(nan=1e10, posinf=1e10)
