@@ -57,8 +57,8 @@ def stock(f, g, h, steps):
     return torchsde.sdeint(Equation(), h.flatten(1), [0.0, 1.0], method="euler", dt=1 / steps)[-1]
 
 
-def ours(f, g, h, steps, checkpoint=False):
-    return pde_nn.integrate(f, g, h, steps=steps, checkpoint=checkpoint)
+def ours(f, g, h, steps, **options):
+    return pde_nn.integrate(f, g, h, steps=steps, **options)
 
 
 def problem(shape):
@@ -135,7 +135,9 @@ def compiled():
 
 def compiled_steps(shape, steps):
     peers = diffrax_steps(shape, steps) if find_spec("diffrax") else {}
-    return {"compiled": training_step(compiled(), shape, steps), **peers}
+    solve = compiled()
+    ways = {"compiled": {}, "unrolled": {"unroll": True}}
+    return {name: training_step(solve, shape, steps, **way) for name, way in ways.items()} | peers
 
 
 def seconds(step):
@@ -155,6 +157,7 @@ def compare_times(shape, steps, rounds, compiled=True):
         ("ours", "bare_loop"),
         ("compiled", "diffrax"),
         ("compiled", "diffrax_tuned"),
+        ("unrolled", "diffrax"),
     ]
     ratios = {f"{a}_over_{b}": round(ms[a] / ms[b], 3) for a, b in pairs if b in ms}
     return {"state": shape, "steps": steps, "ms": ms, **ratios, "compile_seconds": compile_seconds}

@@ -1,4 +1,4 @@
-"""Paths of dh = F dt + G dW (Itô), through torchsde and torchdiffeq."""
+"""Paths of dh = F dt + G dW, through torchsde and torchdiffeq."""
 
 from pde_nn.integration.layer import SDELayer
 from pde_nn.integration.paths import integrate

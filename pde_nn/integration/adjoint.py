@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pde_nn.integration.equation import Equation
-from pde_nn.integration.replay import Rehearsal, require_repeatable
+from pde_nn.integration.replay import Rehearsal, fields_at, require_repeatable
 from pde_nn.integration.state import Field
 from pde_nn.integration.timeline import Leg
 
@@ -42,8 +42,7 @@ def _leaves(equation: Equation, flat: Tensor, leg: Leg) -> tuple[Tensor, ...]:
     found, seen = [], set()
     for clock in leg.nodes:
         with Rehearsal():
-            f, g, _ = equation.terms(equation.time(leg, clock), flat, flat.new_zeros)
-        pending = [value.clone().grad_fn for value in (f, g) if value is not None]
+            pending = [value.clone().grad_fn for value in fields_at(equation, flat, leg, clock)]
         while pending:
             node = pending.pop()
             if node is not None and node not in seen:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from pde_nn._random import RandomState, seeded
-from pde_nn.integration.checks import check_of
-from pde_nn.integration.error import Error
+from pde_nn.integration.error_measure import ErrorMeasure
 from pde_nn.integration.events import NoisyEvent, Path
 from pde_nn.integration.mesh import Mesh
-from pde_nn.integration.replay import Attempt, Rehearsal, first_terms
+from pde_nn.integration.reference import reference_for
+from pde_nn.integration.replay import Attempt, Rehearsal, fields_at
 from pde_nn.integration.solver import Solver
 from pde_nn.integration.state import Field
 
@@ -35,7 +35,7 @@ class _Trial(NamedTuple):
 class Controller:
     """Trials of one call. Only the solve that is returned leaves a trace, or keeps a graph."""
 
-    def __init__(self, mesh: Mesh, error: Error, flat: Tensor) -> None:
+    def __init__(self, mesh: Mesh, error: ErrorMeasure, flat: Tensor) -> None:
         self._mesh, self._error, self._flat = mesh, error, flat
         self._could_be_kept = self._is_pure = True
 
@@ -61,10 +61,10 @@ class Controller:
     def _starts_finite(self, solver: Solver) -> bool:
         """It also finds whether f and g draw, as dropout does, or keep statistics."""
         nodes = self._mesh.nodes(0)
-        leg = solver.timeline.legs(nodes, [], len(nodes))[0]
+        leg = solver.timeline.legs(nodes, [], len(nodes), finest=2 * len(nodes))[0]
         draws = RandomState(self._flat.device)
         with Rehearsal() as rehearsal:
-            values = first_terms(solver.equation, self._flat, leg)
+            values = fields_at(solver.equation, self._flat, leg, 0.0)
         self._is_pure = not (rehearsal.buffers or draws.has_moved())
         # To keep a trial for the crossings that it happened to draw would favour late ones.
         self._could_be_kept = self._is_pure and not isinstance(solver.event, NoisyEvent)
@@ -74,15 +74,14 @@ class Controller:
     def _search(self, solver: Solver) -> Iterator[tuple[_Trial, float, float]]:
         """Each level's solve, its error over that allowed, and when that first exceeds 1."""
         mesh, coarse, last = self._mesh, None, math.inf
-        check = check_of(
-            solver.method, is_noisy=solver.equation.is_noisy, has_events=bool(solver.event)
-        )
+        is_noisy, has_events = solver.equation.is_noisy, solver.event is not None
+        reference = reference_for(solver.method, is_noisy=is_noisy, has_events=has_events)
         for level in range(1, mesh.levels + 1):
-            is_own = check.tableau is None or level > check.last_level
-            if coarse is None or not is_own:  # otherwise the last level's solve serves
-                other, checker = level - check.levels_back, replace(solver, check=check.tableau)
-                coarse = self._rehearse(checker, other, mesh.compared(other))
-            fine = self._try(solver, level, mesh.compared(level) if is_own else coarse.stops)
+            last_serves = reference.tableau is None or level > reference.last_level
+            if coarse is None or not last_serves:
+                other, cruder = level - reference.levels_back, reference.tableau
+                coarse = self._rehearse(replace(solver, reference=cruder), other)
+            fine = self._try(solver, level, mesh.compared(level) if last_serves else coarse.stops)
             kept = _Trial(Path(*map(_detached, fine.path)), fine.stops)
             pair = kept.at(coarse.stops), coarse.path
             excess = self._error.excess(*pair)
@@ -92,20 +91,21 @@ class Controller:
             step = mesh.step(level) if level < mesh.levels else 0.0
             worst = max(float(excess.max()), self._error.coarseness(kept.path, step))
             yield fine, worst, coarse.stops[int((excess > 1).int().argmax())]
-            coarse = fine = kept
+            coarse = fine = kept  # which lets any graph go
 
     def _try(self, solver: Solver, level: int, stops: list[float]) -> _Trial:
         if not self._could_be_kept or solver.limits:
-            return self._rehearse(solver, level, stops)
+            return self._rehearse(solver, level)
         with Attempt() as attempt:
             path = solver.path(self._flat, self._mesh.nodes(level), stops)
         # A graph is worth its memory for a first guess only.
         self._could_be_kept = not path.states.requires_grad
         return _Trial(path, stops, attempt)
 
-    def _rehearse(self, solver: Solver, level: int, stops: list[float]) -> _Trial:
-        # The stiff method differentiates f.
-        equation = solver.equation.wrapped(self._rehearsed if solver.method != "stiff" else _same)
+    def _rehearse(self, solver: Solver, level: int) -> _Trial:
+        equation, stops = solver.equation, self._mesh.compared(level)
+        if solver.method != "stiff":  # which differentiates f
+            equation = equation.wrapped(self._rehearsed)
         solver = replace(solver, equation=equation, adjoint=False, checkpoint=False)
         with Attempt() if self._is_pure else Rehearsal():
             path = solver.path(self._flat, self._mesh.nodes(level), stops)
@@ -137,10 +137,6 @@ class Controller:
             f"{len(self._mesh.nodes(self._mesh.levels)) - 1:,} steps, two solves {cause}. "
             f"{remedy.strip()} or give steps= or dt=, which are taken unchecked."
         )
-
-
-def _same(field: Field) -> Field:
-    return field
 
 
 def _detached(value: Any) -> Any:

@@ -102,7 +102,7 @@ class Equation:
         """What each Brownian motion has, as a row for each element of the flat state."""
         raise NotImplementedError
 
-    def control(self, gap: Tensor, g: Tensor) -> Sequence[Tensor]:
+    def steering(self, gap: Tensor, g: Tensor) -> Sequence[Tensor]:
         """The u that solves g u = gap, in parts. It is infinite where there is none."""
         raise NotImplementedError
 
@@ -141,7 +141,7 @@ class DiagonalNoise(Equation):
     def for_elements(self, values: Tensor) -> Tensor:
         return values.reshape(-1, 1)
 
-    def control(self, gap: Tensor, g: Tensor) -> Sequence[Tensor]:
+    def steering(self, gap: Tensor, g: Tensor) -> Sequence[Tensor]:
         # An element without noise costs nothing as long as the two drifts agree on it.
         return self.layout.split(gap / torch.where((g == 0) & (gap == 0), 1.0, g))
 
@@ -197,7 +197,7 @@ class GeneralNoise(Equation):
         motions = values.flatten(len(self.layout.shapes[0]) - 1).unbind(-1)
         return torch.stack([self.layout.spread(each).flatten() for each in motions], dim=1)
 
-    def control(self, gap: Tensor, g: Tensor) -> Sequence[Tensor]:
+    def steering(self, gap: Tensor, g: Tensor) -> Sequence[Tensor]:
         gap = torch.cat(self.layout.split(gap), dim=-1)
         with torch.autocast(g.device.type, enabled=False):
             u = _apply(torch.linalg.pinv(g), gap)

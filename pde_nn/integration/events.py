@@ -59,7 +59,7 @@ class Event:
         found, is_over = [(flat, clocks)], False
         for leg in legs:
             stops = set(leg.stops)
-            for begin, end in pairwise(sorted({*leg.nodes, *stops})):
+            for begin, end in pairwise(leg.landings()):
                 if not is_over:
                     flat = integrator(now.flat, leg.one_step(begin, end))[0]
                     after, share = self._point(leg, end, flat), torch.ones_like(clocks)

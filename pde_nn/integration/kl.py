@@ -80,6 +80,6 @@ class WithKL(Equation):
         gap = f - self.velocity("prior_drift(t, h)", self.prior_drift(t, h))
         squares = [
             u.square().unsqueeze(-1).flatten(len(self.equation.batch_shape)).sum(-1)
-            for u in self.equation.control(gap, g)
+            for u in self.equation.steering(gap, g)
         ]
         return self.join(f, torch.stack(squares).sum(0) / 2)

@@ -74,8 +74,7 @@ def looped_states(
 
 def landings(tableau: Tableau, leg: Leg) -> list[float]:
     """A step lands on each stop, but for Euler's, whose path is straight within one."""
-    is_straight = len(tableau.places) == 1
-    return leg.nodes if is_straight or len(leg.stops) == 1 else sorted({*leg.nodes, *leg.stops})
+    return leg.nodes if len(tableau.places) == 1 else leg.landings()
 
 
 def places_of(nodes: list[float], stops: list[float]) -> list[tuple[int, float]]:

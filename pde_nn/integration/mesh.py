@@ -8,6 +8,7 @@ from pde_nn.integration.timeline import Timeline
 MAX_CHOSEN_STEPS = 30_000
 # f and g are looked at more often than this share of the span.
 SHORTEST_PULSE = 0.02
+# Just past the middle, so that 54 steps are each under that share.
 FIRST_CUT = 17 / 32
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
@@ -55,6 +56,6 @@ class Mesh:
         return self.nodes(min(level, self._compared))
 
     def _near(self, clock: float, step: float) -> float:
-        """A reading that few halvings of the span reach, where a seeded path is cheap."""
+        """A reading within 1% of a step, at which few halvings make a seeded path cheap."""
         unit = self._duration * 2.0 ** math.floor(math.log2(step / self._duration) - 7)
         return round(clock / unit) * unit

@@ -8,8 +8,9 @@ CALCULI = ("ito", "stratonovich")
 ITO_METHODS = ("euler", "milstein", "srk")
 STRATONOVICH_METHODS = ("heun", "midpoint", "euler_heun", "reversible_heun", "log_ode")
 
-ADAPTIVE_METHODS = {"dopri5": 2, "dopri8": 2, "bosh3": 2, "adaptive_heun": 1, "stiff": 1.35}
-"""For each, a step's length over the longest gap between the times at which it looks at f."""
+LOOKS_PER_STEP = {"dopri5": 2, "dopri8": 2, "bosh3": 2, "adaptive_heun": 1, "stiff": 1.35}
+"""For each adaptive method, a step over the longest gap between the times at which it calls f."""
+ADAPTIVE_METHODS = tuple(LOOKS_PER_STEP)
 
 # With its noise switched off, an SDE's method gives way to the ODE method of its order.
 WITHOUT_NOISE = {

@@ -69,7 +69,7 @@ class _GaugedDrift(_Drift):
 def fixed_states(equation: Equation, method: str, adjoint: bool, flat: Tensor, leg: Leg) -> Tensor:
     """The states at the leg's stops. A step lands on each, unless interpolation is as good."""
     # Euler's path is straight within a step. The adjoint starts a solve at each stop.
-    landings = leg.nodes if method == "euler" and not adjoint else sorted({*leg.nodes, *leg.stops})
+    landings = leg.nodes if method == "euler" and not adjoint else leg.landings()
     nodes = flat.new_tensor(landings)
 
     def grid(_f: object, _h: object, ends: Tensor) -> Tensor:

@@ -11,15 +11,15 @@ from torch import Tensor, nn
 from pde_nn._random import LARGEST_SEED, derive_seed, fresh_seed
 from pde_nn.integration.brownian import Brownian, GivenBrownian, Reversed
 from pde_nn.integration.brownian_tree import BrownianTree
-from pde_nn.integration.checks import check_of
 from pde_nn.integration.control import Controller
 from pde_nn.integration.equation import DiagonalNoise
-from pde_nn.integration.error import Error, NoisyError
+from pde_nn.integration.error_measure import ErrorMeasure, NoisyErrorMeasure
 from pde_nn.integration.events import Event, NoisyEvent, Path
 from pde_nn.integration.loop import TABLEAUX
 from pde_nn.integration.mesh import SHORTEST_PULSE, Mesh
-from pde_nn.integration.methods import ADAPTIVE_METHODS, flow_method, noisy_method
+from pde_nn.integration.methods import ADAPTIVE_METHODS, LOOKS_PER_STEP, flow_method, noisy_method
 from pde_nn.integration.problem import Problem, refuse_beside
+from pde_nn.integration.reference import reference_for
 from pde_nn.integration.replay import keeps_statistics
 from pde_nn.integration.solver import Solver
 from pde_nn.integration.state import Layout
@@ -50,7 +50,10 @@ class Options(NamedTuple):
 
 
 def solve(problem: Problem, options: Options, flat: Tensor) -> tuple[Path, int | None]:
-    """The path at the outputs, and the count of steps unless that was chosen."""
+    """The path at the outputs, and the count of steps unless that was chosen.
+
+    The steps are fixed; or the method `adapts` each one; or the controller `refines` them all.
+    """
     timeline, equation = problem.timeline, problem.equation
     can_choose = not options.is_traced and _can_read_values(problem.layout)
     chooses = can_choose and options.steps is None and options.dt is None
@@ -59,7 +62,7 @@ def solve(problem: Problem, options: Options, flat: Tensor) -> tuple[Path, int |
     _check(problem, options, method, is_controlled=chooses or adapts, can_choose=can_choose)
     # Events are looked for at the ends of steps, so an adaptive method needs nodes too.
     refines = (problem.until is not None) if adapts else chooses
-    looks = check_of(method, is_noisy=equation.is_noisy, has_events=bool(problem.until)).looks
+    looks = reference_for(method, is_noisy=equation.is_noisy, has_events=bool(problem.until)).looks
     mesh = Mesh(timeline, looks, is_noisy=equation.is_noisy) if refines else None
     solver = Solver(
         equation,
@@ -78,11 +81,11 @@ def solve(problem: Problem, options: Options, flat: Tensor) -> tuple[Path, int |
     if mesh is None:
         return solver.path(flat, timeline.nodes, timeline.outputs), len(timeline.nodes) - 1
     # A drift such as a bridge's is infinite at the very end, where Euler's steps never look.
-    timeline.jumps.append(timeline.end)
-    solvers, error = [solver], Error(equation, solver.tolerance)
+    timeline.avoids_end = True
+    solvers, error = [solver], ErrorMeasure(equation, solver.tolerance)
     if equation.is_noisy:
         is_path_known = options.seed is not None or options.bm is not None
-        error = NoisyError(equation, solver.tolerance, is_path_known)
+        error = NoisyErrorMeasure(equation, solver.tolerance, is_path_known)
         suits_srk = problem.kind is DiagonalNoise and solver.brownian.has_integrals
         if options.method is None and method == "euler" and suits_srk:
             solvers.append(replace(solver, method="srk"))
@@ -91,7 +94,7 @@ def solve(problem: Problem, options: Options, flat: Tensor) -> tuple[Path, int |
 
 def path_key(seed: int, timeline: Timeline) -> int:
     """It depends on where the span lies, so that chained calls do not repeat their noise."""
-    seed, low = check_count("seed", seed, 0, LARGEST_SEED), min(timeline.start, timeline.end)
+    seed, low = check_count("seed", seed, 0, LARGEST_SEED), timeline.origin
     return derive_seed(*struct.unpack("<4I", struct.pack("<Qd", seed, low))) if low else seed
 
 
@@ -147,7 +150,7 @@ def _tolerance(options: Options, usual_rtol: float) -> Tolerance:
 
 def _step_limits(problem: Problem, options: Options, method: str) -> StepLimits:
     timeline, eps = problem.timeline, torch.finfo(problem.layout.sum_dtype).eps
-    longest = 0.99 * SHORTEST_PULSE * ADAPTIVE_METHODS[method] * timeline.horizon
+    longest = 0.99 * SHORTEST_PULSE * LOOKS_PER_STEP[method] * timeline.horizon
     return StepLimits(4 * eps * timeline.duration, timeline.step if options.dt else longest)
 
 
@@ -197,7 +200,6 @@ def _check_traceable(problem: Problem, options: Options, method: str) -> None:
         "checkpoint=True": options.checkpoint,
         "adjoint=True": options.adjoint,
         "until=": problem.until is not None,
-        "rtol= or atol=": options.rtol is not None or options.atol is not None,
         "noise and times between steps": is_noisy and between_steps,
     }
     for option, is_used in refused.items():

@@ -48,9 +48,8 @@ class Problem:
         self.kind = _kind(fields, noise)
         f, g, prior_drift, until = (with_args(each, args) for each in fields)
         falling = timeline.direction < 0
-        if self.kind.is_noisy and not callable(g):
-            g = _constant(g, layout)
         if self.kind.is_noisy:
+            g = g if callable(g) else _constant(g, layout)
             if calculus == "ito" and (falling or (change and change.falls)):
                 raise ValueError(
                     f"Time falls{'' if change else f' from {timeline.start:g} to {timeline.end:g}'}"
@@ -82,16 +81,14 @@ class Problem:
         """The state, and then any KL term or time of stopping."""
         timeline, equation, states = self.timeline, self.equation, path.states
         if any(isinstance(each, Tensor) for each in (*timeline.ends, *(timeline.times or ()))):
-            states = torch.stack([self._output(path, *each) for each in self._output_times()])
+            outputs = enumerate(timeline.output_times())
+            states = torch.stack([self._output(path, *each) for each in outputs])
         states = states if timeline.is_path else states[0]
         if isinstance(equation, WithKL):
             return [equation.state(states), equation.kl(states).to(self.layout.dtype)]
         if path.clocks is None:
             return [equation.state(states)]
         return [equation.state(states), self._stopping_times(path.clocks[-1])]
-
-    def _output_times(self) -> list[tuple[int, Any]]:
-        return list(enumerate(self.timeline.output_times()))
 
     def _output(self, path: Path, row: int, time: Any) -> Tensor:
         flat = path.states[row]

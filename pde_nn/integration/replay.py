@@ -75,15 +75,15 @@ def keeps_statistics(module: nn.Module) -> bool:
     return module.training and getattr(module, "track_running_stats", False)
 
 
-def first_terms(equation: Equation, flat: Tensor, leg: Leg) -> list[Tensor]:
-    """f, and any g, where the leg starts."""
-    f, g, _ = equation.terms(equation.time(leg, leg.nodes[0]), flat, flat.new_zeros)
+def fields_at(equation: Equation, flat: Tensor, leg: Leg, clock: float) -> list[Tensor]:
+    """f, and any g."""
+    f, g, _ = equation.terms(equation.time(leg, clock), flat, flat.new_zeros)
     return [value for value in (f, g) if value is not None]
 
 
 def require_repeatable(equation: Equation, flat: Tensor, leg: Leg, use: str) -> None:
     with Rehearsal(), RandomState(flat.device).again():
-        firsts, seconds = first_terms(equation, flat, leg), first_terms(equation, flat, leg)
+        firsts, seconds = [fields_at(equation, flat, leg, leg.nodes[0]) for _ in range(2)]
     for name, first, second in zip("fg", firsts, seconds, strict=False):
         if not first.isfinite().all():
             raise FloatingPointError(

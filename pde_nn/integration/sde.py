@@ -18,6 +18,7 @@ from pde_nn._random import seeded
 from pde_nn.integration.adjoint import Adjoint
 from pde_nn.integration.brownian import Brownian
 from pde_nn.integration.equation import Draw, Equation, Terms
+from pde_nn.integration.methods import ITO_METHODS
 from pde_nn.integration.replay import Rehearsal
 from pde_nn.integration.timeline import Leg
 
@@ -57,7 +58,7 @@ class _Sde:
 
     def __init__(self, equation: Equation, brownian: Brownian, leg: Leg, method: str) -> None:
         self.equation, self.brownian, self.leg, self.method = equation, brownian, leg, method
-        self.sde_type = "ito" if method in ("euler", "milstein", "srk") else "stratonovich"
+        self.sde_type = "ito" if method in ITO_METHODS else "stratonovich"
         # For each step that a side step leaves from, what that can use again.
         self.kept: dict[int, Any] = {}
 

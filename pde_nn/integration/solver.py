@@ -18,6 +18,8 @@ from pde_nn.integration.tolerance import StepLimits, Tolerance
 
 # The adjoint runs the state backward, which is unstable where the flow contracts.
 ADJOINT_RESTARTS = 32
+# t's precision is set before an adaptive method's steps are known, as if it took so many.
+ADAPTIVE_RESOLUTION = 256
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Solver:
         limits: Given if the method adapts its steps between the nodes.
         is_traced: Whether a compiler follows the call.
         scans: Whether that is to see only one step.
-        check: For a solve that only judges another, the steps that it takes instead.
+        reference: For a solve that only judges another, the steps that it takes instead.
     """
 
     equation: Equation
@@ -42,7 +44,7 @@ class Solver:
     checkpoint: bool = False
     is_traced: bool = False
     scans: bool = False
-    check: loop.Tableau | None = None
+    reference: loop.Tableau | None = None
 
     def path(self, flat: Tensor, nodes: list[float], stops: list[float]) -> Path:
         """The states at `stops`, from `flat` at the clock's 0."""
@@ -50,8 +52,9 @@ class Solver:
         restarts = nodes[:: math.ceil(steps / ADJOINT_RESTARTS)] if self.adjoint else []
         legs = self.timeline.legs(
             nodes,
-            sorted({*stops, *restarts}) if restarts else stops,
+            sorted({*stops, *restarts}),
             math.isqrt(steps) if self.checkpoint else MAX_STEPS,
+            finest=max(steps, ADAPTIVE_RESOLUTION) if self.limits else steps,
         )
         if self.checkpoint:
             integrator = checkpointed(integrator, flat.device)
@@ -83,8 +86,8 @@ class Solver:
             from pde_nn.integration.scan import scanned_states
 
             return partial(scanned_states, equation, loop.TABLEAUX[method])
-        if self.check:
-            return partial(self._checking_states, self.check)
+        if self.reference:
+            return partial(self._reference_states, self.reference)
         if self._needs_own_loop():
             return partial(loop.looped_states, equation, self.brownian, loop.TABLEAUX[method])
         if equation.is_noisy:
@@ -105,7 +108,7 @@ class Solver:
             self.equation.layout.device.type != "cpu" or torch._C._are_functorch_transforms_active()
         )
 
-    def _checking_states(self, tableau: loop.Tableau, flat: Tensor, leg: Leg) -> Tensor:
+    def _reference_states(self, tableau: loop.Tableau, flat: Tensor, leg: Leg) -> Tensor:
         # A bridge's drift is infinite at the span's end, which the solve may never look at.
         if leg.nodes[-1] == self.timeline.duration and tableau.places[-1] == 1:
             leg = leg.seen_up_to(sum(leg.nodes[-2:]) / 2)

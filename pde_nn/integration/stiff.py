@@ -81,7 +81,7 @@ class _Systems:
 def fixed_stiff_states(equation: Equation, flat: Tensor, leg: Leg) -> Tensor:
     """The states at the leg's stops, on each of which a step lands."""
     systems, stops, states = _Systems(equation, leg), set(leg.stops), []
-    for begin, end in pairwise(sorted({*leg.nodes, *stops})):
+    for begin, end in pairwise(leg.landings()):
         flat, _ = systems.step(flat, begin, end)
         if end in stops:
             states.append(flat)

@@ -70,7 +70,7 @@ class TimeChange:
     def _scaled(self, value: Any, scale: Tensor, more_axes: int) -> Any:
         layout = self._layout
         if isinstance(value, Real) or getattr(value, "ndim", None) == 0:
-            value = layout.pack([value] * len(layout.shapes))  # type: ignore[list-item]
+            value = layout.pack([value] * len(layout.shapes))
         parts = zip(returned_parts(layout, "f or g", value), layout.shapes, strict=True)
         return layout.pack([part * padded(scale, len(shape) + more_axes) for part, shape in parts])
 
@@ -89,6 +89,10 @@ def own_times(
     if span is not UNIT_SPAN:
         start = torch.as_tensor(span[0], dtype=times.dtype, device="cpu")
         times, skipped = torch.cat([start.expand(1, *batch), times]), 1
+        for last in (
+            times[-1].detach().nan_to_num(start.item()).aminmax()
+        ):  # each must lie within the span
+            Timeline(span, [last.item()], None, dtype=layout.dtype)
     gaps = times.detach().diff(dim=0)
     is_sorted = gaps.isfinite().all(dim=0) & ((gaps >= 0).all(dim=0) | (gaps <= 0).all(dim=0))
     if len(times) < 2 or not is_sorted.all():
@@ -104,6 +108,7 @@ def own_times(
     timeline = Timeline(
         (0, knots[-1]), knots[skipped:], knots, dt=step, dtype=layout.sum_dtype, horizon=1.0
     )
+    timeline.origin = float(times.detach().min())
     return timeline, TimeChange(knots, times, layout, step * longest)
 
 
@@ -120,13 +125,11 @@ def stretching(timeline: Timeline, layout: Layout) -> TimeChange | None:
     return TimeChange([timeline.start, timeline.end], torch.stack(ends), layout, timeline.step)
 
 
-def moved_with(time: Any, flat: Tensor, equation: Equation, dtype: Any, sign: int = 1) -> Tensor:
+def moved_with(time: Tensor, flat: Tensor, equation: Equation, dtype: Any, sign: int = 1) -> Tensor:
     """The same state of a noiseless flow, whose derivative in `time` is `sign` × f.
 
     It takes a midpoint step of length 0, which makes second derivatives right too.
     """
-    if not isinstance(time, Tensor):
-        return flat
     t = time.to(flat.device, dtype)
     shift = sign * (t - t.detach())
     dt = -shift if equation.falling else shift

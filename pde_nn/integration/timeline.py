@@ -49,6 +49,10 @@ class Leg(NamedTuple):
         time = self.time(clock)
         return self._replace(latest=time) if self.direction > 0 else self._replace(earliest=time)
 
+    def landings(self) -> list[float]:
+        """The nodes, if a step is also to end on each stop."""
+        return self.nodes if len(self.stops) == 1 else sorted({*self.nodes, *self.stops})
+
     def one_step(self, begin: float, end: float) -> "Leg":
         return self._replace(nodes=[begin, end], stops=[end])
 
@@ -60,6 +64,8 @@ class Timeline:
         nodes: The clock's readings between even steps, of which the last may be short.
         outputs: Those of the states to return.
         horizon: The longest that any sample's span lasts on the clock.
+        origin: The earliest time, as the user counts it.
+        avoids_end: Whether f and g see only times short of the end, as beside a jump.
     """
 
     def __init__(
@@ -86,7 +92,8 @@ class Timeline:
         self.start, self.end = (value_of(each) for each in self.ends)
         self.direction = 1.0 if self.end > self.start else -1.0
         self.duration = abs(self.end - self.start)
-        self.horizon = horizon or self.duration
+        self.horizon, self.origin = horizon or self.duration, min(self.start, self.end)
+        self.avoids_end = False
         self.nodes = even_nodes(self.duration, steps, dt)
         self.step = self.nodes[1]
         self.is_path = return_path or times is not None
@@ -106,10 +113,15 @@ class Timeline:
         """The readings on which steps that are free to choose must land."""
         return sorted({0.0, self.duration, *self.outputs, *self._jumps_by_clock()})
 
-    def legs(self, nodes: list[float], stops: list[float], most_steps: int) -> list[Leg]:
-        """The solve, cut at each jump and after every `most_steps` steps."""
-        jumps, legs = self._jumps_by_clock(), []
-        dtype = self.time_dtype(len(nodes) - 1)
+    def legs(
+        self, nodes: list[float], stops: list[float], most_steps: int, finest: int
+    ) -> list[Leg]:
+        """The solve, cut at each jump and after every `most_steps` steps.
+
+        Its t resolves one part in `finest` of the span.
+        """
+        jumps = ({self.duration: self.end} if self.avoids_end else {}) | self._jumps_by_clock()
+        dtype, legs = self.time_dtype(finest), []
         margin = 2 * torch.finfo(dtype).eps
         cuts = sorted({0.0, self.duration, *jumps})
         for begin, end in pairwise(cuts):
@@ -218,7 +230,7 @@ def _ends(span: Any, times: list[Any] | None) -> Sequence[Any]:
     if value_of(ends[0]) == value_of(ends[1]):
         raise ValueError(
             f"span[1]={value_of(ends[1]):g} equals the start. Give an end above "
-            f"{value_of(ends[0]):g}, or without noise one below."
+            f"{value_of(ends[0]):g}, or, if time may fall, one below."
         )
     return ends
 

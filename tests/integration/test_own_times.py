@@ -38,6 +38,12 @@ def test_a_span_gives_all_one_start_and_unix_times_keep_their_precision():
     torch.testing.assert_close(path[..., 0], elapsed.float() ** 2 / 2)
 
 
+def test_chained_seeded_calls_have_their_own_noise():
+    times = torch.tensor([[0, 0], [1, 2]])
+    first, second = (integrate(still, 1.0, ones(2), times=times + k, seed=0) for k in (0, 2))
+    assert not torch.equal(first, second)
+
+
 def test_events_come_in_each_samples_own_time():
     options = {"times": torch.tensor(TIMES), "until": lambda t, h: h[:, 0] - 2.2}
     _, t = integrate(lambda t, h: 1 + 0 * h, None, ones(3, 1), **options)
@@ -51,6 +57,7 @@ def test_events_come_in_each_samples_own_time():
         ({"times": torch.tensor([[0, 0], [2, 1], [1, 2]])}, r"Sample 0 .*sorted"),
         ({"times": torch.tensor([[0, 1], [1, 0]])}, "Time falls"),
         ({"jumps": [0.5]}, "own times cannot be combined with jumps"),
+        ({"span": (0, 1)}, r"holds 2, outside span"),
         ({"steps": 3, "dt": 0.1}, "Choose one"),
     ],
 )

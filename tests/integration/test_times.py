@@ -103,6 +103,13 @@ def test_dt_is_each_steps_length_but_the_last(g, dt, starts):
     assert h.item() == pytest.approx(1.3)
 
 
+@pytest.mark.parametrize("g", [None, 1.0])
+def test_two_times_that_round_to_one_step_both_get_a_state(g):
+    path = integrate(decay, g, ones(1), steps=10, times=[0, 0.3, 0.1 * 3, 1])
+    assert len(path) == 4
+    assert path[1] == path[2]
+
+
 def test_a_calls_dt_replaces_a_layers_steps():
     assert len(SDELayer(decay, steps=3)(ones(1), dt=0.25, return_path=True)) == 5
 
@@ -113,6 +120,7 @@ def test_a_calls_dt_replaces_a_layers_steps():
         ((0, 1), None, torch.float32),
         ((2020, 2021), None, torch.float32),
         ((1.7e9, 1.7e9 + 60), None, torch.float64),
+        ((0, 0.7), torch.linspace(0, 0.7, 8), torch.float32),
         ((0, 1), [0.5, 0.5 + 1e-8], torch.float64),
     ],
 )

@@ -15,7 +15,7 @@ LEAST_MOVEMENT = 0.1
 
 
 @dataclass(frozen=True)
-class Error:
+class ErrorMeasure:
     """Without noise: that of the worst element, beside how far it moves."""
 
     equation: Equation
@@ -66,7 +66,7 @@ class Error:
 
 
 @dataclass(frozen=True)
-class NoisyError(Error):
+class NoisyErrorMeasure(ErrorMeasure):
     """That of the mean and the spread along the first axis, and that of each path.
 
     Attributes:

@@ -10,14 +10,14 @@ from typing import NamedTuple
 from pde_nn.integration.loop import TABLEAUX, Tableau
 
 
-class Check(NamedTuple):
+class Reference(NamedTuple):
     """How the second solve differs from the first.
 
     Attributes:
         tableau: Its steps, unless they are the method's own.
         levels_back: How much coarser its mesh is.
         looks: How many times in a step, evenly, the two solves look at f between them.
-        last_level: Beyond it the usual check serves, which costs less.
+        last_level: Beyond it the usual reference serves, which costs less.
     """
 
     tableau: Tableau | None = None
@@ -35,15 +35,15 @@ BETWEEN_RK4 = Tableau(
     weights=((1 / 6,), (-1 / 4, 3 / 4), (-41 / 72, 23 / 24, 4 / 9), (-0.6, 1.5, -0.5, 0.6)),
 )
 
-FLOW_CHECKS = {
-    "midpoint": Check(TABLEAUX["rk4"], levels_back=0),
-    "heun3": Check(TABLEAUX["rk4"], levels_back=0),
-    "rk4": Check(BETWEEN_RK4, levels_back=0, looks=6, last_level=4),
+FLOW_REFERENCES = {
+    "midpoint": Reference(TABLEAUX["rk4"], levels_back=0),
+    "heun3": Reference(TABLEAUX["rk4"], levels_back=0),
+    "rk4": Reference(BETWEEN_RK4, levels_back=0, looks=6, last_level=4),
 }
 
 
-def check_of(method: str, *, is_noisy: bool, has_events: bool) -> Check:
+def reference_for(method: str, *, is_noisy: bool, has_events: bool) -> Reference:
     if method == "euler":
-        return Check(LATE_EULER)
+        return Reference(LATE_EULER)
     # On one mesh, two solves would share their error in placing an event within a step.
-    return Check() if is_noisy or has_events else FLOW_CHECKS.get(method, Check())
+    return Reference() if is_noisy or has_events else FLOW_REFERENCES.get(method, Reference())
