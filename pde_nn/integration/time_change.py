@@ -89,10 +89,8 @@ def own_times(
     if span is not UNIT_SPAN:
         start = torch.as_tensor(span[0], dtype=times.dtype, device="cpu")
         times, skipped = torch.cat([start.expand(1, *batch), times]), 1
-        for last in (
-            times[-1].detach().nan_to_num(start.item()).aminmax()
-        ):  # each must lie within the span
-            Timeline(span, [last.item()], None, dtype=layout.dtype)
+        for last in times[-1].detach().nan_to_num(start.item()).aminmax():
+            Timeline(span, [last.item()], None, dtype=layout.dtype)  # refuses one beyond the span
     gaps = times.detach().diff(dim=0)
     is_sorted = gaps.isfinite().all(dim=0) & ((gaps >= 0).all(dim=0) | (gaps <= 0).all(dim=0))
     if len(times) < 2 or not is_sorted.all():

@@ -25,6 +25,7 @@ from ..grid.interpolation import Interpolant
 from ..grid.labelled import is_labelled
 
 _KINDS = "Give a number, an array on the grid, a formula or a function of (x, y)."
+_TERMS = ("velocity", "sigma", "source", "decay")
 
 
 class Form(Protocol):
@@ -143,6 +144,12 @@ class Function(Form):
             return
         fixed = function.keywords if isinstance(function, partial) else {}
         names = [parameter for parameter in signature.parameters if parameter not in fixed]
+        if self.name in _TERMS and "u" in names[:3] and "v" not in names:
+            raise ValueError(
+                f"The {self.name} function takes ({', '.join(names)}), but the equation must be "
+                "linear: no coefficient can depend on the solution u. If u stands for a "
+                "coordinate here, call it x or y."
+            )
         self.depends_on_time = "t" in names
         if "t" in names[:3] and signature.parameters["t"].kind != inspect.Parameter.KEYWORD_ONLY:
             self.time_position = names.index("t")

@@ -138,7 +138,8 @@ def without_gaps(
         where = f"x={places.x[i]:g}" + f", y={places.y[j]:g}" * (len(places.y) > 1)
         raise ValueError(
             f"{name} is nan (NaN) or infinite near {where}, where the grid has no obstacle. Give "
-            "the grid obstacles=field.isnull(), or fill the gaps, as .fillna(0) does."
+            "the grid obstacles=field.isnull(), or fill the gaps, as .fillna(0) does. NetCDF's "
+            "fill value counts as NaN, and .where(field < 1e36) makes it one."
         )
     nearest = distance_transform_edt(gaps, return_distances=False, return_indices=True)
     return np.where(np.isfinite(values), values, values[(..., *nearest)])

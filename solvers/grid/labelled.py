@@ -18,6 +18,7 @@ _ROLES = {  # by a coordinate's name, or by one of its `_CLUES`
     "t": r"t|times?|valid_time",
 }
 _CLUES = ("axis", "standard_name", "units")
+_NETCDF_FILL = 9.969209968386869e36  # in cells never written; xarray masks it only if declared
 _PARTNERS = (("u", "v"), ("x", "y"), ("east", "north"))
 
 
@@ -45,7 +46,8 @@ class Labelled:
     stack: str | None  # the dimension of its components
 
     def values(self, frames: slice = slice(None)) -> np.ndarray:
-        return np.ascontiguousarray(self.array[frames].values, dtype=np.float64)
+        values = np.ascontiguousarray(self.array[frames].values, dtype=np.float64)
+        return np.where(values == _NETCDF_FILL, np.nan, values)
 
 
 def is_labelled(value: object) -> bool:
@@ -78,8 +80,8 @@ def read(
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} holds {array.dtype}. Give a field of real numbers.")
     array, dims, stack = _sorted_out(name, array, ndim)
-    if wants_pair and stack and _are_partners(*array[stack].values[[-1, 0]]):
-        array = array.isel({stack: slice(None, None, -1)})
+    if wants_pair and stack:
+        array = _x_first(name, array, stack)
     axes: list[Nodes | None] = []
     for role, window in zip("xy", [*windows, None, None], strict=False):
         if (dim := dims.get(role)) is None:
@@ -119,6 +121,19 @@ def check_cover(name: str, axes: Sequence[Nodes], places: Sequence[np.ndarray]) 
                 f"{nodes.at[0]:g} to {nodes.at[-1]:g}, but it is needed from {along[0]:g} to "
                 f"{along[-1]:g}. Use a smaller window or a wider field, in the same units."
             )
+
+
+def _x_first(name: str, array: Any, stack: str) -> Any:
+    """Components have names, or are counted. Other numbers measure something, as a level does."""
+    labels = array[stack].values
+    if labels.dtype.kind not in "OUS" and not np.array_equal(labels, np.arange(len(labels))):
+        raise ValueError(
+            f"{name} has the values {labels.tolist()!s:.60} along {stack!r}, which cannot be its "
+            f"components. Pick one with .sel({stack}=...); or, if it is time, .rename it to t. "
+            "Give components as a pair, the one along x first."
+        )
+    is_reversed = _are_partners(*labels[[-1, 0]])
+    return array.isel({stack: slice(None, None, -1)}) if is_reversed else array
 
 
 def _are_partners(first: Any, second: Any) -> bool:

@@ -93,7 +93,7 @@ class MacCormack(Upwind):
     other term.
     """
 
-    name, order = LaxWendroff.name, LaxWendroff.order
+    name, order = "maccormack", LaxWendroff.order
     stages = (
         Upwind.stages[0],
         Upwind.stages[1]._replace(stencil=replace(Upwind.stencil, dissipation=(-0.5,))),

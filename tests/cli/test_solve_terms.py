@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from pde_nn import Solution
+from pde_nn import Grid, Solution, TransportEquation, solve
+from pde_nn.data.fields import read_field
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -162,3 +163,20 @@ def test_bad_input_ends_in_one_message_and_writes_nothing(run, line, message):
     assert (status, printed, errors.strip().count("\n")) == (1, "", 0)
     assert message in errors
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize(
+    ("units", "calendar", "days"),
+    [("days", "noleap", 1), ("months", "360_day", 30), ("Months", "standard", 30.436875)],
+)
+def test_netcdf_times_are_read_in_any_calendar(units, calendar, days, tmp_path):
+    xarray = pytest.importorskip("xarray")
+    clock = "time", [1440, 1441], {"units": f"{units} since 1900-01-01", "calendar": calendar}
+    rising = xarray.Dataset(
+        {"s": (("time", "x"), [[0, 0], [2.0, 2]])}, {"time": clock, "x": [0, 1]}
+    )
+    rising.to_netcdf(tmp_path / "a.nc")
+    stamps = read_field(tmp_path / "a.nc", None, "s")
+    equation = TransportEquation(initial=0, source=stamps, end_time=86400 * days)
+    u = solve(equation, Grid((0, 1), shape=8, boundary="reflecting")).u
+    np.testing.assert_allclose(u, 86400 * days, rtol=1e-4)

@@ -192,3 +192,9 @@ for run in (pde_nn.solve, lambda *both, **options: pde_nn.sweep(*both, [0.01, 0.
             assert child.wait(60) == 0
         finally:
             child.kill()
+
+
+@pytest.mark.parametrize("term", [{"velocity": lambda u: u}, {"source": lambda x, u: u * (1 - u)}])
+def test_a_coefficient_of_the_solution_is_refused(term):
+    with pytest.raises(ValueError, match=r"must be linear.*call it x"):
+        solve(TransportEquation(**term, initial="x"), Grid((0, 1), shape=8))

@@ -251,3 +251,18 @@ LATER = gusts().v10.assign_coords(time=gusts().time - np.timedelta64(1, "D"))
 def test_a_field_that_cannot_be_read_says_why(terms, message):
     with pytest.raises(ValueError, match=message):
         solve(TransportEquation(**{"initial": 1, **terms}), BOX)
+
+
+def test_netcdfs_fill_value_is_missing():
+    field = labelled(lambda x, y: 1 + 0 * x, x=BOX.x, y=BOX.y).astype("float32")
+    field[0, 0] = 9.969209968386869e36
+    with pytest.raises(ValueError, match=r"NaN.*fill value"):
+        as_read(field, BOX)
+    coast = Grid((0, 1), (0, 2), (8, 6), "reflecting", obstacles=field > 1e36)
+    assert np.nanmax(as_read(field, coast)) == pytest.approx(1)
+
+
+def test_two_levels_are_not_taken_for_components():
+    wind = plane_field().expand_dims(level=[850, 200])
+    with pytest.raises(ValueError, match=r"\[850, 200\] along 'level'.*\.sel\(level="):
+        solve(TransportEquation(wind, initial="x"), BOX)
