@@ -12,6 +12,7 @@ from pde_nn.integration.error_measure import ErrorMeasure
 from pde_nn.integration.events import NoisyEvent, Path
 from pde_nn.integration.mesh import Mesh
 from pde_nn.integration.reference import reference_for
+from pde_nn.integration.rate import fastest_rate
 from pde_nn.integration.replay import Attempt, Rehearsal, fields_at
 from pde_nn.integration.solver import Solver
 from pde_nn.integration.state import Field
@@ -38,6 +39,7 @@ class Controller:
     def __init__(self, mesh: Mesh, error: ErrorMeasure, flat: Tensor) -> None:
         self._mesh, self._error, self._flat = mesh, error, flat
         self._could_be_kept = self._is_pure = True
+        self._rate = 0.0
 
     def path(self, solvers: list[Solver]) -> Path:
         """That of whichever solver first agrees with itself. They take turns, at like cost."""
@@ -59,12 +61,14 @@ class Controller:
         raise self._failure(solver, excess, where)
 
     def _starts_finite(self, solver: Solver) -> bool:
-        """It also finds whether f and g draw, as dropout does, or keep statistics."""
+        """It also finds how fast f acts, and whether f and g draw or keep statistics."""
         nodes = self._mesh.nodes(0)
         leg = solver.timeline.legs(nodes, [], len(nodes), finest=2 * len(nodes))[0]
         draws = RandomState(self._flat.device)
         with Rehearsal() as rehearsal:
             values = fields_at(solver.equation, self._flat, leg, 0.0)
+            if any(value.requires_grad for value in values) and not solver.limits:
+                self._rate = fastest_rate(solver.equation, self._flat, leg)
         self._is_pure = not (rehearsal.buffers or draws.has_moved())
         # To keep a trial for the crossings that it happened to draw would favour late ones.
         self._could_be_kept = self._is_pure and not isinstance(solver.event, NoisyEvent)
@@ -85,11 +89,11 @@ class Controller:
             kept = _Trial(Path(*map(_detached, fine.path)), fine.stops)
             pair = kept.at(coarse.stops), coarse.path
             excess = self._error.excess(*pair)
-            # What shorter steps do not reduce may be rounding.
-            has_stalled, last = excess.max() > last / 2, float(excess.max())
-            excess = self._error.excess(*pair, forgive_rounding=True) if has_stalled else excess
+            # What shorter steps do not reduce may be rounding, or chance.
+            has_stalled, last = excess.max() > 2 / 3 * last, float(excess.max())
+            excess = self._error.excess(*pair, is_stalled=True) if has_stalled else excess
             step = mesh.step(level) if level < mesh.levels else 0.0
-            worst = max(float(excess.max()), self._error.coarseness(kept.path, step))
+            worst = max(float(excess.max()), self._error.coarseness(kept.path, step, self._rate))
             yield fine, worst, coarse.stops[int((excess > 1).int().argmax())]
             coarse = fine = kept  # which lets any graph go
 
@@ -127,7 +131,7 @@ class Controller:
         stiff = "" if solver.equation.is_noisy else "use method='stiff'; "
         if math.isfinite(excess):
             cause = f"differ by {excess:.3g} times what rtol allows"
-            cause += ". The flow may be stiff or chaotic there, or the span too long"
+            cause += ". The flow may be stiff, chaotic or rough there, or the span too long"
             remedy = f"Loosen rtol; {stiff}list any jumps in time; chain shorter spans;"
         else:
             cause = "are not finite. The flow diverges there, is very stiff, or meets NaN in f or g"

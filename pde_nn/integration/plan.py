@@ -24,10 +24,8 @@ from pde_nn.integration.replay import keeps_statistics
 from pde_nn.integration.solver import Solver
 from pde_nn.integration.state import Layout
 from pde_nn.integration.timeline import Timeline
-from pde_nn.integration.tolerance import StepLimits, Tolerance
+from pde_nn.integration.tolerance import STEP_RTOL, WHOLE_RTOL, StepLimits, Tolerance
 from pde_nn.solvers import check_count, check_number
-
-WHOLE_RTOL, STEP_RTOL = 0.02, 1e-5
 
 
 class Options(NamedTuple):
@@ -130,8 +128,14 @@ def _check(
     if (is_controlled or problem.until) and not can_choose:
         raise ValueError(
             f"{'until=' if problem.until else f'method={method!r}'} must read the state's values, "
-            "which it cannot under vmap, in a CUDA graph, or if there are none. Put the samples in "
-            "one batch, or use a method with fixed steps."
+            "which it cannot under vmap or jacfwd, in a CUDA graph, or if there are none. Use "
+            "one batch, or a method with fixed steps."
+        )
+    adapts_in_library = method in ADAPTIVE_METHODS and method != "stiff"
+    if (options.adjoint or adapts_in_library) and torch._C._are_functorch_transforms_active():
+        raise ValueError(
+            f"torch.func cannot follow {'adjoint=True' if options.adjoint else repr(method)}. "
+            "Leave that out, or use torch.autograd."
         )
     if not is_controlled and (options.rtol is not None or options.atol is not None):
         raise ValueError(

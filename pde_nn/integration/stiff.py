@@ -1,7 +1,6 @@
 """ROS34PW2 of Rang and Angermann (2005): linearly implicit, L-stable, and of third order.
 
-It keeps that order with any matrix for the Jacobian. So rows of the state that are wrongly taken
-for independent samples cost only stability, and so steps.
+It keeps that order with any matrix for the Jacobian, so a difference will do for f's change in time.
 """
 
 import math
@@ -31,19 +30,33 @@ SECOND_ORDER = (0.37810903145369372, -0.096042292212423178, 0.5, 0.2179332607542
 
 
 class _Systems:
-    """The flat state as (samples, unknowns). Only a state of two axes or more has samples."""
+    """The flat state as (samples, unknowns). Rows are samples unless f couples them."""
 
-    def __init__(self, equation: Equation, leg: Leg) -> None:
+    def __init__(self, equation: Equation, flat: Tensor, leg: Leg) -> None:
         self.equation, self.leg, shapes = equation, leg, equation.layout.shapes
-        has_samples = all(len(shape) > 1 and shape[0] == shapes[0][0] for shape in shapes)
-        self.samples = shapes[0][0] if has_samples else 1
-        self.widths = [math.prod(shape) // self.samples for shape in shapes]
+        has_rows = all(len(shape) > 1 and shape[0] == shapes[0][0] for shape in shapes)
+        self._divide(shapes[0][0] if has_rows else 1)
+        if self.samples > 1 and self._is_coupled(self.rows(flat.detach())):
+            self._divide(1)
         if self.samples * sum(self.widths) ** 2 > MAX_JACOBIAN:
             raise ValueError(
                 f"method='stiff' would need {self.samples:,} Jacobian(s) of {sum(self.widths):,}² "
                 f"entries, and the limit is {MAX_JACOBIAN:,} in all. Put independent systems along "
                 "the first axis, as in h0[:, None], or solve fewer at a time."
             )
+
+    def _divide(self, samples: int) -> None:
+        self.samples = samples
+        self.widths = [math.prod(shape) // samples for shape in self.equation.layout.shapes]
+
+    def _is_coupled(self, rows: Tensor) -> bool:
+        """Whether f in an irregular half of the rows depends on the other half."""
+        weights = torch.arange(rows.numel(), dtype=rows.dtype, device=rows.device).view_as(rows)
+        chosen = (torch.arange(len(rows), device=rows.device)[:, None] * 0.618) % 1 < 0.5
+        with Rehearsal():
+            pull_back = torch.func.vjp(lambda rows: self.drift(self.leg.nodes[0], rows), rows)[1]
+        (slopes,) = pull_back((2 + weights.sin()) * chosen)
+        return bool(torch.func.debug_unwrap((slopes.nan_to_num() != 0) & ~chosen).any())
 
     def rows(self, flat: Tensor) -> Tensor:
         return torch.cat([h.reshape(self.samples, -1) for h in self.equation.split(flat)], dim=1)
@@ -80,7 +93,7 @@ class _Systems:
 
 def fixed_stiff_states(equation: Equation, flat: Tensor, leg: Leg) -> Tensor:
     """The states at the leg's stops, on each of which a step lands."""
-    systems, stops, states = _Systems(equation, leg), set(leg.stops), []
+    systems, stops, states = _Systems(equation, flat, leg), set(leg.stops), []
     for begin, end in pairwise(leg.landings()):
         flat, _ = systems.step(flat, begin, end)
         if end in stops:
@@ -91,7 +104,7 @@ def fixed_stiff_states(equation: Equation, flat: Tensor, leg: Leg) -> Tensor:
 def adaptive_stiff_states(
     equation: Equation, tolerance: Tolerance, limits: StepLimits, flat: Tensor, leg: Leg
 ) -> Tensor:
-    systems, gauge = _Systems(equation, leg), StepGauge(equation.layout, tolerance, flat)
+    systems, gauge = _Systems(equation, flat, leg), StepGauge(equation.layout, tolerance, flat)
     require_repeatable(equation, flat, leg, "method='stiff'")
     clock, dt, states = leg.nodes[0], limits.longest, []
     for stop in leg.stops:

@@ -9,6 +9,7 @@ from pde_nn.integration.state import Layout
 from pde_nn.integration.timeline import Leg
 
 MAX_ADAPTIVE_STEPS = 10_000
+WHOLE_RTOL, STEP_RTOL = 0.02, 1e-5
 
 
 class Tolerance(NamedTuple):

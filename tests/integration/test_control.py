@@ -139,7 +139,7 @@ def test_a_small_network_is_one_call_of_the_library(g, library, library_calls): 
     f = mock.Mock(side_effect=lambda t, h: net(h))
     assert integrate(f, g, torch.randn(64, 2)).requires_grad
     assert library_calls() == [library]
-    assert f.call_count <= 82
+    assert f.call_count <= 83
 
 
 @pytest.mark.parametrize("options", [{}, {"checkpoint": True}, {"g": 0.3, "seed": 0}])
@@ -151,6 +151,25 @@ def test_gradients_come_from_the_solve_that_is_returned(options):
         return integrate(lambda t, h: rate * turn(t, h), h0=ones(2), **options)
 
     assert torch.autograd.gradcheck(solve, [rate])
+
+
+def test_a_state_at_rest_has_the_right_gradient():
+    push = torch.zeros(2, requires_grad=True)
+    h = integrate(lambda t, h: torch.tensor([1, 70]) * (push - h), None, torch.tensor([1.0, 0]))
+    assert torch.autograd.grad(h.sum(), push)[0].tolist() == pytest.approx([0.632, 1], abs=0.01)
+
+    def swing(h0):
+        return integrate(lambda t, h: turn(t, h.sin()), None, h0, span=(0, 30))[0]
+
+    slopes = torch.func.grad(swing)(torch.zeros(2))
+    assert slopes.tolist() == pytest.approx([math.cos(30), math.sin(30)], abs=0.02)
+
+
+def test_one_path_of_a_square_root_process_is_solved():
+    def g(t, h):
+        return h.clamp(min=0).sqrt()
+
+    assert integrate(lambda t, h: 2 * (0.04 - h), g, torch.full((1, 1), 0.04)) > -0.01
 
 
 def test_f_may_use_autograd():

@@ -117,6 +117,8 @@ def test_under_vmap_divergence_and_chosen_steps_are_errors():
         torch.vmap(lambda h: integrate(lambda t, h: h**3, None, h))(9 * ones(2))
     with pytest.raises(ValueError, match=r"'dopri5' must read.*vmap.*one batch"):
         torch.vmap(lambda h: integrate(decay, None, h, method="dopri5"))(ones(2))
+    with pytest.raises(ValueError, match=r"torch\.func cannot follow adjoint=True"):
+        torch.func.grad(lambda h: integrate(decay, None, h, adjoint=True))(ones(()))
 
 
 @pytest.mark.parametrize("g", [None, 1e-12])

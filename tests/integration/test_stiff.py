@@ -41,7 +41,7 @@ def test_robertsons_gradient_equals_finite_differences_of_scipys():
     assert slopes[1].item() == pytest.approx((up - down).item() / 20, rel=2e-3)
 
 
-def test_the_order_is_three_even_where_the_rows_are_coupled():
+def test_the_order_is_three():
     counts, h0 = [16, 32, 64], torch.tensor([[1.0], [0.0]], dtype=torch.float64)
     exact = torch.tensor([[math.cosh(0.5)], [math.sinh(0.5)]], dtype=torch.float64)
     solves = (
@@ -55,6 +55,15 @@ def test_one_step_damps_any_decay_and_follows_a_forcing():
     assert integrate(lambda t, h: -1e9 * h, None, ones(1), steps=1, method="stiff").abs() < 1e-8
     h = integrate(lambda t, h: 1e6 * (t.cos() - h), None, ones(1), span=(0, 3), method="stiff")
     assert h.item() == pytest.approx(math.cos(3), abs=1e-4)
+
+
+def test_the_rows_of_a_grid_are_one_system():
+    def heat(t, u):
+        return 1e4 * sum(u.roll(shift, axis) - u for shift in (1, -1) for axis in (0, 1))
+
+    u0 = torch.rand(6, 6, dtype=torch.float64)
+    u = integrate(heat, None, u0, steps=4, method="stiff")
+    torch.testing.assert_close(u, u0.mean().expand(6, 6))
 
 
 def test_a_tuple_is_one_system_for_each_sample():
