@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo notebooks docs test examples lint gpu-check suite paper-table
+.PHONY: demo notebooks docs test slow-tests examples lint gpu-check suite paper-table
 
 demo: .venv/package
 	$(BIN)/pde-nn demo --out demo --overwrite
@@ -16,7 +16,10 @@ docs: .venv/docs
 	$(BIN)/mkdocs build --strict
 
 test: .venv/test
-	$(PYTEST)
+	$(PYTEST) -m "not slow"
+
+slow-tests: .venv/test
+	$(PYTEST) -m slow
 
 # Every lesson, and every example in the manual.
 examples: .venv/test .venv/notebooks

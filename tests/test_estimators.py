@@ -15,6 +15,7 @@ SMALL = {"extra": 2, "width": 16, "depth": 1, "paths": 4, "epochs": 30, "lr": 0.
 pytestmark = pytest.mark.filterwarnings("ignore:.*not calibrated")
 
 
+@pytest.mark.slow
 @parametrize_with_checks([pde_nn.PDEPlusClassifier(**SMALL), pde_nn.PDEPlusRegressor(**SMALL)])
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)

@@ -11,8 +11,8 @@ from pde_nn._random import RandomState, seeded
 from pde_nn.integration.error_measure import ErrorMeasure
 from pde_nn.integration.events import NoisyEvent, Path
 from pde_nn.integration.mesh import Mesh
-from pde_nn.integration.reference import reference_for
 from pde_nn.integration.rate import fastest_rate
+from pde_nn.integration.reference import reference_for
 from pde_nn.integration.replay import Attempt, Rehearsal, fields_at
 from pde_nn.integration.solver import Solver
 from pde_nn.integration.state import Field

@@ -102,7 +102,7 @@ class _ProductSde(_Sde):
 
     def solve(self, flat: Tensor, ticks: list[int], adjoint: Adjoint | None) -> Tensor:
         # With any columns, torchsde's check of shapes would draw from torch's generator.
-        self.shape = len(flat), 0
+        self.shape, self.zero = (len(flat), 0), torch.zeros((), dtype=flat.dtype, device="cpu")
         return super().solve(flat, ticks, adjoint)
 
     def __call__(self, tick: Tensor, *_: Tensor, **__: bool) -> _Step:
@@ -116,6 +116,8 @@ class _ProductSde(_Sde):
         terms = self.equation.terms(self.time(tick), flat, step.draw)
         if step.number in self.kept:
             self.kept[step.number] = terms
+        if self.method == "euler":  # which only adds the two, each at a cost in double precision
+            return self.zero, self.equation.change(terms, step.dt)
         return terms.f * step.dt, self.equation.noise(terms.g, terms.increment)
 
     def g_prod(self, tick: Tensor, flat: Tensor, step: Any) -> Tensor:

@@ -1,6 +1,6 @@
 """ROS34PW2 of Rang and Angermann (2005): linearly implicit, L-stable, and of third order.
 
-It keeps that order with any matrix for the Jacobian, so a difference will do for f's change in time.
+It keeps that order with any matrix for the Jacobian, so a difference will do for ∂f/∂t.
 """
 
 import math

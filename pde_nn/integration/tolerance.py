@@ -43,7 +43,7 @@ class StepGauge:
         movement = self._high.maximum(trial) - self._low.minimum(trial)
         size = self.state.abs().maximum(trial.abs())
         # An element may move by the others' rounding alone, or be in far smaller units.
-        rounding = self._eps * size + (self._eps * movement.max()).minimum(1e-3 * movement)
+        rounding = self._eps * size + (self._eps * movement.max()).minimum(WHOLE_RTOL * movement)
         allowed = rtol * movement.minimum(size) + atol + rounding
         return largest_rms(self._layout, error.detach(), allowed)
 

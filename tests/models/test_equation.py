@@ -28,6 +28,7 @@ def gap(first, second):
     return np.abs(first - second).mean()
 
 
+@pytest.mark.slow
 def test_with_default_settings_a_users_own_model_solves_its_pde():
     model = pde_nn.train(wave(300, 0), seed=0, progress=False).model
     assert pde_nn.evaluate(model, wave(500, 1), paths=16, seed=0).accuracy >= 92

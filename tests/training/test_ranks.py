@@ -12,6 +12,7 @@ import pde_nn
 from tests.training.two_ranks import deterministic_run
 
 
+@pytest.mark.slow
 def test_two_processes_share_one_run(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
