@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from pde_nn._random import RandomState, seeded
 from pde_nn.integration.error_measure import ErrorMeasure
 from pde_nn.integration.events import NoisyEvent, Path
 from pde_nn.integration.mesh import Mesh
-from pde_nn.integration.rate import fastest_rate
 from pde_nn.integration.reference import reference_for
 from pde_nn.integration.replay import Attempt, Rehearsal, fields_at
+from pde_nn.integration.sensitivity import fastest_rate, rounding_in_drift
 from pde_nn.integration.solver import Solver
 from pde_nn.integration.state import Field
+from pde_nn.integration.timeline import Leg, Timeline
 
 # How many levels a step of srk lags one of Euler's, which costs a quarter as much.
 LAG = 2
@@ -62,8 +64,7 @@ class Controller:
 
     def _starts_finite(self, solver: Solver) -> bool:
         """It also finds how fast f acts, and whether f and g draw or keep statistics."""
-        nodes = self._mesh.nodes(0)
-        leg = solver.timeline.legs(nodes, [], len(nodes), finest=2 * len(nodes))[0]
+        leg = self._first_leg(solver.timeline)
         draws = RandomState(self._flat.device)
         with Rehearsal() as rehearsal:
             values = fields_at(solver.equation, self._flat, leg, 0.0)
@@ -91,11 +92,28 @@ class Controller:
             excess = self._error.excess(*pair)
             # What shorter steps do not reduce may be rounding, or chance.
             has_stalled, last = excess.max() > 2 / 3 * last, float(excess.max())
-            excess = self._error.excess(*pair, is_stalled=True) if has_stalled else excess
+            if has_stalled:
+                excess = self._error.excess(*pair, self._rounding(solver, kept))
             step = mesh.step(level) if level < mesh.levels else 0.0
             worst = max(float(excess.max()), self._error.coarseness(kept.path, step, self._rate))
             yield fine, worst, coarse.stops[int((excess > 1).int().argmax())]
             coarse = fine = kept  # which lets any graph go
+
+    def _rounding(self, solver: Solver, trial: _Trial) -> Tensor:
+        """How far rounding in f could move each element, judged at the start, middle and end."""
+        equation, timeline = solver.equation.wrapped(self._rehearsed), solver.timeline
+        leg = self._first_leg(timeline)._replace(latest=math.inf, earliest=-math.inf)
+        found = [
+            rounding_in_drift(
+                equation, trial.path.states[row], equation.time(leg, trial.stops[row])
+            )
+            for row in (0, len(trial.stops) // 2, -2)
+        ]
+        return timeline.duration * torch.stack(found).amax(dim=0)
+
+    def _first_leg(self, timeline: Timeline) -> Leg:
+        nodes = self._mesh.nodes(1)
+        return timeline.legs(nodes, [], len(nodes), finest=len(nodes))[0]
 
     def _try(self, solver: Solver, level: int, stops: list[float]) -> _Trial:
         if not self._could_be_kept or solver.limits:

@@ -21,27 +21,31 @@ class ErrorMeasure:
     equation: Equation
     tolerance: Tolerance
 
-    def excess(self, fine: Path, coarse: Path, *, is_stalled: bool = False) -> Tensor:
+    def excess(self, fine: Path, coarse: Path, rounding: Tensor | None = None) -> Tensor:
         """At each of the paths' times, where 1 is the most allowed.
 
-        If it `is_stalled`, and under autocast, any element may be off by the rounding of the
-        largest movement.
+        `rounding` is given once shorter steps no longer help: how far that could move each element.
         """
         is_finite = (fine.states - coarse.states).flatten(1).isfinite().all(dim=1)
         if not is_finite.all():
             return torch.where(is_finite, 0.0, torch.inf)
         layout, device = self.equation.layout, fine.states.device.type
         eps = torch.finfo(layout.dtype).eps
-        shared = 16 * eps if is_stalled else 0.0
+        largest = (fine.states - fine.states[0]).abs().max()
+        slack, is_stalled = (
+            torch.full_like(fine.states[0], self.tolerance.atol),
+            rounding is not None,
+        )
+        if rounding is not None:
+            slack += rounding.clamp(max=16 * eps * largest)
         if torch.is_autocast_enabled(device):
-            shared = torch.finfo(torch.get_autocast_dtype(device)).eps
-        slack = self.tolerance.atol + shared * (fine.states - fine.states[0]).abs().max()
+            slack += torch.finfo(torch.get_autocast_dtype(device)).eps * largest
         epsilons = [torch.finfo(dtype).eps for dtype in layout.dtypes]
         epsilons.append(eps)  # for the KL term
-        parts = zip(*self._parts(fine, coarse), epsilons, strict=False)
+        parts = zip(*self._parts(fine, coarse), self.equation.split(slack), epsilons, strict=False)
         found = [
-            self._of_part(own, other, slack + rounding * own.abs().amax(dim=0), is_stalled)
-            for own, other, rounding in parts
+            self._of_part(own, other, floor + precision * own.abs().amax(dim=0), is_stalled)
+            for own, other, floor, precision in parts
             if own.numel()
         ]
         if fine.clocks is not None and coarse.clocks is not None:

@@ -40,8 +40,8 @@ class _GaugedDrift(_Drift):
 
     def __init__(self, equation: Equation, leg: Leg, tolerance: Tolerance, flat: Tensor) -> None:
         super().__init__(equation, leg, full_precision=True)
-        self.gauge, self.rtol = StepGauge(equation.layout, tolerance, flat), tolerance.rtol
-        self.clock, self.trial = leg.nodes[0], flat
+        self.gauge, self.rtol = StepGauge(equation, leg, tolerance, flat), tolerance.rtol
+        self.trial = flat
 
     def __call__(self, clock: Tensor, flat: Tensor) -> Tensor:
         self.trial = flat.detach()  # a step's last stage is at its end
@@ -49,11 +49,10 @@ class _GaugedDrift(_Drift):
 
     def callback_step(self, clock: Tensor, flat: Tensor, _: Tensor) -> None:
         if flat.isfinite().all():
-            self.clock = float(clock)
-            self.gauge.reach(flat)
+            self.gauge.reach(float(clock), flat)
 
-    def callback_step_adjoint(self, _: Tensor, parts: tuple[Tensor, ...], __: Tensor) -> None:
-        self.gauge.reach(parts[1])
+    def callback_step_adjoint(self, clock: Tensor, parts: tuple[Tensor, ...], _: Tensor) -> None:
+        self.gauge.reach(abs(float(clock)), parts[1])
         self.steepest = parts[2].abs().max()
 
     def norm(self, error: Tensor) -> Tensor:
@@ -110,7 +109,7 @@ def adaptive_states(
     except AssertionError as error:
         if not any(words in str(error) for words in _GIVING_UP):
             raise
-        raise drift.gauge.failure(method, leg, drift.clock) from error
+        raise drift.gauge.failure(method) from error
 
 
 def _solve(drift: _Drift, flat: Tensor, adjoint: bool, **settings: Any) -> Tensor:

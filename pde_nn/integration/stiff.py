@@ -12,6 +12,7 @@ from torch import Tensor
 from pde_nn.integration.equation import Equation
 from pde_nn.integration.loop import weighted
 from pde_nn.integration.replay import Rehearsal, require_repeatable
+from pde_nn.integration.sensitivity import irregular
 from pde_nn.integration.timeline import Leg
 from pde_nn.integration.tolerance import MAX_ADAPTIVE_STEPS, StepGauge, StepLimits, Tolerance
 
@@ -51,11 +52,11 @@ class _Systems:
 
     def _is_coupled(self, rows: Tensor) -> bool:
         """Whether f in an irregular half of the rows depends on the other half."""
-        weights = torch.arange(rows.numel(), dtype=rows.dtype, device=rows.device).view_as(rows)
-        chosen = (torch.arange(len(rows), device=rows.device)[:, None] * 0.618) % 1 < 0.5
+        chosen = irregular(rows[:, :1]) > 0
+        chosen[1] = False  # the first is always chosen
         with Rehearsal():
             pull_back = torch.func.vjp(lambda rows: self.drift(self.leg.nodes[0], rows), rows)[1]
-        (slopes,) = pull_back((2 + weights.sin()) * chosen)
+        (slopes,) = pull_back((2 + irregular(rows)) * chosen)
         return bool(torch.func.debug_unwrap((slopes.nan_to_num() != 0) & ~chosen).any())
 
     def rows(self, flat: Tensor) -> Tensor:
@@ -104,7 +105,7 @@ def fixed_stiff_states(equation: Equation, flat: Tensor, leg: Leg) -> Tensor:
 def adaptive_stiff_states(
     equation: Equation, tolerance: Tolerance, limits: StepLimits, flat: Tensor, leg: Leg
 ) -> Tensor:
-    systems, gauge = _Systems(equation, flat, leg), StepGauge(equation.layout, tolerance, flat)
+    systems, gauge = _Systems(equation, flat, leg), StepGauge(equation, leg, tolerance, flat)
     require_repeatable(equation, flat, leg, "method='stiff'")
     clock, dt, states = leg.nodes[0], limits.longest, []
     for stop in leg.stops:
@@ -118,12 +119,12 @@ def adaptive_stiff_states(
                 dt = min(max(dt, limits.shortest), limits.longest)
             if excess <= 1 or (is_shortest and trial.isfinite().all()):
                 clock, flat = end, trial
-                gauge.reach(flat)
+                gauge.reach(clock, flat)
             elif is_shortest:
                 break
             if clock == stop:
                 break
         if clock < stop:
-            raise gauge.failure("stiff", leg, clock)
+            raise gauge.failure("stiff")
         states.append(flat)
     return torch.stack(states)

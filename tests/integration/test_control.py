@@ -72,6 +72,15 @@ def test_the_states_units_and_origin_do_not_matter(unit, origin, method):
     assert ((h - origin) / unit).tolist() == pytest.approx([math.cos(5), -math.sin(5)], abs=0.005)
 
 
+@pytest.mark.parametrize("method", FLOWS)
+def test_nanometres_are_not_lost_beside_kilometres(method):
+    def f(t, h):
+        return torch.cat([30 * turn(t, h), torch.tensor([1e3])])
+
+    h = integrate(f, None, torch.tensor([1e-9, 0, 0]), method=method)
+    assert (1e9 * h[:2]).tolist() == pytest.approx([math.cos(30), -math.sin(30)], abs=0.02)
+
+
 @pytest.mark.parametrize("options", [{}, {"steps": 200}, {"method": "dopri5"}, {"g": 1e-3}])
 def test_small_steps_add_up_beside_a_large_state_and_a_large_time(options):
     options = {"g": None} | options
