@@ -29,14 +29,18 @@ def test_it_fits_a_fine_board_in_any_units():
     assert accuracy(model, (x_test * [300, 0.01] + [5000, 0], y_test)) > 91
 
 
+@pytest.mark.slow
 def test_learned_sigma_nears_the_best_possible_where_its_control_memorises():
     data = pde_nn.load_dataset("clouds-and-spirals", seed=1)
     x, y = data.test.x, data.test.y
     best = 100 * np.where(x[:, 0] < 0, (x[:, 1] > 0) == y, True).mean()
-    learned, control = (
-        accuracy(train(data, pde_nn.Continuous(extra=1), m).model, data)
-        for m in ("pde+", "pde+control")
-    )
+
+    def mean_accuracy(method):
+        # One run varies by 0.3 with nothing but rounding.
+        runs = (train(data, pde_nn.Continuous(extra=1), method, seed=seed) for seed in range(4))
+        return np.mean([pde_nn.evaluate(run.model, data, seed=0).accuracy for run in runs])
+
+    learned, control = mean_accuracy("pde+"), mean_accuracy("pde+control")
     assert learned > best - 1.5
     assert learned > control + 2
 
