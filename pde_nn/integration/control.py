@@ -27,12 +27,7 @@ class _Trial(NamedTuple):
     """`attempt` is there if it could serve as the answer."""
 
     path: Path
-    stops: list[float]
     attempt: Attempt | None = None
-
-    def at(self, stops: list[float]) -> Path:
-        rows = {clock: row for row, clock in enumerate(self.stops)}
-        return self.path if stops == self.stops else self.path.at([rows[each] for each in stops])
 
 
 class Controller:
@@ -59,7 +54,7 @@ class Controller:
                 if trial.attempt is None:
                     return solver.path(self._flat, self._mesh.nodes(level), outputs)
                 trial.attempt.keep()
-                return trial.at(outputs)
+                return trial.path.at(outputs)
         raise self._failure(solver, excess, where)
 
     def _starts_finite(self, solver: Solver) -> bool:
@@ -87,27 +82,26 @@ class Controller:
                 other, cruder = level - reference.levels_back, reference.tableau
                 coarse = self._rehearse(replace(solver, reference=cruder), other)
             fine = self._try(solver, level, mesh.compared(level) if last_serves else coarse.stops)
-            kept = _Trial(Path(*map(_detached, fine.path)), fine.stops)
-            pair = kept.at(coarse.stops), coarse.path
+            kept = fine.path.detached()
+            pair = kept.at(coarse.stops), coarse
             excess = self._error.excess(*pair)
             # What shorter steps do not reduce may be rounding, or chance.
             has_stalled, last = excess.max() > 2 / 3 * last, float(excess.max())
             if has_stalled:
                 excess = self._error.excess(*pair, self._rounding(solver, kept))
             step = mesh.step(level) if level < mesh.levels else 0.0
-            worst = max(float(excess.max()), self._error.coarseness(kept.path, step, self._rate))
+            worst = max(float(excess.max()), self._error.coarseness(kept, step, self._rate))
             yield fine, worst, coarse.stops[int((excess > 1).int().argmax())]
-            coarse = fine = kept  # which lets any graph go
+            coarse = kept
+            del fine  # which lets any graph go
 
-    def _rounding(self, solver: Solver, trial: _Trial) -> Tensor:
+    def _rounding(self, solver: Solver, path: Path) -> Tensor:
         """How far rounding in f could move each element, judged at the start, middle and end."""
         equation, timeline = solver.equation.wrapped(self._rehearsed), solver.timeline
         leg = self._first_leg(timeline)._replace(latest=math.inf, earliest=-math.inf)
         found = [
-            rounding_in_drift(
-                equation, trial.path.states[row], equation.time(leg, trial.stops[row])
-            )
-            for row in (0, len(trial.stops) // 2, -2)
+            rounding_in_drift(equation, path.states[row], equation.time(leg, path.stops[row]))
+            for row in (0, len(path.stops) // 2, -2)
         ]
         return timeline.duration * torch.stack(found).amax(dim=0)
 
@@ -117,21 +111,20 @@ class Controller:
 
     def _try(self, solver: Solver, level: int, stops: list[float]) -> _Trial:
         if not self._could_be_kept or solver.limits:
-            return self._rehearse(solver, level)
+            return _Trial(self._rehearse(solver, level))
         with Attempt() as attempt:
             path = solver.path(self._flat, self._mesh.nodes(level), stops)
         # A graph is worth its memory for a first guess only.
         self._could_be_kept = not path.states.requires_grad
-        return _Trial(path, stops, attempt)
+        return _Trial(path, attempt)
 
-    def _rehearse(self, solver: Solver, level: int) -> _Trial:
+    def _rehearse(self, solver: Solver, level: int) -> Path:
         equation, stops = solver.equation, self._mesh.compared(level)
         if solver.method != "stiff":  # which differentiates f
             equation = equation.wrapped(self._rehearsed)
         solver = replace(solver, equation=equation, adjoint=False, checkpoint=False)
         with Attempt() if self._is_pure else Rehearsal():
-            path = solver.path(self._flat, self._mesh.nodes(level), stops)
-        return _Trial(Path(*map(_detached, path)), stops)
+            return solver.path(self._flat, self._mesh.nodes(level), stops).detached()
 
     def _rehearsed(self, field: Field) -> Field:
         """It keeps no graph, though it may use autograd, and its dropout keeps one mask."""

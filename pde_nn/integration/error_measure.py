@@ -32,10 +32,8 @@ class ErrorMeasure:
         layout, device = self.equation.layout, fine.states.device.type
         eps = torch.finfo(layout.dtype).eps
         largest = (fine.states - fine.states[0]).abs().max()
-        slack, is_stalled = (
-            torch.full_like(fine.states[0], self.tolerance.atol),
-            rounding is not None,
-        )
+        slack = torch.full_like(fine.states[0], self.tolerance.atol)
+        is_stalled = rounding is not None
         if rounding is not None:
             slack += rounding.clamp(max=16 * eps * largest)
         if torch.is_autocast_enabled(device):

@@ -18,18 +18,34 @@ Integrator = Callable[[Tensor, Leg], Tensor]
 
 
 class Path(NamedTuple):
-    """Flat states at some readings of the clock, and with events each sample's own reading."""
+    """Flat states at `stops` on the clock, and with events each sample's own reading there."""
 
+    stops: list[float]
     states: Tensor
     clocks: Tensor | None = None
 
-    def at(self, rows: list[int]) -> "Path":
+    def at(self, stops: list[float]) -> "Path":
+        if stops == self.stops:
+            return self
+
         def picked(values: Tensor) -> Tensor:
             # An index would be copied to the device, and that makes the host wait.
-            each = values.unbind()
-            return torch.stack([each[row] for row in rows])
+            by_stop = dict(zip(self.stops, values.unbind(), strict=True))
+            return torch.stack([by_stop[stop] for stop in stops])
 
-        return Path(picked(self.states), None if self.clocks is None else picked(self.clocks))
+        return self._changed(stops, picked)
+
+    def detached(self) -> "Path":
+        return self._changed(self.stops, Tensor.detach)
+
+    def _changed(self, stops: list[float], change: Callable[[Tensor], Tensor]) -> "Path":
+        clocks = None if self.clocks is None else change(self.clocks)
+        return Path(stops, change(self.states), clocks)
+
+
+def stops_of(legs: list[Leg]) -> list[float]:
+    """The start, and each leg's stops."""
+    return [0.0, *(stop for leg in legs for stop in leg.stops)]
 
 
 class _Point(NamedTuple):
@@ -73,7 +89,7 @@ class Event:
                     is_over = not running.any()
                 if end in stops:
                     found.append((now.flat, clocks))
-        return Path(*map(torch.stack, zip(*found, strict=True)))
+        return Path(stops_of(legs), *map(torch.stack, zip(*found, strict=True)))
 
     def _point(self, leg: Leg, clock: float, flat: Tensor) -> _Point:
         value = self.until(self.equation.time(leg, clock), self.equation.state(flat))

@@ -63,13 +63,14 @@ def looped_states(
 ) -> Tensor:
     """The states at the leg's stops."""
     nodes, path = landings(tableau, leg), [flat]
-    wanted = _wanted(nodes, leg.stops)
+    places = places_of(nodes, leg.stops)
+    wanted = {after for after, _ in places} | {after - 1 for after, back in places if back}
     for number, (begin, end) in enumerate(pairwise(nodes), start=1):
         times = [equation.time(leg, begin + place * (end - begin)) for place in tableau.places]
         draw = partial(brownian.increment, begin, end)
         flat = take_step(equation, tableau, flat, times, end - begin, draw)
         path.append(flat if number in wanted else path[0])
-    return torch.stack([_at(path, *place) for place in places_of(nodes, leg.stops)])
+    return torch.stack([_at(path, *place) for place in places])
 
 
 def landings(tableau: Tableau, leg: Leg) -> list[float]:
@@ -87,11 +88,6 @@ def places_of(nodes: list[float], stops: list[float]) -> list[tuple[int, float]]
             after += 1
         places.append((after, (nodes[after] - stop) / (nodes[after] - nodes[after - 1])))
     return places
-
-
-def _wanted(nodes: list[float], stops: list[float]) -> set[int]:
-    places = places_of(nodes, stops)
-    return {after for after, _ in places} | {after - 1 for after, back in places if back}
 
 
 def _at(path: list[Tensor], after: int, back: float) -> Tensor:

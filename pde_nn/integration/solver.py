@@ -10,7 +10,7 @@ from torch import Tensor
 from pde_nn.integration import loop, ode, stiff
 from pde_nn.integration.brownian import Brownian
 from pde_nn.integration.equation import Equation
-from pde_nn.integration.events import Event, Integrator, Path
+from pde_nn.integration.events import Event, Integrator, Path, stops_of
 from pde_nn.integration.replay import checkpointed
 from pde_nn.integration.sde import sde_states
 from pde_nn.integration.timeline import MAX_STEPS, Leg, Timeline
@@ -59,19 +59,13 @@ class Solver:
         if self.checkpoint:
             integrator = checkpointed(integrator, flat.device)
         if self.event:
-            path = self.event.path(integrator, flat, legs)
-        else:
-            pieces = [integrator(flat, legs[0])]
-            for leg in legs[1:]:
-                pieces.append(integrator(pieces[-1][-1], leg))
-            if legs[-1].stops == stops:
-                return Path(pieces[-1])
-            path = Path(torch.cat([flat[None], *pieces]))
-        reached = [0.0, *(stop for leg in legs for stop in leg.stops)]
-        if reached == stops:
-            return path
-        rows = {clock: row for row, clock in enumerate(reached)}
-        return path.at([rows[stop] for stop in stops])
+            return self.event.path(integrator, flat, legs).at(stops)
+        pieces = [integrator(flat, legs[0])]
+        for leg in legs[1:]:
+            pieces.append(integrator(pieces[-1][-1], leg))
+        if legs[-1].stops == stops:
+            return Path(stops, pieces[-1])
+        return Path(stops_of(legs), torch.cat([flat[None], *pieces])).at(stops)
 
     def _integrator(self) -> Integrator:
         equation, method, adjoint = self.equation, self.method, self.adjoint
