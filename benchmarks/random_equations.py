@@ -1,109 +1,141 @@
-"""Holds the default `solve` against paths on many random equations.
+"""Holds the default `solve` and `steady_state` to their promise on many random equations.
 
-    python benchmarks/random_equations.py --seeds 2000
+    python benchmarks/random_equations.py --first 1000 --count 1000
+    python benchmarks/random_equations.py --show 1234
 
-Path estimates are kept by seed, and verdicts by the solver's source. So a run that was stopped
+References are kept by seed, and verdicts by the solver's source. So a run that was stopped
 carries on, and a run after a change to the solver only solves again.
 """
 
 import argparse
 import hashlib
 import json
+import pickle
 import signal
 import sys
-import tempfile
 from collections import Counter
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
+
+import numpy as np
+from solver_report import write_results
+
+from pde_nn.solvers import progress
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from pde_nn import Grid, TransportEquation, solve  # noqa: E402
-from pde_nn.checkpoints.files import write_bytes  # noqa: E402
-from tests.solvers import random_equations as cases  # noqa: E402
+from tests.solvers.judge.cases import draw  # noqa: E402
+from tests.solvers.judge.verdicts import judge  # noqa: E402
+
+progress.LONG = float("inf")  # a long solve shows no bar
+OUTCOMES = ("right", "near", "wrong", "warned", "crashed")
 
 
-def digest(text):
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+def digest(folder):
+    sources = b"".join(file.read_bytes() for file in sorted(folder.rglob("*.py")))
+    return hashlib.sha256(sources).hexdigest()[:12]
 
 
-def cached_paths(folder, case, cells, paths):
-    file = folder / f"{case.seed}-{digest(f'{case}{case.cells}{cells}{paths}')}.json"
-    if not file.exists():
-        left, _ = signal.setitimer(signal.ITIMER_PROF, 0)  # the limit is for the solver alone
-        write_bytes(file, json.dumps(cases.along_paths(case, cells, paths)).encode())
-        signal.setitimer(signal.ITIMER_PROF, left)
-    return json.loads(file.read_text())
+def cached(folder, seed):
+    if not (file := folder / f"{seed}.pickle").exists():
+        file.with_suffix(".part").write_bytes(pickle.dumps(draw(seed)))
+        file.with_suffix(".part").replace(file)
+    return pickle.loads(file.read_bytes())
 
 
 def out_of_time(*_):
-    raise TimeoutError
+    raise TimeoutError("The solve passed --limit.")
 
 
-def verdict_on(case, estimate, limit):
+def row_for(seed, case, limit):
+    signal.signal(signal.SIGPROF, out_of_time)
     signal.setitimer(signal.ITIMER_PROF, limit)
-    try:
-        return cases.judge(case, estimate)
-    except TimeoutError:
-        return cases.Verdict("slow", f"Its solves took over {limit:g} s.\n", seconds=limit)
-    except Exception as error:  # one case must not end the run
-        return cases.Verdict("raised", f"{error!r}\n")
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
+    verdict = judge(case)
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    about = {"family": case.family, "axes": case.u.ndim, "steady": case.steady}
+    return {"seed": seed, **about, "doubt": case.doubt, "redrawn": case.redrawn, **asdict(verdict)}
 
 
-def summarise(rows):
-    for name in ("outcome", "scheme"):
-        counts = Counter(row[name] for row in rows if row[name]).most_common()
-        print(f"{name}s:", ", ".join(f"{count} {value}" for value, count in counts))
-    for note, count in Counter(note[:70] for row in rows for note in row["notes"]).most_common(5):
-        print(f"warned {count} times: {note}")
-    slowest = sorted(rows, key=lambda row: -row["seconds"])[:8]
-    print("slowest:", ", ".join(f"seed {row['seed']} {row['seconds']:.1f} s" for row in slowest))
+def quantiles(rows, name, shares):
+    values = [row[name] for row in rows if row[name] is not None]
+    return np.quantile(values, shares, method="nearest").tolist() if values else []
+
+
+def summary_of(rows):
+    return {
+        "cases": len(rows),
+        **{outcome: sum(row["outcome"] == outcome for row in rows) for outcome in OUTCOMES},
+        "error: median, most": quantiles(rows, "share", [0.5, 1]),
+        "sol.error / error: 5%, 50%, 95%": quantiles(rows, "tracking", [0.05, 0.5, 0.95]),
+        "seconds: median, most": quantiles(rows, "seconds", [0.5, 1]),
+        "redrawn": Counter(why for row in rows for why in row["redrawn"]),
+        "schemes": Counter(row["scheme"] for row in rows if row["scheme"]),
+    }
+
+
+def print_summaries(summaries):
+    names = list(summaries["all"])[:-2]
+    print(" " * 12, *names, sep=" | ")
+    for family, summary in summaries.items():
+        texts = (
+            " ".join(
+                f"{value:.4g}" if name in names[:6] else f"{value:.2g}"
+                for value in np.ravel(summary[name])
+            )
+            for name in names
+        )
+        print(f"{family:12}", *map(str.rjust, texts, map(len, names)), sep=" | ")
+    for name in ("redrawn", "schemes"):
+        print(f"{name}:", ", ".join(f"{n} {each}" for each, n in summaries["all"][name].items()))
+
+
+def show(case):
+    call = "steady_state" if case.steady else "solve"
+    print(f"import numpy as np\nfrom pde_nn import Grid, TransportEquation, {call}\n")
+    print(f"{case.code}sol = {call}(equation, grid)", flush=True)
+    print(f"# {case.family}, with a reference good to {case.doubt:.1e}")
+    for name, value in asdict(judge(case)).items():
+        print(f"# {name}: {value}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=2000, help="how many")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--only", type=int, nargs="+", help="these seeds, and no others")
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "pde-nn-random")
-    parser.add_argument("--limit", type=float, default=60, help="CPU seconds for a case's solves")
-    parser.add_argument("--paths-only", action="store_true", help="fill the cache, solve nothing")
+    parser.add_argument("--count", type=int, default=1000, help="how many seeds")
+    parser.add_argument("--show", type=int, metavar="SEED", help="print its code and worst cell")
+    parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "pde-nn-random")
+    parser.add_argument("--limit", type=float, default=120, help="CPU seconds for a solve")
+    parser.add_argument("--write", action="store_true", help="store the summary in results/solver")
     options = parser.parse_args()
-    seeds = options.only or range(options.first, options.first + options.seeds)
-    options.cache.mkdir(parents=True, exist_ok=True)
-    estimate = partial(cached_paths, options.cache)
-    if options.paths_only:
-        for seed in seeds:
-            try:
-                cases.first_look(cases.draw(seed), estimate)
-            except (ValueError, FloatingPointError) as error:
-                print(f"seed {seed}: {error!r}", flush=True)
-        return 0
+    folder = options.cache / digest(ROOT / "tests" / "solvers" / "judge")
+    folder.mkdir(parents=True, exist_ok=True)
+    if options.show is not None:
+        return show(cached(folder, options.show))
 
-    sources = [*sorted((ROOT / "solvers").rglob("*.py")), Path(cases.__file__)]
-    version = digest("".join(file.read_text() for file in sources) + str(options.limit))
-    (log := options.cache / f"verdicts-{version}.jsonl").touch()
+    (log := folder / f"verdicts-{digest(ROOT / 'solvers')}-{options.limit:g}.jsonl").touch()
     lines = [line for line in log.read_text().splitlines() if line.endswith("}")]
-    rows = {row["seed"]: row for row in map(json.loads, lines)}
-    signal.signal(signal.SIGPROF, out_of_time)
-    solve(TransportEquation("-y, x", 0.3, terminal="x"), Grid((-1, 1), (-1, 1), 16))  # compiles
-    failures = 0
-    for seed in seeds:
-        case = cases.draw(seed)
-        if seed not in rows:
-            rows[seed] = {"seed": seed, **asdict(verdict_on(case, estimate, options.limit))}
-            with log.open("a") as file:
-                file.write("\n" + json.dumps(rows[seed]))
-        if (row := rows[seed])["outcome"] not in ("right", "warned"):
-            failures += 1
-            why = "".join(f"# {line}\n" for line in row["why"].splitlines())
-            print(f"# seed {seed}: {row['outcome']} {row['scheme']}\n{case}\n{why}", flush=True)
-    summarise([rows[seed] for seed in seeds])
-    return int(failures > 0)
+    done, rows = {row["seed"]: row for row in map(json.loads, lines)}, []
+    for seed in range(options.first, options.first + options.count):
+        if (row := done.get(seed)) is None:
+            row = row_for(seed, cached(folder, seed), options.limit)
+            with log.open("a") as file:  # the break comes first, in case the last line was cut
+                file.write("\n" + json.dumps(row))
+        rows.append(row)
+        if row["outcome"] != "right":
+            share = "" if row["share"] is None else f"{row['share']:.1%}"
+            print(
+                seed, row["family"], row["outcome"], share, row["scheme"], row["note"], flush=True
+            )
+
+    families = sorted({row["family"] for row in rows})
+    groups = {name: [row for row in rows if row["family"] == name] for name in families}
+    summaries = {name: summary_of(each) for name, each in (groups | {"all": rows}).items()}
+    print_summaries(summaries)
+    if options.write:
+        write_results("random", {"first": options.first, "families": summaries})
+    whole = summaries["all"]
+    return int(whole["wrong"] + whole["crashed"] > 0 or whole["warned"] > 0.02 * len(rows))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,6 @@ import subprocess
 from pathlib import Path
 
 RESULTS = Path(__file__).parent / "results" / "solver"
-FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
 
 def _machine():
@@ -25,19 +24,9 @@ def _machine():
     }
 
 
-def _write(name, record):
-    rounded = json.loads(json.dumps(record), parse_float=lambda text: float(f"{float(text):.5g}"))
-    text = json.dumps({"format_version": 1, **rounded}, indent=1, ensure_ascii=False)
-    RESULTS.mkdir(parents=True, exist_ok=True)
-    (RESULTS / f"{name}.json").write_text(text + "\n", encoding="utf-8")
-
-
 def write_results(name, results):
-    _write(name, {"machine": _machine(), **results})
-
-
-def merge_results(name, part, results):
-    """Parts may be run on different days, so each says where and when it was."""
-    path = RESULTS / f"{name}.json"
-    earlier = json.loads(path.read_bytes()) if path.exists() else {}
-    _write(name, earlier | {part: {"machine": _machine(), **results}})
+    record = {"format_version": 1, "machine": _machine(), **results}
+    rounded = json.loads(json.dumps(record), parse_float=lambda text: float(f"{float(text):.5g}"))
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    text = json.dumps(rounded, indent=1, ensure_ascii=False)
+    (RESULTS / f"{name}.json").write_text(text + "\n", encoding="utf-8")

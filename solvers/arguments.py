@@ -15,10 +15,10 @@ def is_count(value: object) -> TypeGuard[int]:
     return isinstance(value, Integral) and not isinstance(value, bool)
 
 
-def per_axis(value: Any) -> tuple[Any, ...]:
-    """The items of a sequence, or a single value twice."""
+def per_axis(value: Any, ndim: int) -> tuple[Any, ...]:
+    """The items of a sequence, or a single value for each axis."""
     is_sequence = isinstance(value, tuple | list) or getattr(value, "ndim", 0) == 1
-    return tuple(value) if is_sequence else (value, value)
+    return tuple(value) if is_sequence else (value,) * ndim
 
 
 def shortened(text: str) -> str:

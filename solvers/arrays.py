@@ -1,13 +1,14 @@
-"""Handles NumPy arrays and torch tensors alike, without ever being the first to import torch."""
+"""Handles NumPy arrays and torch tensors alike, and imports torch only if asked for a device."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
 
 Array: TypeAlias = Any  # a NumPy array or a torch tensor
+Point: TypeAlias = Sequence[Any] | np.ndarray  # a coordinate for each axis; they broadcast together
 
 
 def is_tensor(value: object) -> bool:
@@ -29,11 +30,34 @@ def widest_empty(device: Any) -> Array:
         return single
 
 
+def tensor_template(device: Any, dtype: Any, found: list[Array]) -> Array:
+    """An empty tensor with the device and precision asked for, or else those of the input."""
+    import torch
+
+    name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+    if dtype is not None and name not in ("float32", "float64"):
+        raise ValueError(f"dtype={dtype!r} is not allowed. Choose from: float32, float64.")
+    if device is None:
+        device = next((tensor.device for tensor in found if tensor.device.type != "cpu"), "cpu")
+    try:
+        widest = widest_empty(device)
+    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
+        reason = str(error).splitlines()[0][:120]
+        raise ValueError(f'device={device!r} cannot be used ({reason}). Try "cpu".') from None
+    if name == "float64" and widest.dtype != torch.float64:
+        raise ValueError(f'{device} has no float64. Give dtype="float32", or device="cpu".')
+    single = name == "float32" or (
+        dtype is None and found and all(tensor.dtype != torch.float64 for tensor in found)
+    )
+    return widest.float() if single else widest
+
+
 def tensor_kinds(likeliest: Array = None) -> Iterator[Array]:
     """An empty tensor of each precision on each device. No GPU is woken until its turn."""
     if likeliest is not None:
         yield from (likeliest, likeliest.float(), widest_empty(likeliest.device))
-    torch = sys.modules["torch"]
+    if not (torch := sys.modules.get("torch")):
+        return
     yield from (torch.empty(0).double(), torch.empty(0).float())
     if gpu := torch.accelerator.current_accelerator(check_available=True):
         for index in range(torch.accelerator.device_count()):
@@ -73,4 +97,56 @@ def like(values: Array, template: Array) -> Array:
 
 
 def largest(array: Array) -> float:
-    return float((array.detach() if is_tensor(array) else array).max())
+    return float(detached(array).max())
+
+
+def detached(array: Array) -> Array:
+    return array.detach() if is_tensor(array) else array
+
+
+def stacked(parts: Point, template: Array, shape: tuple[int, ...] = ()) -> Array:
+    """The parts along a new first axis, like `template`, and broadcast together with `shape`."""
+    xp, parts = namespace(template), [like(part, template) for part in parts]
+    shape = np.broadcast_shapes(shape, *(part.shape for part in parts))
+    return xp.stack([xp.broadcast_to(part, shape) for part in parts])
+
+
+def along(values: Array, axis: int, ndim: int) -> Array:
+    """A row of values, shaped to broadcast along one of `ndim` last axes."""
+    return values.reshape(-1, *[1] * (ndim - 1 - axis % ndim))
+
+
+def part(axis: int, index: Any) -> tuple[Any, ...]:
+    """An index into one axis, which is counted from the last, as −1, −2 and so on."""
+    return (..., index, *[slice(None)] * (-1 - axis))
+
+
+def ahead(values: Array, cells: int, axis: int) -> Array:
+    """Each cell's neighbour that many further along the axis, which wraps round."""
+    if not (cells := cells % values.shape[axis]):
+        return values
+    halves = values[part(axis, slice(cells, None))], values[part(axis, slice(cells))]
+    return namespace(values).concatenate(halves, axis)
+
+
+def summed_by(index: np.ndarray, values: Array, count: int) -> Array:
+    """(rows, count) sums of the (rows, n) values that have each index."""
+    if not is_tensor(values):
+        return np.array([np.bincount(index, row, count) for row in values])
+    where = namespace(values).as_tensor(index, device=values.device)
+    return values.new_zeros(len(values), count).index_add(1, where, values)
+
+
+def minmod(a: Array, b: Array) -> Array:
+    """The one that is nearer to 0, if their signs agree. Otherwise 0."""
+    xp = namespace(a)
+    return xp.minimum(a, b).clip(0, None) + xp.maximum(a, b).clip(None, 0)
+
+
+def slimmed(values: Array) -> Array:
+    """With a length of 1 along each axis on which an array is level, so that less work is done."""
+    for axis in () if is_tensor(values) else range(-values.ndim, 0):
+        first = values[part(axis, slice(1))]
+        if (first == values[part(axis, slice(-1, None))]).all() and (first == values).all():
+            values = first
+    return values

@@ -1,9 +1,10 @@
-"""Formulas in x, y and t. The text is parsed against a list of names and never run as Python."""
+"""Formulas in x, y, z and t. The text is parsed against a list of names and never run as Python."""
 
 import ast
 import math
 import re
 import warnings
+from collections import Counter
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, NoReturn
@@ -11,11 +12,14 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .arguments import shortened
+from .arrays import Point
+from .intervals import Interval, whole_power
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 100
 
-_VARIABLES = ("x", "y", "t")
+AXES = "xyz"
+_VARIABLES = (*AXES, "t")
 _CONSTANTS = {"pi": math.pi, "e": math.e}
 _OF_ONE = "sin cos tan arcsin arccos arctan sinh cosh tanh exp log log10 sqrt abs sign floor ceil"
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
@@ -34,7 +38,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Mult: np.multiply,
     ast.Div: np.divide,
     ast.Mod: np.mod,
-    ast.Pow: np.power,
+    ast.Pow: whole_power,
     ast.UAdd: np.positive,
     ast.USub: np.negative,
     ast.Not: np.logical_not,
@@ -46,20 +50,22 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.GtE: np.greater_equal,
 }
 _SPELLINGS = str.maketrans({"^": "**", "²": "**2", "−": "-", "×": "*", "·": "*", "π": "pi"})
-_GRAMMAR = "Use numbers, x, y, t, + - * / ^ %, < <= > >=, and, or, not, and calls such as sin(2*x)."
+_GRAMMAR = "Use numbers, x, y, z, t, + - * / ^ %, < <= > >=, and, or, not, and calls like sin(x)."
 
 Term = Callable[[dict[str, Any]], Any]  # takes the variables' values
-_floats = partial(np.asarray, dtype=np.float64)
+
+
+def _floats(value: Any) -> Any:
+    return value if isinstance(value, Interval) else np.asarray(value, np.float64)
 
 
 class Formula:
     """One expression, or several with commas between them. A comparison gives 0 or 1."""
 
-    values: Any = None  # like any other form of a coefficient
-
     def __init__(self, text: str) -> None:
         self.text = text
         self.variables: set[str] = set()
+        self._uses: Counter[str] = Counter()
         if len(text) > MAX_LENGTH:
             raise ValueError(
                 f"A formula of {len(text):,} characters is past the limit of {MAX_LENGTH:,}. "
@@ -77,22 +83,32 @@ class Formula:
             self._refuse(f"it is not a whole expression. Check its brackets. {_GRAMMAR}")
         nodes = tree.elts if isinstance(tree, ast.Tuple) and tree.elts else [tree]
         rows = [node.elts for node in nodes if isinstance(node, ast.Tuple)]
-        if [len(row) for row in rows] == [2, 2] == [len(nodes)] * 2:  # a matrix
-            nodes = rows[0] + rows[1]
+        if [len(row) for row in rows] == [len(nodes)] * len(nodes):  # a matrix
+            nodes = [entry for row in rows for entry in row]
         self.terms = [self._term(node, 0) for node in nodes]
-        self.count, self.stacked = len(nodes), len(nodes) > 1
-        self.is_constant, self.depends_on_time = not self.variables, "t" in self.variables
+        self.count, self.is_constant = len(nodes), not self.variables
 
-    def __call__(self, x: np.ndarray, y: np.ndarray, t: float) -> list[np.ndarray]:
-        if np.ndim(x) == 2 and x.strides[1] == y.strides[0] == 0:
-            x, y = x[:, :1], y[:1]  # on a mesh, sin(x) is then computed once for each row
+    def __call__(self, point: Point, t: Any) -> list[Any]:
+        """Takes arrays or intervals, one for each axis, that broadcast together."""
+        variables = dict(zip(AXES, point, strict=False), t=t)
         with np.errstate(all="ignore"):
-            return [_floats(term({"x": x, "y": y, "t": t})) for term in self.terms]
-
-    def find_tensors(self, x: np.ndarray, y: np.ndarray, t: float, template: Any) -> list[Any]:
-        return []
+            return [_floats(term(variables)) for term in self.terms]
 
     def _term(self, node: ast.expr, depth: int) -> Term:
+        """A part that the formula repeats is computed once."""
+        term, text = self._parsed(node, depth), ast.unparse(node)
+        self._uses[text] += 1
+
+        def once(variables: dict[str, Any]) -> Any:
+            if self._uses[text] == 1:
+                return term(variables)
+            if text not in variables:
+                variables[text] = term(variables)
+            return variables[text]
+
+        return once
+
+    def _parsed(self, node: ast.expr, depth: int) -> Term:
         if depth > MAX_DEPTH:
             self._refuse(f"it nests past the limit of {MAX_DEPTH} operations. Give a function.")
 
@@ -125,7 +141,7 @@ class Formula:
                 return apply(function, *node.args)
             case ast.Name(id=name) | ast.Call(func=ast.Name(id=name), keywords=[]):
                 self._refuse(
-                    f"{name!r} is not known there. The values are x, y, t, pi and e; "
+                    f"{name!r} is not known there. The values are x, y, z, t, pi and e; "
                     f"the functions are {', '.join(_FUNCTIONS)}."
                 )
         return self._refuse(f"part of it is not allowed. {_GRAMMAR}")

@@ -4,7 +4,7 @@ import sys
 import time
 from typing import Any
 
-from .backends.jit import compiled
+from .operator.kernels import compiled
 
 LONG = 10.0  # seconds, from which a solve is announced unasked
 _PATIENCE = 1.0  # seconds of work from which the pace is judged
@@ -43,8 +43,8 @@ class Progress:
 
         if left > LONG:
             print(
-                f"This solve will take about {tqdm.format_interval(left)} more. Fewer cells or a "
-                "larger rtol would shorten it; progress=False hides this.",
+                f"This solve will take about {tqdm.format_interval(left)} more, or longer if it "
+                "must refine again. A larger rtol would shorten it; progress=False hides this.",
                 file=sys.stderr,
             )
         layout = "solving {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"

@@ -5,7 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,22 +13,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .arguments import is_number, require
-from .driver import Job, Settings
-from .engines.base import Report
 from .equation import TransportEquation
+from .formula import AXES
 from .grid import Grid
+from .jobs import Job, Settings, SteadyJob, TimedJob
 from .measures import Smoothness
-from .memo import Memo
 from .progress import Progress
 from .solution import Solution
-from .steady import steady_state
+from .work import Report
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_SIGMAS = 100
-_OF_STEADY = ("pad", "device", "dtype")
-_SIDE_BY_SIDE = 2**24  # cells in memory at once; larger solves each use every core instead
+_OF_STEADY = ("rtol", "effort", "pad", "device", "dtype")
+_SIDE_BY_SIDE = 2**21  # cells in memory at once; larger solves each use every core instead
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +84,7 @@ def sweep(
 
     Args:
         sigmas: a list of anything that can be a σ, or a dict that names each.
-        steady: find each `steady_state` instead, one after another.
+        steady: find each `steady_state` instead.
         progress: as that of `solve`.
         **options: those of `solve`, or of `steady_state`.
     """
@@ -102,14 +101,12 @@ def sweep(
             f"{'A steady ' * steady}sweep has no option {unknown[0]!r}. Choose from: "
             f"{', '.join(known)}."
         )
-    equations = [replace(equation, sigma=sigma) for sigma in values]
-    if steady:
-        with closing(Progress(progress)) as report:
-            return Sweep(tuple(_settle(equations, names, grid, options, report)), values, names)
-    settings = Settings(**options)
-    jobs = [Job(each, grid, settings) for each in equations]
+    settings, kind, jobs = Settings(**options), SteadyJob if steady else TimedJob, list[Job]()
+    for sigma, name in zip(values, names, strict=True):
+        with _about(name):
+            jobs.append(kind(replace(equation, sigma=sigma), grid, settings))
     with closing(Progress(progress)) as report:
-        solutions = _run(jobs, settings.cores, report)
+        solutions = _run(jobs, names, settings.cores, report)
     notes: dict[str, list[str]] = {}
     for name, job in zip(names, jobs, strict=True):
         for note in job.notes:
@@ -119,22 +116,16 @@ def sweep(
     return Sweep(tuple(solutions), values, names)
 
 
-def _settle(
-    equations: Sequence[TransportEquation],
-    names: Sequence[str],
-    grid: Grid,
-    options: dict[str, Any],
-    report: Report,
-) -> Iterator[Solution]:
-    for done, (equation, name) in enumerate(zip(equations, names, strict=True), 1):
-        try:
-            yield steady_state(equation, grid, **options)
-        except ValueError as error:  # one σ may have a steady state where another has none
-            raise ValueError(f"With {name}: {error}") from error
-        report(done / len(names))
+@contextmanager
+def _about(name: str) -> Iterator[None]:
+    """One σ may be refused where another is not."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"With {name}: {error}") from error
 
 
-def _run(jobs: list[Job], cores: int, report: Report) -> list[Solution]:
+def _run(jobs: list[Job], names: Sequence[str], cores: int, report: Report) -> list[Solution]:
     done = [0.0] * len(jobs)
     stopped, lock = threading.Event(), threading.Lock()
 
@@ -146,15 +137,17 @@ def _run(jobs: list[Job], cores: int, report: Report) -> list[Solution]:
             report(sum(done) / len(done))
 
     workers = min(cores, len(jobs), _SIDE_BY_SIDE // math.prod(jobs[0].grid.shape))
-    shared = Memo()
-    runs = [partial(job.run, partial(advance, k), cores, shared) for k, job in enumerate(jobs)]
+
+    def run(index: int, threads: int) -> Solution:
+        with _about(names[index]):
+            return jobs[index].run(partial(advance, index), threads)
+
     # torch has threads of its own, and keeps its gradient mode for each thread.
     if workers < 2 or not all(isinstance(job.template, np.ndarray) for job in jobs):
-        return [run() for run in runs]
+        return [run(index, cores) for index in range(len(jobs))]
     with ThreadPoolExecutor(workers) as pool:
         try:
-            # A large solve is threaded too, so that the last to finish still fills the machine.
-            futures = [pool.submit(run) for run in runs]
+            futures = [pool.submit(run, index, cores // workers) for index in range(len(jobs))]
             while (state := wait(futures, 0.2, FIRST_EXCEPTION)).not_done:
                 for future in state.done:
                     future.result()
@@ -165,8 +158,8 @@ def _run(jobs: list[Job], cores: int, report: Report) -> list[Solution]:
 
 
 def _written(sigma: Any) -> str | None:
-    """A number, or a pair or matrix of them."""
-    if not isinstance(sigma, tuple | list) or len(sigma) > 2:
+    """A number, or a list or matrix of them."""
+    if not isinstance(sigma, tuple | list) or len(sigma) > 3:
         return f"{sigma:g}" if is_number(sigma) else None
     parts = [part for part in map(_written, sigma) if part]
     return f"({', '.join(parts)})" if len(parts) == len(sigma) else None
@@ -175,4 +168,4 @@ def _written(sigma: Any) -> str | None:
 def _name(sigma: Any, grid: Grid) -> str:
     if text := sigma if isinstance(sigma, str) else _written(sigma):
         return f"σ = {text}"
-    return "σ(x)" if isinstance(grid, Grid) and grid.ndim == 1 else "σ(x, y)"
+    return f"σ({', '.join(AXES[: getattr(grid, 'ndim', 2)])})"

@@ -21,7 +21,7 @@ def solve(
     ] = None,
     velocity: Annotated[
         str | None,
-        Option(help='F: formulas in x, y and t, such as "-y,x", or .npy or .nc files.'),
+        Option(help='F: formulas in x, y, z and t, such as "-y,x", or .npy or .nc files.'),
     ] = None,
     terminal: Annotated[
         str | None, Option(help="u at the end time: a formula, a .npy or .nc file, or an image.")
@@ -42,19 +42,22 @@ def solve(
         Option("--steady/--no-steady", help="Find the state that it settles to."),
     ] = None,
     dimensions: Annotated[
-        int | None, Option(help="1 for a line. By default 2, or those of the input file.")
+        int | None, Option(help="1, 2 or 3. By default 2, or those of the input file.")
     ] = None,
     size: Annotated[
-        str | None, Option(help="Cells: N or NX,NY. By default 128, or those of the input file.")
+        str | None,
+        Option(
+            help="Cells: N, NX,NY or NX,NY,NZ. By default 128, 48 in a box, or those of a file."
+        ),
     ] = None,
     window: Annotated[
-        str | None, Option(help="LOW,HIGH or XLOW,XHIGH,YLOW,YHIGH. By default -1,1.")
+        str | None, Option(help="LOW,HIGH, or XLOW,XHIGH,YLOW,YHIGH and so on. By default -1,1.")
     ] = None,
     boundary: Annotated[
         str | None,
         Option(
-            help="open (the default), periodic, reflecting, outflow or a held value. Two set each "
-            'axis, or the ends of a line; "reflecting,left=1,right=outflow" names sides.'
+            help="open (the default), periodic, reflecting, outflow or a held value. Several "
+            'set each axis, or the ends of a line; "reflecting,left=1,right=outflow" names sides.'
         ),
     ] = None,
     obstacles: Annotated[
@@ -68,8 +71,9 @@ def solve(
     ] = 1.0,
     dt: Annotated[float | None, Option(help="The longest step. By default it is chosen.")] = None,
     rtol: Annotated[
-        float | None, Option(help="The error allowed to the steps, as a share of the range.")
+        float | None, Option(help="The error allowed, as a share of the range. By default 0.01.")
     ] = None,
+    effort: Annotated[float, Option(help="Multiplies the budget of work for refining.")] = 1.0,
     unstable: Annotated[
         bool, Option("--unstable", help="Take a --dt past the limit, to watch it blow up.")
     ] = False,
@@ -77,7 +81,7 @@ def solve(
     plot: Annotated[str, Option(help=", ".join(PLOTS) + ".")] = "field",
     gif: Annotated[bool, Option("--gif", help="Also animate each solve.")] = False,
     estimate_error: Annotated[
-        bool, Option("--estimate-error", help="Add each solve's error to the table.")
+        bool, Option("--estimate-error", help="Measure the error of an explicit scheme too.")
     ] = False,
     device: Annotated[str | None, Option(help="Solve with torch, on cpu, cuda or mps.")] = None,
     dtype: Annotated[
@@ -110,7 +114,6 @@ def solve(
         "scheme": None if scheme == DEFAULT_SCHEME else scheme,
         "order": order,
         "dt": dt,
-        "rtol": rtol,
         "unstable": unstable or None,
         "estimate_error": estimate_error or None,
     }
@@ -129,6 +132,8 @@ def solve(
         grid,
         problem.sigmas,
         steady=steady,
+        rtol=rtol,
+        effort=effort,
         pad=pad,
         device=device,
         dtype=dtype,

@@ -20,6 +20,7 @@ from pde_nn.solvers import (
 
 _FILE = re.compile(r"[^\d.]\.[A-Za-z]\w*$|\.([A-Za-z]{3,4}|nc(:\w+)?)$")
 _FEWEST_CELLS = 4
+_BOX = (48, 48, 48)
 
 
 def posed(
@@ -36,7 +37,7 @@ def posed(
     given = {name: text for name, text in terms.items() if text is not None}
     base = _base(preset, [name for name in FORMS if name in given])
     if dimensions is not None:
-        check_count("--dimensions", dimensions, 1, 2)
+        check_count("--dimensions", dimensions, 1, 3)
     if preset is not None:
         if dimensions not in (None, len(base.shape)):
             raise ValueError(
@@ -52,13 +53,13 @@ def posed(
         mask = reader.value(obstacles, "obstacles")
         parts["obstacles"] = mask < 0.5 if "obstacles" in reader.pictured else mask
     shape = reader.shape()
-    if len(shape) == 2 and _is_single(parts.get("velocity")):
+    if len(shape) > 1 and _is_single(parts.get("velocity")):
         raise ValueError(
             f'--velocity {given["velocity"]!r} has one component. Give a pair, such as "1,0", or '
             "solve on a line, with --dimensions 1."
         )
     if window:
-        parts["window"] = tuple(_numbers("--window", window, (2, 4)[: len(shape)]))
+        parts["window"] = tuple(_numbers("--window", window, sorted({2, 2 * len(shape)})))
     elif reader.labelled:
         raise ValueError(f"{reader.labelled} has its own coordinates. Give a --window in them.")
     elif reader.pictured & {*FORMS, "obstacles"} and len(base.window) == 2:
@@ -95,6 +96,8 @@ class _Reader:
         counts = self.counts or self.usual
         if self.dimensions == 1:
             return counts[:1]
+        if self.dimensions == 3:
+            return counts * 3 if len(counts) == 1 else counts if self.counts else _BOX
         if len(counts) == 1:  # a preset keeps the proportions of its cells
             return counts[0], max(_FEWEST_CELLS, round(counts[0] * self.usual[1] / self.usual[0]))
         return counts
@@ -112,7 +115,7 @@ class _Reader:
             return _number_or_text(text)
         if len(items := _unbracketed(text)) > 1:
             rows = [_unbracketed(item) for item in items]
-            if [len(row) for row in rows] == [2, 2]:  # a matrix
+            if [len(row) for row in rows] in ([2, 2], [3, 3, 3]):  # a matrix
                 return [[self.value(entry, option) for entry in row] for row in rows]
             return [self.value(item, option) for item in items]
         if not Path(name).is_file():
@@ -127,8 +130,9 @@ class _Reader:
 
         cells = None
         if path.suffix.lower() in SUFFIXES:
-            if self.dimensions == 1:
-                raise ValueError(f"{path} is an image, and the grid is a line. Give a .npy file.")
+            if self.dimensions in (1, 3):
+                kind = "line" if self.dimensions == 1 else "box"
+                raise ValueError(f"{path} is an image, and the grid is a {kind}. Give a .npy file.")
             self.pictured.add(option)
             if self.counts:  # the grid refuses a size that would fill the memory
                 cells = Grid((0, 1), (0, 1), self.shape()).shape
@@ -153,16 +157,16 @@ def _boundary(text: str, usual: Any, ndim: int) -> Any:
             sides[side] = _side(named[2].strip())
         else:
             kinds.append(_side(item))
-    if len(kinds) > 2:
+    groups = pairs if ndim > 1 else [(name,) for name in pairs[0]]
+    if len(kinds) not in (0, 1, len(groups)):
         raise ValueError(
-            f"--boundary {text!r} has {len(kinds)} kinds. Give one or two, or name the sides, as "
-            'in "reflecting,left=1,right=outflow".'
+            f"--boundary {text!r} has {len(kinds)} kinds. Give 1 or {len(groups)}, or name the "
+            'sides, as in "reflecting,left=1,right=outflow".'
         )
     if not kinds and isinstance(usual, dict):
         return usual | sides
     kinds = kinds or [usual]
-    groups = pairs if ndim == 2 else [(name,) for name in pairs[0]]
-    both = zip(groups, (kinds[0], kinds[-1]), strict=True)
+    both = zip(groups, kinds * (len(groups) // len(kinds)), strict=True)
     return {name: kind for group, kind in both for name in group} | sides
 
 
@@ -195,16 +199,16 @@ def _unbracketed(text: str) -> list[str]:
 
 
 def _counts(text: str, dimensions: int | None) -> tuple[int, ...]:
-    counts = _numbers("--size", text.lower().replace("x", ","), (1, 2)[:dimensions])
+    counts = _numbers("--size", text.lower().replace("x", ","), sorted({1, dimensions or 2}))
     whole = (int(n) if n.is_integer() else n for n in counts)
     return tuple(check_count("--size", n, least=_FEWEST_CELLS) for n in whole)
 
 
-def _numbers(option: str, text: str, counts: tuple[int, ...]) -> list[float]:
+def _numbers(option: str, text: str, counts: list[int]) -> list[float]:
     """Each may be a formula with no variable, such as 2*pi."""
     unknown = np.array(np.nan)
     try:
-        values = [float(value) for value in Formula(text)(unknown, unknown, np.nan)]
+        values = [float(value) for value in Formula(text)([unknown] * 3, np.nan)]
     except ValueError:
         values = []
     if len(values) not in counts or not np.isfinite(values).all():

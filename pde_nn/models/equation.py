@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ from pde_nn.integration import SDELayer
 from pde_nn.models.flow import Refusal, WrongWidth
 from pde_nn.models.transport_flow import TransportFlow
 from pde_nn.models.view import View
-from pde_nn.solvers import Grid, Problem, TransportEquation, fewest_time_samples
+from pde_nn.solvers import LiftedEquation, Problem, TransportEquation, fewest_time_samples, posed
 
 # Time is checked within this many of the layer's units from its origin.
 CHECKED_RADIUS = 4
+ADDED_DEPTH = 8.0  # F changes over this much of an added coordinate as over the whole data
 
 
 def as_equation(
@@ -26,7 +28,8 @@ def as_equation(
     Its solution u(·, 0) has one field for each class or target: what `predict` approaches as its
     paths and steps grow. Later changes to the model reach it only through a lambda as F or G. Its
     `time_samples` are enough to follow F and G near the data, to a thousandth of their
-    largest values. If neither uses t, `steady_state` takes it too.
+    largest values. If neither uses t, `steady_state` takes it too. A model with an added
+    coordinate is solved along that too, and read where it is 0.
 
     Args:
         model: A continuous model; any module that is one `SDELayer` and then a head, with at most
@@ -54,37 +57,39 @@ def as_equation(
     views = _views(model)
     widest = views[max(views)]
     flow = widest.flow
-    if flow.extra:
+    if flow.extra > (density is None):
         raise ValueError(
             f"This model's state has {flow.extra} coordinate(s) beside its {flow.features} "
-            "feature(s), and as_equation needs a flow in the data's own space. Train with "
+            "feature(s). as_equation takes one at most, and none with density=. Train with "
             "model=Continuous(extra=0); if that fits poorly, add head='sine'."
         )
-    dynamics = TransportEquation(
+    kind: Any = partial(LiftedEquation, depth=ADDED_DEPTH) if flow.extra else TransportEquation
+    dynamics = kind(
         _coefficient(views, View.drift, all(v.flow.ignores_time(v.flow.f) for v in views.values())),
         _sigma(views),
         terminal=0,
         end_time=flow.end - flow.start if end_time is None else end_time,
     )
-
-    def head(x: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
-        return _view_for(views, y).terminal(x, y)
-
+    if uses_head:
+        terminal = _coefficient(views, lambda view, point, _: view.terminal(point), steady=True)
+    elif flow.extra and callable(given := terminal):
+        terminal = _coefficient(views, lambda _, point, __: given(*point[:-1]), steady=True)
     return replace(
         dynamics,
-        terminal=head if uses_head else terminal,
+        terminal=terminal,
         density=density,
         labels=widest.labels if uses_head else None,
-        time_samples=_time_samples(dynamics, widest),
+        time_samples=_time_samples(posed(dynamics, None, flow.features), _around_data(widest)),
     )
 
 
 def _views(model: nn.Module) -> dict[int, View]:
-    """By number of features. A layer such as f = −h suits both, and the grid then chooses."""
+    """By the size of the state. A layer such as f = −h suits two, and the grid then chooses."""
     views, refusals = {}, []
     for features in (2, 1):
         try:
-            views[features] = View(model, "as_equation", features, "1D or 2D")
+            view = View(model, "as_equation", features, "1D or 2D")
+            views[features + view.flow.extra] = view
         except Refusal as refusal:
             refusals.append(refusal)
     if not views:
@@ -92,12 +97,12 @@ def _views(model: nn.Module) -> dict[int, View]:
     return views
 
 
-def _view_for(views: dict[int, View], y: np.ndarray | None) -> View:
-    if (features := 1 if y is None else 2) in views:
-        return views[features]
+def _view_for(views: dict[int, View], axes: int) -> View:
+    if axes in views:
+        return views[axes]
     raise ValueError(
-        "This model has two features, and the grid is a line. Give the grid a y_range."
-        if y is None
+        "This model has two features. Solve on a plane: give the grid a y_range, and no z_range."
+        if views[max(views)].flow.features == 2
         else "This model has one feature. Solve on a line, such as Grid((-3, 3), shape=128)."
     )
 
@@ -105,11 +110,12 @@ def _view_for(views: dict[int, View], y: np.ndarray | None) -> View:
 def _coefficient(views: dict[int, View], field: Callable[..., Any], steady: bool) -> Any:
     """The solver reads a parameter named t as a dependence on time."""
 
-    def changing(x: np.ndarray, y: np.ndarray | None = None, t: float = 0.0) -> Any:
-        return field(_view_for(views, y), x, y, t)
+    def changing(x: np.ndarray, y: Any = None, t: float = 0.0, z: Any = None) -> Any:
+        point = [each for each in (x, y, z) if each is not None]
+        return field(_view_for(views, len(point)), point, t)
 
-    def unchanging(x: np.ndarray, y: np.ndarray | None = None, *_: float, **__: float) -> Any:
-        return changing(x, y)
+    def unchanging(x: np.ndarray, y: Any = None, z: Any = None, **_: float) -> Any:
+        return changing(x, y, z=z if 3 in views else None)  # on a plane, a third is a time
 
     return unchanging if steady else changing
 
@@ -120,22 +126,27 @@ def _sigma(views: dict[int, View]) -> Any:
         return _coefficient(views, View.sigma, all(flow.ignores_time(flow.g) for flow in flows))
     if not flows[0].scaling.is_linear:
         return _coefficient(views, View.sigma, steady=True)
-    sizes = [flow.g * size for flow in flows for size in flow.scaling.scale.abs().tolist()]
+    sizes = [
+        flow.g * size
+        for flow in flows
+        for size in flow.scaling.scale.abs().tolist() + [1] * flow.extra
+    ]
     if len(views) == 1:
         return tuple(sizes)
     return sizes[0] if len(set(sizes)) == 1 else _coefficient(views, View.sigma, steady=True)
 
 
-def _time_samples(equation: TransportEquation, view: View) -> int | None:
-    """F and G are far dearer than a stencil, so the grid evaluates them as seldom as it can."""
-    middle, radius, model = torch.zeros(1), torch.tensor([CHECKED_RADIUS]), view.flow.network
-    if isinstance(model, TransportFlow):  # beyond its data, nothing is worth a finer solve
+def _around_data(view: View) -> np.ndarray:
+    """A box in the equation's coordinates, as (axis, end). An added one is 0 there."""
+    flow, model = view.flow, view.flow.network
+    middle, radius = torch.zeros(1), torch.tensor([CHECKED_RADIUS])
+    if isinstance(model, TransportFlow):
         middle, radius = model.extent.middle.cpu(), model.extent.radius.cpu().clamp(min=1)
-    corners = view.scaling.inverse(torch.stack([middle - radius, middle + radius]))
-    across, *up = map(tuple, corners.T.sort().values.tolist())
-    around = Grid(across, up[0] if up else None, 16)
-    problem = Problem(equation, around)
-    # A matrix can turn while each axis's σ, which is all that the scan sees, stands still.
-    if problem.steady or (view.flow.has_matrix_noise and problem.sigma.depends_on_time):
-        return None
-    return fewest_time_samples(problem, around)
+    corners = torch.stack([middle - radius, middle + radius]).expand(2, flow.features + flow.extra)
+    features, added = corners[:, : flow.features], torch.zeros(2, flow.extra)
+    return np.sort(torch.cat([view.scaling.inverse(features), added], dim=1).T.numpy())
+
+
+def _time_samples(problem: Problem, box: np.ndarray) -> int | None:
+    """F and G are far dearer than a stencil, so the grid evaluates them as seldom as it can."""
+    return None if problem.steady else fewest_time_samples(problem, box)

@@ -84,11 +84,15 @@ class Flow:
         return self.network.task.answer(self._run(self._origin.expand(len(h), -1), h))
 
     def state_at(self, points: np.ndarray) -> Tensor:
-        return nn.functional.pad(self.tensor(self.scaling(torch.tensor(points))), (0, self.extra))
+        """Added coordinates that the (n, coordinates) points leave out are 0."""
+        features, added = torch.tensor(points).tensor_split([self.features], dim=1)
+        state = self.tensor(torch.cat([self.scaling(features), added], dim=1))
+        return nn.functional.pad(state, (0, self.extra - added.shape[1]))
 
     def ignores_time(self, field: Any) -> bool:
         """Whether F or G never looks at t. Its values at a few times could hide a pulse."""
-        h = self.tensor(torch.linspace(-3, 3, PROBES * self.features)).reshape(PROBES, -1)
+        h = self.tensor(torch.linspace(-3, 3, PROBES * (self.features + self.extra)))
+        h = h.reshape(PROBES, -1)
         try:
             timeless = self.tensor(field(_NoTime(), h))
         except Exception:  # a use of t can raise anything

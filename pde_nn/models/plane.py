@@ -43,11 +43,11 @@ class PlaneView(View):
         def mean(h: Tensor) -> Tensor:
             return torch.stack([answer(h, n) for n in noises[: None if flow.g else 1]]).mean(dim=0)
 
-        return self._on_points(mean, x, y)
+        return self._on_points(mean, (x, y))
 
     def in_state_units(self, x: np.ndarray, y: np.ndarray, t: float) -> list[np.ndarray]:
         """F and G, with any added coordinates at 0."""
-        return [np.array(self._components(field, x, y, t)) for field in (self._f, self._g)]
+        return [np.array(self._components(field, (x, y), t)) for field in (self._f, self._g)]
 
     def paths(self, starts: np.ndarray) -> np.ndarray:
         """One from each start: (times, starts, 2 and any added coordinates)."""

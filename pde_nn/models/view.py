@@ -1,6 +1,6 @@
 """A continuous model of one or two features, sampled in the data's own coordinates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,15 @@ from torch import Tensor, nn
 from pde_nn.models.flow import Flow
 
 POINTS_AT_ONCE = 4096
+Point = Sequence[np.ndarray]  # a coordinate for each axis
 
 
 class View:
-    """Its fields are (components, *points), and its time starts at 0. On a line, y is None."""
+    """Its fields are (components, *points), and its time starts at 0.
+
+    A point gives the features, and perhaps the added coordinates; otherwise those are 0. F and σ
+    have a component for each coordinate that is given.
+    """
 
     def __init__(self, model: Any, caller: str, features: int = 2, state: str = "2D") -> None:
         if not isinstance(model, nn.Module) and hasattr(model, "model"):
@@ -23,17 +28,17 @@ class View:
         self.schema: Any = self.flow.network.schema
         self.labels = self.flow.network.task.labels or None
 
-    def drift(self, x: np.ndarray, y: np.ndarray | None, t: float) -> tuple[np.ndarray, ...]:
-        return self._components(self._data_drift, x, y, t)
+    def drift(self, point: Point, t: float) -> tuple[np.ndarray, ...]:
+        return self._components(self._data_drift, point, t)[: len(point)]
 
-    def sigma(self, x: np.ndarray, y: np.ndarray | None, t: float) -> tuple[Any, ...]:
+    def sigma(self, point: Point, t: float) -> tuple[Any, ...]:
         """One for each axis; or for matrix noise on a plane, a 2 × 2 matrix by rows."""
         if not self.flow.has_matrix_noise:
-            return tuple(map(np.abs, self._components(self._data_sigma, x, y, t)))
-        return _square_factor(*self._components(self._data_matrix, x, y, t))
+            return tuple(map(np.abs, self._components(self._data_sigma, point, t)[: len(point)]))
+        return _square_factor(*self._components(self._data_matrix, point, t))
 
-    def terminal(self, x: np.ndarray, y: np.ndarray | None) -> np.ndarray:
-        return self._on_points(self.flow.head, x, y)
+    def terminal(self, point: Point) -> np.ndarray:
+        return self._on_points(self.flow.head, point)
 
     def _f(self, t: Tensor, h: Tensor) -> Tensor:
         return self.flow.tensor(self.flow.f(t, h)).expand_as(h)
@@ -42,19 +47,21 @@ class View:
         g = self.flow.g
         return self.flow.tensor(g(t, h) if callable(g) else g).expand_as(h)
 
-    def _derivatives(self, h: Tensor) -> tuple[Tensor, ...]:
-        """Of the data's coordinates by the state's."""
-        return self.scaling.derivatives(_on_host(h[:, : self.flow.features]))
+    def _derivatives(self, h: Tensor) -> tuple[Tensor, Tensor]:
+        """Of the data's coordinates by the state's. An added coordinate is its own."""
+        slope, curvature = self.scaling.derivatives(_on_host(h[:, : self.flow.features]))
+        added = (0, self.flow.extra)
+        return nn.functional.pad(slope, added, value=1), nn.functional.pad(curvature, added)
 
     def _data_drift(self, t: Tensor, h: Tensor) -> Tensor:
-        (slope, curvature), count = self._derivatives(h), self.flow.features
-        drift = slope * _on_host(self._f(t, h))[:, :count]
+        slope, curvature = self._derivatives(h)
+        drift = slope * _on_host(self._f(t, h))
         if self.scaling.is_linear:
             return drift
-        return drift + curvature * _on_host(self._g(t, h))[:, :count].square() / 2  # Itô's formula
+        return drift + curvature * _on_host(self._g(t, h)).square() / 2  # Itô's formula
 
     def _data_sigma(self, t: Tensor, h: Tensor) -> Tensor:
-        return self._derivatives(h)[0] * _on_host(self._g(t, h))[:, : self.flow.features]
+        return self._derivatives(h)[0] * _on_host(self._g(t, h))
 
     def _data_matrix(self, t: Tensor, h: Tensor) -> Tensor:
         g: Any = self.flow.g
@@ -62,14 +69,14 @@ class View:
         return self._derivatives(h)[0][..., None] * _on_host(matrix)
 
     def _components(
-        self, field: Callable[[Tensor, Tensor], Tensor], x: np.ndarray, y: Any, t: float
+        self, field: Callable[[Tensor, Tensor], Tensor], point: Point, t: float
     ) -> tuple[np.ndarray, ...]:
         time = self.flow.tensor(np.float64(self.flow.start + t))
-        return tuple(self._on_points(lambda h: field(time, h), x, y))
+        return tuple(self._on_points(lambda h: field(time, h), point))
 
-    def _on_points(self, network: Callable[[Tensor], Tensor], x: np.ndarray, y: Any) -> np.ndarray:
-        points = np.stack([x] if y is None else np.broadcast_arrays(x, y), axis=-1)
-        states = self.flow.state_at(points.reshape(-1, self.flow.features))
+    def _on_points(self, network: Callable[[Tensor], Tensor], point: Point) -> np.ndarray:
+        points = np.stack(np.broadcast_arrays(*point), axis=-1)
+        states = self.flow.state_at(points.reshape(-1, len(point)))
         with torch.no_grad():
             values = torch.cat([network(part) for part in states.split(POINTS_AT_ONCE)])
         components = _on_host(values.movedim(0, -1)).numpy()

@@ -86,7 +86,7 @@ def plot_model(
         draw_paths(paths, view, points)
         paths.set_title(f"Paths from t = 0 (marked) to {duration:g}")
     f, g = view.in_state_units(x, y, t)
-    _draw_drift(drift, np.array(view.drift(x, y, t)), f, grid)
+    _draw_drift(drift, np.array(view.drift((x, y), t)), f, grid)
     drift.set_title(f"The flow F at t = {t:g}")
     _draw_noise_panel(noise, np.abs(g), grid, t)
 

@@ -34,7 +34,7 @@ def write_untangling(
     frames = []
     for t, state in zip(times, states, strict=True):
         dots.set_offsets(state.reshape(-1, 2))
-        arrows.set_UVC(*view.drift(x, y, t))
+        arrows.set_UVC(*view.drift((x, y), t))
         ax.set_title(f"dh = F dt + G dW, at depth t = {t:.2f}")
         canvas.draw()
         figure.set_layout_engine("none")
@@ -46,5 +46,5 @@ def write_untangling(
 
 def _lead(view: PlaneView, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The head's log-odds, which are linear, so that a coarse grid draws its border straight."""
-    first, second = np.log(view.terminal(x, y).clip(1e-30))
+    first, second = np.log(view.terminal((x, y)).clip(1e-30))
     return second - first

@@ -1,20 +1,17 @@
-"""A labelled field as a coefficient: at its own resolution, over the times that are needed."""
+"""Checks a labelled field against the grid and the times for which it is needed."""
 
 import warnings
 from collections.abc import Sequence
-from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..formula import AXES
 from ..grid import Grid
+from ..grid.cells import nearest_free
 from ..grid.labelled import Labelled
 from ..grid.nodes import Nodes
-from ..grid.uneven import UnevenInterpolant
-from ..memo import Memo
-from .forms import Form
-from .frames import Scope
+from .shapes import Scope
 
 _FASTEST = 0.01  # degrees a second, which is a kilometre a second
 
@@ -22,52 +19,16 @@ _FASTEST = 0.01  # degrees a second, which is a kilometre a second
 class Places(NamedTuple):
     """The lattice on which a coefficient is needed. `blocked` is None without obstacles."""
 
-    x: np.ndarray
-    y: np.ndarray
+    coordinates: list[np.ndarray]
     blocked: np.ndarray | None
 
     def are(self, axes: Sequence[Nodes], grid: Grid) -> bool:
         """Whether they, and the nodes of `axes`, are just the grid's cells."""
         return all(
-            len(nodes.at) == len(along) == cells and np.abs(nodes.at - along).max() < 1e-4 * step
-            for nodes, along, cells, step in zip(
-                axes, self[:2], grid.shape, grid.spacing, strict=False
-            )
+            len(nodes.at) == len(along) == window.cells
+            and np.abs(nodes.at - along).max() < 1e-4 * window.spacing
+            for nodes, along, window in zip(axes, self.coordinates, grid.windows, strict=True)
         )
-
-
-class Measured(Form):
-    """(components, nx, ny) values at their own nodes."""
-
-    def __init__(
-        self, values: np.ndarray, axes: Sequence[Nodes], stacked: bool, carried: bool, kept: Memo
-    ) -> None:
-        """Unless they are `carried` outward, they are 0 beyond the nodes' cells."""
-        self.values, self.axes, self.stacked, self.carried = values, axes, stacked, carried
-        self.count, self._kept = len(values), kept
-
-    def __call__(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
-        if x.ndim != 2:
-            return list(self._at(x, y, self._interpolant))
-        column, row = x[:, :1], y[:1]  # a lattice, which each step in time asks for again
-        key = id(self), column.tobytes(), row.tobytes()
-        return list(self._kept.get(key, lambda: self._at(column, row, self._interpolate())))
-
-    def _interpolate(self) -> UnevenInterpolant:
-        return UnevenInterpolant(self.values, self.axes)
-
-    _interpolant = cached_property(_interpolate)
-
-    def _at(self, x: np.ndarray, y: np.ndarray, interpolant: UnevenInterpolant) -> np.ndarray:
-        values = np.maximum(interpolant(x, y).T, self._floor).T
-        return (
-            values if self.carried else values * (self.axes[0].covers(x) & self.axes[1].covers(y))
-        )
-
-    @cached_property
-    def _floor(self) -> np.ndarray:
-        """A σ or a density must not dip below 0 between its nodes."""
-        return np.where(self.values.min((1, 2)) >= 0, 0, -np.inf)
 
 
 def needed_frames(name: str, field: Labelled, scope: Scope) -> tuple[slice, np.ndarray]:
@@ -112,14 +73,14 @@ def warn_of_units(name: str, field: Labelled, values: np.ndarray, scope: Scope) 
 def without_gaps(
     name: str, values: np.ndarray, axes: Sequence[Nodes], places: Places
 ) -> np.ndarray:
-    """(..., nx, ny) values with the nearest known one in each gap, if no free cell is in a gap.
+    """(times, components, ...) values with the nearest known one in each gap that no cell needs.
 
     A coast may differ from the obstacles' by a node, since each has its own resolution.
     """
-    from scipy.ndimage import distance_transform_edt, map_coordinates, maximum_filter
+    from scipy.ndimage import map_coordinates, maximum_filter
 
     gaps = ~np.isfinite(values).all((0, 1))
-    lattice = list(zip(axes, places[:2], strict=True))
+    lattice = list(zip(axes, places.coordinates, strict=True))
     positions = np.meshgrid(*(nodes.position(along) for nodes, along in lattice), indexing="ij")
     share = map_coordinates(gaps.astype(float), positions, order=1, mode="grid-wrap")
     if places.blocked is None:
@@ -127,38 +88,19 @@ def without_gaps(
     else:
         cells = [
             np.ptp(each) / max(len(along) - 1, 1)
-            for each, along in zip(positions, places[:2], strict=True)
+            for each, along in zip(positions, places.coordinates, strict=True)
         ]
         sizes = [2 * int(np.ceil(1 / max(cell, 1e-3))) + 1 for cell in cells]
         on_coast = maximum_filter(places.blocked, sizes) & (share < 1 - 1e-3)
         wrong = gaps[np.ix_(*(nodes.nearest(along) for nodes, along in lattice))]
         wrong &= ~places.blocked & ~on_coast
     if wrong.any():
-        i, j = np.argwhere(wrong)[0]
-        where = f"x={places.x[i]:g}" + f", y={places.y[j]:g}" * (len(places.y) > 1)
+        first = zip(AXES, places.coordinates, np.argwhere(wrong)[0], strict=False)
+        where = ", ".join(f"{axis}={along[k]:g}" for axis, along, k in first)
         raise ValueError(
             f"{name} is nan (NaN) or infinite near {where}, where the grid has no obstacle. Give "
             "the grid obstacles=field.isnull(), or fill the gaps, as .fillna(0) does. NetCDF's "
             "fill value counts as NaN, and .where(field < 1e36) makes it one."
         )
-    nearest = distance_transform_edt(gaps, return_distances=False, return_indices=True)
-    return np.where(np.isfinite(values), values, values[(..., *nearest)])
-
-
-def outrun(fields: Sequence[Measured], reached: np.ndarray) -> bool:
-    """Whether a box, as (axis, side), passes an edge of the fields along which they vary."""
-    for field in fields:
-        for axis, nodes in enumerate(field.axes):
-            for end, edge in zip((0, -1), reached[axis], strict=True):
-                way = np.linspace(reached[axis].mean(), edge, 99 if nodes.cycle else 2)
-                low, high = nodes.limits
-                passed = (
-                    ~nodes.covers(way).all()
-                    if nodes.cycle
-                    else (edge > high if end else edge < low)
-                )
-                if passed:
-                    rim = field.values.take([end, 3 * end + 1], axis + 1)
-                    if (np.ptp(rim, axis=(1, 2)) > 2e-3 * np.ptp(field.values, axis=(1, 2))).any():
-                        return True
-    return False
+    nearest: Any = (..., *nearest_free(gaps))
+    return np.where(np.isfinite(values), values, values[nearest])

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..formula import Formula
 from ..grid import Grid
-from .transport import FORMS, TransportEquation
+from .problem import FORMS
+from .transport import TransportEquation
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,9 @@ class Preset:
     obstacles: Any = None
 
     def grid(self) -> Grid:
-        window: Any = self.window
-        up = window[-2:] if len(self.shape) == 2 else None
-        return Grid(window[:2], up, self.shape, self.boundary, self.obstacles)
+        edges = np.resize(self.window, (len(self.shape), 2)).tolist()
+        x, y, z = edges + [None] * (3 - len(edges))
+        return Grid(x, y, self.shape, self.boundary, self.obstacles, z_range=z)
 
     def equation(self) -> TransportEquation:
         velocity = self.velocity
@@ -51,8 +52,8 @@ class _Recording:
     frames: int
 
     def on(self, grid: Grid, end_time: float) -> np.ndarray:
-        flow, (x, y) = Formula(self.formula), grid.mesh()
-        return np.array([flow(x, y, t) for t in np.linspace(0, end_time, self.frames)])
+        flow, cells = Formula(self.formula), grid.mesh()
+        return np.array([flow(cells, t) for t in np.linspace(0, end_time, self.frames)])
 
 
 def _random_waves(seed: int, most: int, peak: float) -> Callable[..., np.ndarray]:

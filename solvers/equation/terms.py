@@ -1,104 +1,75 @@
 """What each term of the equation asks of its coefficient."""
 
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, like, namespace
-from ..grid import Grid
+from ..arrays import Array, Point
+from ..grid.cells import KINDS, Grid, nodes_of
 from ..grid.edges import SIDE_NAMES, Held
 from ..grid.labelled import is_labelled
+from ..grid.nodes import Nodes
+from ..intervals import Interval
 from .coefficient import Coefficient
-from .forms import Form, Numbers, Profile, entries, real_array
-from .frames import Scope, evenly_in_time, time_first
+from .forms import Form, Gridded, evenly_in_time, real_array
+from .function import Function
 from .measured import Places
-
-_ZERO = np.zeros(())
+from .shapes import Scope, entries_in_time, time_first
 
 
 class Velocity(Coefficient):
     per_axis = True
 
     def __init__(
-        self,
-        name: str,
-        given: Any,
-        grid: Grid | None,
-        ndim: int | None = None,
-        scope: Scope | None = None,
+        self, name: str, given: Any, grid: Grid | None, ndim: int | None, scope: Scope
     ) -> None:
         is_default = isinstance(given, tuple) and all(type(v) is float and v == 0 for v in given)
-        on_line = (grid.ndim if grid else ndim) == 1
-        super().__init__(name, 0.0 if is_default and on_line else given, grid, ndim, scope)
-
-    def components(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
-        return [*super().components(x, y, t), _ZERO][:2]
+        super().__init__(name, (0.0,) * (ndim or 2) if is_default else given, grid, ndim, scope)
 
     def _check_count(self, count: int) -> None:
-        if count not in ((self.ndim,) if self.ndim else (1, 2)):
+        if count not in ((self.ndim,) if self.ndim else KINDS):
             example = "an array of shape (2, nx, ny)" if self.arrays else "(1, 0)"
-            remedy = (
-                "On a line, give one." if self.ndim == 1 else f"Give a pair, such as {example}."
-            )
+            remedies = {1: "On a line, give one.", 3: "In a box, give three."}
+            remedy = remedies.get(self.ndim or 2, f"Give a pair, such as {example}.")
             raise ValueError(f"velocity has {count} component(s). {remedy}")
 
 
 class Sigma(Coefficient):
-    """G. Its components are each axis's standard deviation, even if it is a matrix."""
+    """G. Its components are one for all axes, one for each, or a matrix's entries by rows."""
 
     per_axis = True
-    nonnegative: str | None = "a standard deviation"
 
     def __init__(
-        self,
-        name: str,
-        given: Any,
-        grid: Grid | None,
-        ndim: int | None = None,
-        scope: Scope | None = None,
+        self, name: str, given: Any, grid: Grid | None, ndim: int | None, scope: Scope
     ) -> None:
-        if (flat := _entries_of_sigma(given)) is not given:
-            self.nonnegative = None  # a matrix's entries may have any sign
+        flat = given if ndim == 1 else entries_in_time(given, ndim or 2)
+        self.nonnegative = "a standard deviation" if flat is given else None
         super().__init__(name, flat, grid, ndim, scope)
 
     @property
     def is_matrix(self) -> bool:
-        return sum(part.count for part in self.parts) == 4
+        return self.count > len(KINDS)
 
-    def matrix(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
-        """The entries by rows, if it is a matrix; as tensors, if any is one."""
-        values = super().components(x, y, t)
-        tensor = next((value for value in values if is_tensor(value)), None)
-        return values if tensor is None else [like(value, tensor) for value in values]
+    def covariance(self, components: Sequence[Array]) -> dict[tuple[int, int], Array]:
+        """The entries (i, j) of GGᵀ with i ≤ j; only the diagonal, unless G is a matrix."""
+        axes = range(self.ndim or 0)
+        if not self.is_matrix:
+            return {(i, i): components[i % len(components)] ** 2 for i in axes}
+        rows = [components[i * len(axes) : (i + 1) * len(axes)] for i in axes]
+        return {(i, j): sum(rows[i][k] * rows[j][k] for k in axes) for i in axes for j in axes[i:]}
 
-    def components(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
-        values = super().components(x, y, t)
-        if len(values) == 1:
-            return [values[0], _ZERO if self.ndim == 1 else values[0]]
-        if len(values) == 2:
-            return values
-        a, b, c, d = self.matrix(x, y, t)
-        return [_length(a, b), _length(c, d)]
+    def deviations(self, components: Array) -> list[Array]:
+        """The standard deviation along each axis."""
+        return [each**0.5 for (i, j), each in self.covariance(components).items() if i == j]
 
     def _check_count(self, count: int) -> None:
-        if count not in ((1,) if self.ndim == 1 else (1, 2, 4)):
+        if not any(count in (1, n, n * n) for n in ([self.ndim] if self.ndim else KINDS)):
             plane = "Give one, one for each axis, or a matrix by rows: ((a, b), (c, d))."
             line = "On a line, give one. For a plane, give the grid a y_range."
-            remedy = line if self.ndim == 1 else plane
-            raise ValueError(f"sigma has {count} components. {remedy}")
-
-
-class Covariance(Coefficient):
-    """The entry of GGᵀ that is off its diagonal."""
-
-    def __init__(self, sigma: Sigma) -> None:
-        vars(self).update(vars(sigma), nonnegative=None)
-        self.sigma = sigma
-
-    def components(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
-        a, b, c, d = self.sigma.matrix(x, y, t)
-        return [a * c + b * d]
+            raise ValueError(f"sigma has {count} components. {line if self.ndim == 1 else plane}")
+        if self.is_matrix:
+            self.nonnegative = None
 
 
 class Density(Coefficient):
@@ -125,68 +96,44 @@ class Single(Coefficient):
 class HeldValue(Coefficient):
     """The Dirichlet values of one side. A point stands for the nearest one on that side."""
 
-    def __init__(self, kind: float | Held, axis: int, side: int, grid: Grid, scope: Scope) -> None:
-        self.axis, self.side, self.edge = axis, side, grid.ranges[axis][side]
-        given = kind.given if isinstance(kind, Held) else kind
-        super().__init__(f"the {SIDE_NAMES[axis][side]} boundary value", given, grid, scope=scope)
-        self.arrays, self.measured = [], []
+    def __init__(self, side: Held, axis: int, end: int, grid: Grid, scope: Scope) -> None:
+        self.axis, self.end, self.edge = axis, end, np.float64(grid.ranges[axis][end])
+        name = f"the {SIDE_NAMES[axis][end]} boundary value"
+        super().__init__(name, side.given, grid, scope=scope)
+        self.arrays = []
 
-    def components(self, x: np.ndarray, y: np.ndarray, t: float) -> list[Array]:
-        return super().components(*self._on_edge(x, y), t)
+    def components(self, point: Point, t: float) -> list[Array]:
+        return super().components(self._on_edge(point, 0 * point[self.axis] + self.edge), t)
 
-    def find_tensors(self, x: np.ndarray, y: np.ndarray, t: float, template: Array) -> list[Array]:
-        return super().find_tensors(*self._on_edge(x, y), t, template)
+    def bounds(self, box: Sequence[Interval], t: Any) -> list[Any]:
+        return super().bounds(self._on_edge(box, Interval.of(self.edge)), t)
 
-    def _on_edge(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        edge = np.broadcast_to(self.edge, x.shape)
-        return (x, edge) if self.axis else (edge, y)
+    def prepare(self, cells: Point, t: float, template: Array) -> list[Array]:
+        return super().prepare(self._on_edge(cells, self.edge), t, template)
+
+    def _on_edge(self, point: Point, edge: Any) -> list[Any]:
+        return [edge if axis == self.axis else each for axis, each in enumerate(point)]
 
     def _places(self) -> Places | None:
-        if (places := super()._places()) is None:
-            return None
-        x, y, blocked = places
-        edge, blocked = (
-            np.array([self.edge]),
-            None if blocked is None else blocked.take([-self.side], self.axis),
-        )
-        return Places(x, edge, blocked) if self.axis else Places(edge, y, blocked)
+        places = super()._places()
+        assert places
+        blocked = None if places.blocked is None else places.blocked.take([-self.end], self.axis)
+        return Places(list(self._on_edge(places.coordinates, np.array([self.edge]))), blocked)
 
     def _part(self, item: Any) -> Form:
+        if callable(item):
+            return Function(self.name, item, False, self.ndim, None)
         if getattr(item, "ndim", 0) == 0 or self.grid is None or is_labelled(item):
             return super()._part(item)
-        values = real_array(self.name, item)
-        still: Any = partial(Profile, axis=1 - self.axis, grid=self.grid)
-        if self.grid.ndim == 1:
-            values, still = (
-                values if values.ndim > 1 and values.shape[-1] == 1 else values[..., None],
-                Numbers,
-            )
-        frames = time_first(self.name, values, 1, self._takes)
+        axes = self._on_edge(nodes_of(self.grid), Nodes(np.zeros(1)))
+        values, shape = real_array(self.name, item), [len(nodes.at) for nodes in axes]
+        if self.ndim == 1 and values.ndim > 1 and values.shape[-1] == 1:
+            values = values[..., 0]
+
+        def still(frame: Array) -> Form:
+            return Gridded(frame.reshape(-1, *shape), axes, stacked=False, carried=True)
+
+        frames = time_first(self.name, values, len(axes) - 1, self._takes)
         return (
             still(values) if frames is None else evenly_in_time(frames, self.scope.duration, still)
         )
-
-
-def _entries_of_sigma(given: Any) -> Any:
-    """As `entries`, also with a time axis before the rows or after the columns."""
-    if isinstance(given, tuple | list):
-        shapes = [() if is_labelled(row) else tuple(getattr(row, "shape", ())) for row in given]
-        unclear = [shape[:1] == (2,) and len(shape) == 3 for shape in shapes] == [True, True]
-    else:
-        shape = () if is_labelled(given) else tuple(getattr(given, "shape", ()))
-        unclear = len(shape) == 5 and shape[:3] == (2, 2, 2)
-        if len(shape) == 5 and (2, 2) in (shape[:2], shape[1:3]) and not unclear:
-            rows = given if shape[0] == 2 else namespace(given).moveaxis(given, 0, 2)
-            return [*rows[0], *rows[1]]
-    if unclear:
-        raise ValueError(
-            "sigma has an axis of length 2 that could be time, or part of a matrix. Give a matrix "
-            "as ((a, b), (c, d)), with (nx, ny) or (nt, nx, ny) for each entry."
-        )
-    return entries(given, None)
-
-
-def _length(a: Array, b: Array) -> Array:
-    """hypot, with a gradient of 0 where both are 0."""
-    xp, square = namespace(a), a * a + b * b
-    return xp.where(square == 0, square, xp.sqrt(xp.where(square == 0, 1.0, square)))

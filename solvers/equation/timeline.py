@@ -1,150 +1,197 @@
-"""How finely time must be cut for the coefficients to be smooth between the cuts."""
+"""Cuts time into pieces within which the coefficients are smooth, so that no pulse is missed."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Sequence
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from ..grid import Grid
-from ..grid.cells import blocked_at, plane
+from ..grid.cells import blocked_at
 from ..grid.interpolation import lagrange_weights
-from .transport import Problem
+from ..intervals import Interval
+from .coefficient import Coefficient
+from .forms import Frames
+from .problem import Problem
 
-SCANS = 512
-INSTANT = 1e-8  # of the duration: the width of a piece that holds a jump
-MAX_PIECES = 20_000
+MAX_PIECES = 40_000
+TOLERANCE = 1e-3  # of a signal's size, within which a polynomial must fit it
+_DEGREE = 5
+_INSTANT = 1e-11  # of the duration: a piece so short is taken for a jump
+_PARTS = 8  # that a piece is cut into
+_SCANS = 64  # pieces that a function which takes no intervals is first cut into
 _GOLDEN = (5**0.5 - 1) / 2
-_PROBES = 256
-_TOLERANCE = 1e-3  # of a coefficient's largest value
+# Shares of a piece, from end to end. They are uneven, so that no wave can hide between them.
+_SHARES = np.array([1e-3, 0.07, 0.21, 0.38, 0.53, 0.69, 0.83, 0.95, 0.999]) + 1e-4 * _GOLDEN
 
 
-def smooth_pieces(
-    problem: Problem, where: Grid | np.ndarray, beyond: np.ndarray | None = None, nodes: int = 3
-) -> np.ndarray:
+class _Piece(NamedTuple):
+    start: float
+    end: float
+    times: np.ndarray
+    values: np.ndarray  # (times, components, signals)
+
+
+def smooth_pieces(problem: Problem, boxes: Sequence[np.ndarray]) -> np.ndarray:
     """Rising times s, from 0 to the duration, between which the coefficients are smooth.
 
-    A step sees them at a few times only. So they are scanned here, on a grid or at (2, n) points,
-    at uneven times that no oscillation can hide between. A piece is halved until the polynomial
-    through `nodes` of its times fits it. That leaves each jump alone in a piece of next to no
-    width. At the further points `beyond`, the coefficients need not be finite. One that knows its
-    kinks is cut at them, and needs no scan.
+    They are watched within `boxes`, each of shape (axis, end). A piece is cut until a polynomial
+    fits their samples in it, and their bounds leave no room for a pulse between those.
     """
     duration = problem.duration
-    if problem.steady or problem.time_samples:
-        return np.linspace(0, duration, problem.time_samples or 2)
-    kinks = _known_kinks(problem)
-    if not (unknown := [each for each in problem.changing if each.kinks is None]):
-        return np.array([0.0, *kinks, duration])
-    inner = _probes(where) if isinstance(where, Grid) else where
-    x, y = inner if beyond is None else np.hstack([inner, beyond])
-    count = inner.shape[1]
+    if problem.steady:
+        return np.array([0.0, duration])
+    kinks = problem.time(np.concatenate([each.kinks for each in problem.changing]))
+    cuts = [np.array([0.0, duration]), kinks[(kinks > 0) & (kinks < duration)]]
+    for each in problem.changing:
+        known = all(isinstance(part, Frames) for part in each.parts if part.depends_on_time)
+        if not (known or (problem.time_samples and each in (problem.velocity, problem.sigma))):
+            cuts.append(_cuts(_Signals(problem, each, boxes)))
+    edges = reduce(np.union1d, cuts)
+    apart = np.diff(edges, append=np.inf) > 2 * _INSTANT * duration
+    return np.append(0.0, edges[apart][1:])
 
-    def evaluate(s: float) -> np.ndarray:
-        values = np.concatenate([c.sample(x, y, problem.time(s)) for c in unknown])
-        if np.isfinite(values).all():
-            return values
-        for coefficient in unknown:
-            coefficient.finite_sample(x[:count], y[:count], problem.time(s))
-        return np.where(np.isfinite(values), values, 0.0)
 
-    times = _scan_times(duration)
-    scanned = np.array([evaluate(s) for s in times])
-    # Values far out may be much larger, and must not hide what the inner ones do.
-    peaks = np.abs(scanned).max(axis=0)
-    scale = np.maximum(peaks, peaks[:, :count].max(axis=1, keepdims=True))
-    at = cache(evaluate)
+class _Signals:
+    """What one coefficient does in time: its values at probes, and its extremes over each box."""
 
-    def fits(start: float, end: float) -> bool:
-        width = end - start
-        inside = slice(*np.searchsorted(times, [start, end]))
-        extra = start + width * np.array([_GOLDEN**3, _GOLDEN**0.5])
-        seen = np.concatenate([scanned[inside], [evaluate(s) for s in extra]])
-        places = (nodes - 1) * (np.append(times[inside], extra) - start) / width
-        known = np.array([at(s) for s in np.linspace(start, end, nodes).tolist()])
-        seen -= np.tensordot(np.transpose(lagrange_weights(places, nodes)), known, 1)
-        size = np.maximum(scale, np.abs(known).max(axis=(0, 2))[:, None] * ~scale.any(1)[:, None])
-        size = np.maximum(size, np.abs(known).max(axis=0))
-        return width < INSTANT * duration or bool((np.abs(seen) <= _TOLERANCE * size).all())
+    def __init__(self, problem: Problem, given: Coefficient, boxes: Sequence[np.ndarray]) -> None:
+        self.problem, self.given = problem, given
+        ends = np.moveaxis(np.array(boxes), 0, -1)
+        self._boxes = [Interval(low, high) for low, high in ends]
+        self.bounded = self._takes_intervals()
+        self._probes = np.hstack([scattered(box, 16 if self.bounded else 128) for box in boxes])
+        if problem.grid and (free := ~blocked_at(problem.grid, self._probes)).any():
+            self._probes = self._probes[:, free]
 
-    edges, pending = [0.0], [duration, *kinks[::-1]]
-    while pending:
-        if fits(edges[-1], pending[-1]):
-            edges.append(pending.pop())
-            at.cache_clear()
+    def at(self, s: np.ndarray) -> np.ndarray:
+        """(times, components, signals), with 0 for what is undefined."""
+        if self.bounded:
+            (probes, _), extremes = self._bounds(s, s)
+            values = np.dstack([probes, *extremes])
         else:
-            pending.append((edges[-1] + pending[-1]) / 2)
-        if len(edges) - len(kinks) > MAX_PIECES * min(1.0, 0.1 + 10 * edges[-1] / duration):
+            times = self.problem.time(s).tolist()
+            values = np.array([self.given.sample(self._probes, t) for t in times])
+        return np.nan_to_num(values, posinf=0, neginf=0)
+
+    def between(self, start: np.ndarray, end: np.ndarray) -> list[np.ndarray]:
+        """Bounds on the same, or NaN. An extreme is bounded on its outer side alone."""
+        (low, high), (least, most) = self._bounds(start, end)
+        bounds = np.dstack([low, least, np.nan * most]), np.dstack([high, np.nan * least, most])
+        return [np.where(np.isfinite(each), each, np.nan) for each in bounds]
+
+    def _bounds(self, start: np.ndarray, end: np.ndarray) -> list[list[np.ndarray]]:
+        """The lows and the highs at the probes, and those over the boxes."""
+        t = Interval(*np.sort(self.problem.time(np.array([start, end]))[..., None], 0))
+        found = []
+        for where in (list(map(Interval.of, self._probes)), self._boxes):
+            bounds = [each for each in self.given.bounds(where, t) if each is not None]
+            blank = np.zeros((len(start), *where[0].shape))
+            pairs = [(blank + each.low, blank + each.high) for each in bounds]
+            found.append([np.stack(ends, 1) for ends in zip(*pairs, strict=True)])
+        return found
+
+    def _takes_intervals(self) -> bool:
+        t = Interval([[0.0], [0.0]], self.problem.duration)
+        parts = [p for p in self.given.parts if p.depends_on_time and not isinstance(p, Frames)]
+        return all(part.bounds(self._boxes, t)[0] is not None for part in parts)
+
+
+def scattered(box: np.ndarray, count: int) -> np.ndarray:
+    """(axis, count) points, spread evenly over a box by the roots of primes."""
+    shares = (0.5 + np.arange(count) * np.sqrt([2, 3, 5])[: len(box), None]) % 1
+    return box[:, :1] + np.diff(box) * shares
+
+
+def _cuts(signals: _Signals) -> np.ndarray:
+    duration, pieces = signals.problem.duration, list[_Piece]()
+    edges = np.linspace(0, duration, 2 if signals.bounded else _SCANS + 1)
+    starts, ends, size = edges[:-1], edges[1:], np.zeros(())
+    while len(starts):
+        if len(starts) + len(pieces) > MAX_PIECES:
             raise ValueError(
-                f"The coefficients change too fast near t={problem.time(edges[-1]):g}: following "
-                f"them would pass the limit of {MAX_PIECES:,} pieces of time. Smooth them, "
-                "shorten end_time, or set time_samples."
+                f"{signals.given.name} changes too fast near t = "
+                f"{signals.problem.time(starts[0]):g}: following it would pass the limit of "
+                f"{MAX_PIECES:,} pieces of time. Smooth it, shorten end_time, or set time_samples."
             )
-    return np.union1d(_joined(edges, fits), kinks)
+        times = starts + (ends - starts) * _SHARES[:, None]
+        values = signals.at(times.ravel())
+        values = values.reshape(*times.shape, *values.shape[1:])
+        top, bottom = values.max(0), values.min(0)
+        # A signal counts against its component's usual size, or against its own if that is larger.
+        own = np.maximum(top, -bottom)
+        size = np.maximum(size, np.tensordot(ends - starts, own, 1) / duration)
+        size = np.maximum(size, np.median(size, -1, keepdims=True))
+        allowed = TOLERANCE * np.maximum(own, size)
+        rough = np.abs(_misfit(_SHARES, values)).max(0) > allowed
+        if signals.bounded:
+            low, high = signals.between(starts, ends)
+            slack = top - bottom + 50 * allowed
+            rough |= (high > top + slack) | (low < bottom - slack)
+        rough = rough.any((1, 2))
+        pieces += [
+            _Piece(starts[k], ends[k], times[:, k], values[:, k]) for k in np.flatnonzero(~rough)
+        ]
+        rough &= ends - starts > _INSTANT * duration
+        edges = np.linspace(starts[rough], ends[rough], _PARTS + 1)
+        starts, ends = edges[:-1].ravel(), edges[1:].ravel()
+    return _joined(sorted(pieces, key=lambda piece: piece.start), size)
 
 
-def _known_kinks(problem: Problem) -> list[float]:
-    """The rising times s, short of both ends, of the frames of any coefficient."""
-    kinks = [each.kinks for each in problem.changing if each.kinks is not None]
-    times, least = (
-        np.sort(problem.time(np.concatenate([[], *kinks]))),
-        10 * INSTANT * problem.duration,
-    )
-    times = times[(times > least) & (times < problem.duration - least)]
-    return times[np.diff(times, prepend=0) > least].tolist()
+def _misfit(shares: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """What a polynomial cannot fit of (times, ...) values."""
+    basis = np.linalg.qr(np.polynomial.legendre.legvander(2 * shares - 1, _DEGREE))[0]
+    return values - np.tensordot(basis, np.tensordot(basis.T, values, 1), 1)
 
 
-def _joined(edges: list[float], fits: Callable[[float, float], bool]) -> list[float]:
-    """Closing in on a jump leaves ever shorter pieces on each side, which this joins again."""
-    short = np.diff(edges) < 4 * INSTANT * edges[-1]
-    near = np.convolve(np.pad(short, 28), np.ones(56), "valid") > 0  # as many as the halvings
-    kept = edges[:1]
-    for k in range(1, len(edges) - 1):
-        if not (near[k] and fits(kept[-1], edges[k + 1])):
-            kept.append(edges[k])
-    return [*kept, edges[-1]]
+def _joined(pieces: list[_Piece], size: np.ndarray) -> np.ndarray:
+    """The cuts between runs of pieces that one polynomial fits. Closing in on a jump made many."""
+
+    def fits(run: list[_Piece]) -> bool:
+        times = np.concatenate([piece.times for piece in run])
+        values = np.concatenate([piece.values for piece in run])
+        misses = _misfit((times - run[0].start) / (run[-1].end - run[0].start), values)
+        return bool((np.abs(misses) <= TOLERANCE * np.maximum(np.abs(values).max(0), size)).all())
+
+    cuts, first = [], 0
+    while first < len(pieces):
+        count, stride = 1, 1
+        while stride:  # gallops on while the run fits, and then closes in
+            longer = first + count + stride <= len(pieces) and fits(
+                pieces[first : first + count + stride]
+            )
+            count, stride = (count + stride, 2 * stride) if longer else (count, stride // 2)
+        first += count
+        cuts.append(pieces[first - 1].end)
+    return np.array(cuts[:-1])
 
 
-def fewest_time_samples(problem: Problem, grid: Grid) -> int | None:
-    """A `time_samples` whose cubics follow the coefficients on `grid`.
+def between_samples(share: float, count: int) -> tuple[int, list[float]]:
+    """The first of `count` even samples that the cubic at a `share` of the time goes through."""
+    nodes, position = min(4, count), share * (count - 1)
+    first = min(max(int(np.ceil(position - 1e-9)) - 2, 0), count - nodes)
+    return first, lagrange_weights(position - first, range(nodes))
+
+
+def fewest_time_samples(problem: Problem, box: np.ndarray) -> int | None:
+    """A `time_samples` whose cubics follow F and G within a box, as (axis, end).
 
     None if that would take hundreds: the solver then does better to find its own times.
     """
-    x, y = _probes(grid)
-
-    @cache
-    def at(share: float) -> np.ndarray:
-        t = problem.time(share * problem.duration)
-        return np.array(
-            [
-                each.sample(x, y, t)
-                for each in (problem.velocity, problem.sigma)
-                if each.depends_on_time
-            ]
+    probes, rates = scattered(box, 256), (problem.velocity, problem.sigma)
+    shares = (np.arange(512) + 0.25 + 0.5 * (np.arange(512) ** 2 * _GOLDEN % 1)) / 512
+    counts = [9, 17, 33, 65, 129, 257]
+    for each in (rate for rate in rates if rate.depends_on_time):
+        scanned, samples = (
+            np.array([each.sample(probes, share * problem.duration) for share in times])
+            for times in (shares, np.linspace(0, 1, counts[-1]))
         )
-
-    shares = _scan_times(1.0)
-    scanned = np.array([at(share) for share in shares])
-    allowed = _TOLERANCE * np.abs(scanned).max(axis=(0, 2, 3), keepdims=True)
-    for count in (9, 17, 33, 65, 129, 257):
-        samples = np.array([at(share) for share in np.linspace(0, 1, count)])
-        position = shares * (count - 1)
-        first = (np.ceil(position).astype(int) - 2).clip(0, count - 4)
-        weights = lagrange_weights((position - first).reshape(-1, 1, 1, 1), 4)
-        between = sum(weight * samples[first + k] for k, weight in enumerate(weights))
-        if (np.abs(between - scanned) <= allowed).all():
-            return count
-    return None
-
-
-def _probes(grid: Grid) -> np.ndarray:
-    grid = plane(grid)
-    # The plastic number's powers scatter points evenly over a square.
-    unit = (0.5 + np.arange(_PROBES) * np.array([[0.7548776662], [0.5698402910]])) % 1
-    points = np.array(grid.ranges)[:, :1] + np.diff(grid.ranges) * unit
-    free = ~blocked_at(grid, *points)
-    return points[:, free] if free.any() else points
-
-
-def _scan_times(duration: float) -> np.ndarray:
-    index = np.arange(SCANS)
-    return duration * (index + 0.25 + 0.5 * (index**2 * _GOLDEN % 1)) / SCANS
+        while counts:
+            even = samples[:: (len(samples) - 1) // (counts[0] - 1)]
+            rules = (between_samples(share, counts[0]) for share in shares)
+            cubics = [np.tensordot(weights, even[first : first + 4], 1) for first, weights in rules]
+            if np.abs(cubics - scanned).max() <= TOLERANCE * np.abs(scanned).max():
+                break
+            counts.pop(0)
+        else:
+            return None
+    return counts[0]

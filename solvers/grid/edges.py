@@ -1,30 +1,75 @@
-"""What happens at each side of a grid."""
+"""The kinds of side that a grid can have, and how a user names them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..arguments import check_name, is_number, per_axis, require
-from ..arrays import to_numpy
+from ..arrays import Array, to_numpy
 from ..formula import Formula
 from .labelled import is_labelled
 
-BOUNDARIES = ("open", "periodic", "reflecting", "outflow")
-SIDE_NAMES = (("left", "right"), ("bottom", "top"))
-_REMEDY = (
-    f"Choose from: {', '.join(BOUNDARIES)}, or a Dirichlet value (a number, a formula or a "
-    "function). A pair sets each axis, and a dict each side."
-)
+SIDE_NAMES = (("left", "right"), ("bottom", "top"), ("back", "front"))
+
+
+@dataclass(frozen=True)
+class Side:
+    """What a side does to paths. As it stands, it is a wall that lets nothing through."""
+
+    wraps: ClassVar[bool] = False  # whether paths come back in at the opposite side
+    is_open: ClassVar[bool] = False  # whether the equation goes on beyond it
+    keeps_mass: ClassVar[bool] = True
+
+    def lets_out(self, of_mass: bool) -> bool:
+        """Whether paths that drift into it leave."""
+        return False
+
+    def exit_rate(self, outward: Array, fitted: Array) -> Array:
+        """The rate at which the nearest cells then lose them.
+
+        `outward` is the drift on it, and `fitted` the rate at which paths reach it.
+        """
+        return fitted
+
+
+class Reflecting(Side):
+    pass
+
+
+class Periodic(Side):
+    wraps = True
+
+
+class Outflow(Side):
+    """The flow carries mass out. Values have no slope, as at a wall."""
+
+    keeps_mass = False
+
+    def lets_out(self, of_mass: bool) -> bool:
+        return of_mass
+
+    def exit_rate(self, outward: Array, fitted: Array) -> Array:
+        return outward.clip(0, None)
+
+
+class Open(Outflow):
+    """A margin lies beyond it, whose far rim is an outflow."""
+
+    is_open = True
 
 
 @dataclass(frozen=True, eq=False)
-class Held:
-    """Dirichlet values other than one plain number: a formula, a function, an array, a tensor."""
+class Held(Side):
+    """Dirichlet values: a number, a formula, a function, an array or a tensor."""
 
     given: Any
+    keeps_mass = False
+
+    def lets_out(self, of_mass: bool) -> bool:
+        return True
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Held):
@@ -43,31 +88,43 @@ class Held:
         return f"<{' × '.join(map(str, shape))} values>" if shape else repr(self.given)
 
 
-Side: TypeAlias = str | float | Held
-Boundary: TypeAlias = str | float | tuple[Side, Side]  # of an axis: a pair, unless one says all
+NAMED_SIDES = {
+    "open": Open(),
+    "periodic": Periodic(),
+    "reflecting": Reflecting(),
+    "outflow": Outflow(),
+}
+_REMEDY = (
+    f"Choose from: {', '.join(NAMED_SIDES)}, or a Dirichlet value (a number, a formula or a "
+    "function). A list sets each axis, and a dict each side."
+)
 
 
-def sides_of(boundary: Boundary) -> tuple[Side, Side]:
-    return boundary if isinstance(boundary, tuple) else (boundary, boundary)
+def sides_of(boundary: Any) -> tuple[Side, ...]:
+    """The two sides of one axis of `Grid.boundary`."""
+    pair = boundary if isinstance(boundary, tuple) else (boundary, boundary)
+    sides = (Held(each) if is_number(each) else each for each in pair)
+    return tuple(NAMED_SIDES[each] if isinstance(each, str) else each for each in sides)
 
 
-def checked_boundary(boundary: Any, shape: tuple[int, ...]) -> tuple[Boundary, ...]:
-    """One entry for each axis. A side that a dict leaves out is open."""
+def checked_boundary(boundary: Any, shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """For each axis a word or a number that serves both sides, or else a pair."""
     names = SIDE_NAMES[: len(shape)]
     if isinstance(boundary, Mapping):
         known = [name for pair in names for name in pair]
         given = {check_name("side", str(k).lower(), known): v for k, v in boundary.items()}
         pairs = [tuple(given.get(name, "open") for name in pair) for pair in names]
     else:
-        items = (boundary,) * 2 if is_labelled(boundary) else per_axis(boundary)
-        if len(shape) == 1 and len(items) == 2:
+        count = len(shape)
+        items = (boundary,) * count if is_labelled(boundary) else per_axis(boundary, count)
+        if count == 1 and len(items) == 2:
             items = (items,)  # on a line, a pair is its two ends
-        require(len(items) == len(shape), "boundary", boundary, _REMEDY)
+        require(len(items) == count, "boundary", boundary, _REMEDY)
         pairs = [tuple(item) if isinstance(item, tuple | list) else (item, item) for item in items]
         require(all(len(pair) == 2 for pair in pairs), "boundary", boundary, _REMEDY)
-    axes: list[Boundary] = []
-    for pair, (first, second), along in zip(pairs, names, (*shape[1:], shape[0]), strict=False):
-        low, high = (_side(each, along if len(shape) == 2 else 1) for each in pair)
+    axes = []
+    for axis, (pair, (first, second)) in enumerate(zip(pairs, names, strict=True)):
+        low, high = (_side(each, shape[:axis] + shape[axis + 1 :]) for each in pair)
         if (low == "periodic") != (high == "periodic"):
             one, other = (first, second) if low == "periodic" else (second, first)
             raise ValueError(
@@ -78,7 +135,7 @@ def checked_boundary(boundary: Any, shape: tuple[int, ...]) -> tuple[Boundary, .
     return tuple(axes)
 
 
-def _side(given: Any, cells: int) -> Side:
+def _side(given: Any, cells: tuple[int, ...]) -> Any:
     given = given.given if isinstance(given, Held) else given
     if is_number(given):
         return float(given)
@@ -89,22 +146,24 @@ def _side(given: Any, cells: int) -> Side:
     given = np.array(given) if isinstance(given, list | tuple) else given
     is_array = hasattr(given, "ndim") and not isinstance(given, np.generic)
     require(is_array, "boundary", given, _REMEDY)
-    along = cells == 1 or tuple(given.shape[-1:]) in ((), (cells,))  # a line's end needs no axis
-    fits = along and given.ndim <= 3 and 0 not in given.shape and np.isfinite(to_numpy(given)).all()
-    require(fits, "boundary", given, f"Give a finite value for each of that side's {cells} cells.")
+    shaped = given.ndim == 0 or tuple(given.shape[given.ndim - len(cells) :]) == cells
+    shaped = shaped and given.ndim <= max(len(cells), 1) + 2 and 0 not in given.shape
+    count = " × ".join(map(str, cells or [1]))
+    remedy = f"Give a finite value for each of that side's {count} cells."
+    require(shaped and bool(np.isfinite(to_numpy(given)).all()), "boundary", given, remedy)
     return Held(given)
 
 
-def _named_side(text: str) -> Side:
-    if (name := text.strip().lower()) in BOUNDARIES:
+def _named_side(text: str) -> Any:
+    if (name := text.strip().lower()) in NAMED_SIDES:
         return name
     try:
         formula = Formula(text)
     except ValueError:
-        nearest = get_close_matches(name, BOUNDARIES, n=1)
+        nearest = get_close_matches(name, NAMED_SIDES, n=1)
         hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
         require(not name.replace("-", "").isalpha(), "boundary", text, hint + _REMEDY)
         raise
     if formula.is_constant and formula.count == 1:
-        return _side(float(formula(np.zeros(1), np.zeros(1), 0.0)[0]), 1)
+        return _side(float(formula((), 0.0)[0]), ())
     return Held(text)

@@ -1,109 +1,128 @@
-"""Values between cell centres."""
+"""Values between nodes, on any number of axes."""
 
 from collections.abc import Sequence
 from functools import reduce
-from itertools import pairwise, product
+from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, like, namespace, to_numpy, widest_empty
-from .cells import Grid
+from ..arrays import Array, Point, is_tensor, like, minmod, namespace, part, to_numpy, widest_empty
+from .nodes import Nodes
 
 _GHOSTS = 3
 
 
-def lagrange_weights(position: Array, nodes: int) -> list[Array]:
-    """The weights of the nodes 0, 1, ... in the polynomial through them, at `position`."""
-    weights = []
-    for node in range(nodes):
-        weight: Array = 1.0
-        for other in range(nodes):
-            if other != node:
-                weight = weight * (position - other) / (node - other)
+def lagrange_weights(position: Array, nodes: Sequence[Array]) -> list[Array]:
+    """The weight of each of `nodes` in the polynomial through them, at `position`."""
+    gaps, weights = [position - node for node in nodes], []
+    for k, node in enumerate(nodes):
+        weight = 0 * position + 1
+        for m, other in enumerate(nodes):
+            if m != k:
+                weight = weight * gaps[m] / (node - other)
         weights.append(weight)
     return weights
 
 
 class Interpolant:
-    """Bicubic interpolation of (fields, nx, ny) values that does not overshoot at jumps.
+    """Cubics through (fields, ...) values at the nodes of `axes`, that do not overshoot at jumps.
 
-    Past an edge that is not periodic, it gives the value on that edge.
+    Past the outermost cells, it gives the value on their edge.
     """
 
-    def __init__(self, values: Array, grid: Grid) -> None:
-        self.grid = grid
-        padded = extended(values, [kind == "periodic" for kind in grid.boundary])
-        self.values = padded[:, 1:-1, 1:-1]
-        self.low, self.high = envelope(padded)
+    def __init__(self, values: Array, axes: Sequence[Nodes]) -> None:
+        self.axes, self._shape = axes, values.shape[1:]
+        self._values = values.reshape(len(values), -1)
+        low, high = envelope(values, axes)
+        self._low, self._high = (each.reshape(len(values), -1) for each in (low, high))
 
-    def __call__(self, x: Array, y: Array) -> Array:
-        """An array of shape (fields, *x.shape)."""
-        xp = namespace(self.values)
-        (i, x_weights), (j, y_weights) = self._locate(x, 0), self._locate(y, 1)
-        rows = [
-            _cubic([self.values[:, i + di, j + dj] for dj in range(4)], y_weights)
-            for di in range(4)
+    def __call__(self, point: Point) -> Array:
+        """An array of shape (fields, ...), for coordinates that broadcast together."""
+        xp, rules = namespace(self._values), list(map(self._rule, self.axes, point))
+        cell = np.ravel_multi_index(
+            [rule[2] for rule in rules], [n + 1 if n > 1 else 1 for n in self._shape]
+        )
+        value, low, high = self._weighed(rules, 0, 0), self._low[:, cell], self._high[:, cell]
+        # On level ground all three are equal, and the gradient must be the cubic's.
+        return xp.where(value < low, low, xp.where(value > high, high, value))
+
+    def _weighed(self, rules: list[tuple], axis: int, offset: Array) -> Array:
+        if axis == len(rules):
+            return self._values[:, offset]
+        indices, weights, _ = rules[axis]
+        rows = [self._weighed(rules, axis + 1, offset * self._shape[axis] + k) for k in indices]
+        # As differences, so that level values stay exactly level.
+        changes = (w * (row - rows[0]) for w, row in zip(weights[1:], rows[1:], strict=True))
+        return sum(changes, rows[0])
+
+    def _rule(self, nodes: Nodes, coordinate: Array) -> tuple[list, list, np.ndarray]:
+        """The nodes to weigh, their weights, and how many nodes lie before each point."""
+        plain, count = to_numpy(coordinate), len(nodes.at)
+        if count == 1:
+            first = np.zeros(plain.shape, np.intp)
+            return [first], [1.0], first
+        inside = nodes.turned(plain).clip(*nodes.limits)
+        before = nodes.at.searchsorted(inside, "right")
+        order = 4 if count >= 4 else 2
+        first = before - order // 2
+        indices = [
+            (first if nodes.closed else first.clip(0, count - order)) + k for k in range(order)
         ]
-        corners = [np.s_[:, i + di, j + dj] for di, dj in product(range(2), repeat=2)]
-        low = reduce(xp.minimum, (self.low[corner] for corner in corners))
-        high = reduce(xp.maximum, (self.high[corner] for corner in corners))
-        return xp.minimum(xp.maximum(_cubic(rows, x_weights), low), high)
-
-    def _locate(self, coordinate: Array, axis: int) -> tuple[np.ndarray, list[Array]]:
-        cells = self.grid.shape[axis]
-        if is_tensor(coordinate):
-            coordinate = coordinate.to(widest_empty(coordinate.device))
-        position = (coordinate - self.grid.ranges[axis][0]) / self.grid.spacing[axis]
-        periodic = self.grid.boundary[axis] == "periodic"
-        position = (position % cells if periodic else position.clip(0, cells)) + 1.5
-        first = np.floor(to_numpy(position)).astype(np.intp) - 1
-        return first, lagrange_weights(like(position - like(first, position), self.values), 4)
+        offsets = [nodes.unrolled(index) - inside for index in indices]
+        position = like(0 * inside, self._values)
+        if is_tensor(coordinate):  # nothing but its gradient
+            moving = coordinate.to(widest_empty(coordinate.device))
+            position = like(moving - moving.detach(), self._values)
+        width = np.ptp(nodes.at)  # so that float32 holds their products in any units
+        weights = lagrange_weights(position / width, [like(o / width, position) for o in offsets])
+        return [index % count for index in indices], weights, before
 
 
-def extended(values: Array, periodic: Sequence[bool]) -> Array:
-    """(fields, nx, ny) values with three more cells on every side, wrapped or extrapolated."""
-    along_x = _with_ghosts(values.swapaxes(1, 2), periodic[0]).swapaxes(1, 2)
-    padded = _with_ghosts(along_x, periodic[1])
-    return padded.contiguous() if is_tensor(padded) else np.ascontiguousarray(padded)
+def envelope(values: Array, axes: Sequence[Nodes]) -> tuple[Array, Array]:
+    """How low and how high a smooth extreme can go between each node and the next."""
+    xp, varying = namespace(values), [k - len(axes) for k, a in enumerate(axes) if len(a.at) > 1]
+    for axis in varying:
+        values = _with_ghosts(values, axis, axes[axis].closed)
+
+    def inner(padded: Array, skipped: int | None = None) -> Array:
+        for axis in set(varying) - {skipped}:
+            padded = padded[part(axis, slice(2, -2))]
+        return padded
+
+    rooms = [_bend(inner(values, axis), axis) / 4 for axis in varying]
+    low = inner(values) - sum(room.clip(0, None) for room in rooms)
+    high = inner(values) - sum(room.clip(None, 0) for room in rooms)
+    for axis in varying:
+        first, second = part(axis, slice(-1)), part(axis, slice(1, None))
+        low, high = xp.minimum(low[first], low[second]), xp.maximum(high[first], high[second])
+    return low, high
 
 
-def envelope(values: Array) -> tuple[Array, Array]:
-    """How low and how high a smooth extreme can go near each cell, but for the outer two rings."""
-    rooms = _bend(values[:, 2:-2]) / 4, _bend(values.swapaxes(1, 2)[:, 2:-2]).swapaxes(1, 2) / 4
-    low = values[:, 2:-2, 2:-2] - sum(room.clip(0, None) for room in rooms)
-    return low, values[:, 2:-2, 2:-2] - sum(room.clip(None, 0) for room in rooms)
+def _bend(values: Array, axis: int) -> Array:
+    """The second difference that three cells in a row agree on. Jumps never have one."""
+
+    def three(each: Array) -> list[Array]:
+        return [each[part(axis, slice(k, k - 2 or None))] for k in range(3)]
+
+    before, here, after = three(values)
+    return reduce(minmod, three(before - 2 * here + after))
 
 
-def minmod(a: Array, b: Array) -> Array:
-    xp = namespace(a)
-    return xp.minimum(a, b).clip(0, None) + xp.maximum(a, b).clip(None, 0)
-
-
-def _cubic(values: list[Array], weights: list[Array]) -> Array:
-    a, b, c, d = values
-    return b + weights[0] * (a - b) + weights[2] * (c - b) + weights[3] * (d - b)
-
-
-def _bend(values: Array) -> Array:
-    """The bend along the last axis that three cells in a row agree on. Jumps never have one."""
-    bends = values[..., :-2] - 2 * values[..., 1:-1] + values[..., 2:]
-    return reduce(minmod, (bends[..., :-2], bends[..., 1:-1], bends[..., 2:]))
-
-
-def _with_ghosts(values: Array, periodic: bool) -> Array:
-    """Three more cells at each end of the last axis."""
-    if periodic:
-        before, after = [values[..., -_GHOSTS:]], [values[..., :_GHOSTS]]
-    else:
-        nearest = range(min(5, values.shape[-1]))
-        before = _extrapolated([values[..., k, None] for k in nearest])[::-1]
-        after = _extrapolated([values[..., -1 - k, None] for k in nearest])
-    return namespace(values).concatenate([*before, values, *after], -1)
+def _with_ghosts(values: Array, axis: int, wraps: bool) -> Array:
+    count = values.shape[axis]
+    if wraps:
+        return values[part(axis, np.arange(-_GHOSTS, count + _GHOSTS) % count)]
+    ends = [
+        [values[part(axis, slice(k, k + 1))] for k in range(count)[::way][:5]] for way in (1, -1)
+    ]
+    before, after = map(_extrapolated, ends)
+    return namespace(values).concatenate([*before[::-1], values, *after], axis)
 
 
 def _extrapolated(inward: list[Array]) -> list[Array]:
     """Carries a parabola past the edge; one that a jump would steepen is flattened."""
     rises = [outer - inner for outer, inner in pairwise(inward)]
+    rises += rises * (len(rises) == 1)
     bend = reduce(minmod, (outer - inner for outer, inner in pairwise(rises)))
     slope = minmod(rises[0], rises[1] + bend)
     return [inward[0] + k * slope + k * (k + 1) / 2 * bend for k in range(1, _GHOSTS + 1)]

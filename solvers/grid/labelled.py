@@ -4,17 +4,19 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
-from typing import Any, NamedTuple
+from itertools import permutations, zip_longest
+from typing import Any
 
 import numpy as np
 
-from .nodes import Nodes, longitudes, round_a_period
+from ..formula import AXES
+from .nodes import Nodes, Window, longitudes, round_a_period
 
 _LONGITUDE = r"(nav_)?lon(g|gitude)?s?|degrees?_?e(ast)?"
 _ROLES = {  # by a coordinate's name, or by one of its `_CLUES`
     "x": f"x|easting|projection_x_coordinate|{_LONGITUDE}",
     "y": r"y|northing|projection_y_coordinate|(nav_)?lat(itude)?s?|degrees?_?n(orth)?",
+    "z": "z|depth|height|altitude",
     "t": r"t|times?|valid_time",
 }
 _CLUES = ("axis", "standard_name", "units")
@@ -22,25 +24,12 @@ _NETCDF_FILL = 9.969209968386869e36  # in cells never written; xarray masks it o
 _PARTNERS = (("u", "v"), ("x", "y"), ("east", "north"))
 
 
-class Window(NamedTuple):
-    """One axis of the grid that a field is read for."""
-
-    edges: tuple[float, float]
-    cells: int
-    periodic: bool = False
-
-    @property
-    def centres(self) -> np.ndarray:
-        low, high = self.edges
-        return low + (np.arange(self.cells) + 0.5) * ((high - low) / self.cells)
-
-
 @dataclass(frozen=True, eq=False)
 class Labelled:
     """A DataArray with every axis rising. One that it lacks has length 1."""
 
-    array: Any  # (time, component, x, y); it may still be on disk
-    axes: tuple[Nodes, Nodes] | None  # None if it has no coordinates, and no grid lends them
+    array: Any  # (time, component, x, y, z); it may still be on disk
+    axes: tuple[Nodes, ...] | None  # None if it has no coordinates, and no grid lends them
     times: np.ndarray | None  # None if they are not given
     origin: Any  # the date of t = 0, if the times are dates
     stack: str | None  # the dimension of its components
@@ -82,8 +71,9 @@ def read(
     array, dims, stack = _sorted_out(name, array, ndim)
     if wants_pair and stack:
         array = _x_first(name, array, stack)
-    axes: list[Nodes | None] = []
-    for role, window in zip("xy", [*windows, None, None], strict=False):
+    axes: list[Any] = []
+    roles = AXES[:ndim]
+    for role, window in zip_longest(roles, windows):
         if (dim := dims.get(role)) is None:
             axes.append(Nodes(np.zeros(1)))
         elif dim in array.coords:
@@ -100,13 +90,12 @@ def read(
     if (dim := dims.get("t")) and dim in array.coords:
         times, origin = _seconds(name, array[dim].values)
         array, times = _rising(name, array, dim, times)
-    wanted = [dims.get("t"), stack, dims.get("x"), dims.get("y")]
+    wanted = [dims.get("t"), stack, *map(dims.get, roles)]
     array = array.transpose(*filter(None, wanted))
     lacking = [k for k, dim in enumerate(wanted) if dim is None]
-    x, y = axes
     return Labelled(
         array.expand_dims([f"_lacks_{k}" for k in lacking], lacking),
-        (x, y) if x and y else None,
+        tuple(axes) if all(axes) else None,
         times,
         origin,
         stack,
@@ -114,7 +103,7 @@ def read(
 
 
 def check_cover(name: str, axes: Sequence[Nodes], places: Sequence[np.ndarray]) -> None:
-    for role, nodes, along in zip("xy", axes, places, strict=False):
+    for role, nodes, along in zip(AXES, axes, places, strict=False):
         if not nodes.covers(along).all():
             raise ValueError(
                 f"{name} does not cover the grid: its coordinates along {role} run from "
@@ -172,17 +161,17 @@ def _sorted_out(name: str, array: Any, ndim: int | None) -> tuple[Any, dict[str,
     dims = {role: dim for dim in array.dims if (role := _role(array[dim]))}
     others = [dim for dim in array.dims if dim not in dims.values()]
     # What looks like an axis in space must not pass for a stack of fields.
-    lacks_axis = ndim and not dims.keys() >= set("xy"[:ndim])
+    lacks_axis = ndim and not dims.keys() >= set(AXES[:ndim])
     if len(others) > 1 or (others and lacks_axis and array[others[0]].dtype.kind not in "OUS"):
         raise ValueError(
             f"{name} has the dimensions {array.dims}, and {' and '.join(map(repr, others))} cannot "
             "be placed. Use .rename to call its axes x, y and t (or lon, lat and time), and .sel "
             "to pick one value along any other."
         )
-    if ndim == 1 and "y" in dims:
+    for role in dims.keys() & set(AXES[ndim or len(AXES) :]):
         raise ValueError(
-            f"{name} varies along {dims['y']!r}, but a line has only x. Pick one value with .sel, "
-            "or .rename that dimension to x."
+            f"{name} varies along {dims[role]!r}, but the grid has no {role}. Pick one value with "
+            ".sel, or .rename that dimension to an axis that it has."
         )
     return array, dims, others[0] if others else None
 
@@ -199,7 +188,7 @@ def _nodes(name: str, array: Any, dim: str, window: Window | None) -> tuple[Any,
         )
     array, at = _rising(name, array, dim, array[dim].values.astype(np.float64))
     if window and window.periodic and round_a_period(at, window.edges):
-        return array, Nodes(at, window.edges[1] - window.edges[0], closed=True)
+        return array, Nodes(at, window.length, closed=True)
     if not _is(_LONGITUDE, array[dim]):
         return array, Nodes(at)
     first, second, last = (array.isel({dim: k}).values.astype(float) for k in (0, 1, -1))

@@ -1,159 +1,169 @@
-"""The cells that a solve works on: the grid's window, and a margin beyond each open edge."""
+"""The cells that a solve works on: the window, as finely as needed, and a margin beyond it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from .cells import Grid
-from .edges import Side, sides_of
-from .interpolation import lagrange_weights
+from ..arrays import Array, ahead, along, part
+from .cells import Grid, blocked_at, lattice
+from .edges import Side
 
-Margins = Sequence[Sequence[np.ndarray]]  # the gaps before and after the window, for each axis
-_MOST_SAMPLES = 2048  # along an axis, before wide cells are sampled less finely
+
+class Margin(NamedTuple):
+    """Cells beyond an open side. They widen smoothly, by a factor e in each `stretch` of them."""
+
+    cells: int = 0
+    stretch: float = 1e30
+
+    @classmethod
+    def spanning(cls, distance: float, stretch: float) -> "Margin":
+        """One that goes a little past a `distance`, which is in the window's cells."""
+        from scipy.optimize import brentq
+
+        most = min(distance, stretch * (math.asinh(distance / stretch) + 3)) + 1
+        cells = brentq(lambda n: cls(0, stretch).distance(n) - distance, -1, most, xtol=1e-3)
+        return cls(math.ceil(cells) + 2, stretch)
+
+    def distance(self, cells: Array, derivative: int = 0) -> Array:
+        """How far out so many reach. The first four derivatives are those of even cells."""
+        z = cells / self.stretch
+        if derivative == 1:
+            return np.cosh(z) - z * z / 2
+        return (
+            (np.sinh(z) - z) / self.stretch
+            if derivative
+            else (np.sinh(z) - z * z * z / 6) * self.stretch
+        )
+
+
+NO_MARGIN = Margin()
 
 
 @dataclass(frozen=True)
 class Axis:
-    """One direction of a mesh. `before` and `after` are the margins' gaps, outward, in cells."""
+    """Even `cells` from `low` on, and the margins. A place is in cells from the first face."""
 
-    window_centres: np.ndarray
+    low: float
     spacing: float
-    boundary: Any  # a Boundary
-    before: np.ndarray
-    after: np.ndarray
-    imaged: bool = False  # whether a Dirichlet edge's ghosts are odd images, or just hold its value
-
-    @property
-    def window(self) -> slice:
-        return slice(len(self.before), len(self.before) + len(self.window_centres))
+    cells: int
+    sides: tuple[Side, ...]
+    before: Margin = NO_MARGIN
+    after: Margin = NO_MARGIN
 
     @property
     def size(self) -> int:
-        return self.window.stop + len(self.after)
+        return self.before.cells + self.cells + self.after.cells
 
     @property
-    def is_dirichlet(self) -> bool:
-        """Whether both edges hold the same number."""
-        return isinstance(self.boundary, float)
+    def window(self) -> slice:
+        return slice(self.before.cells, self.before.cells + self.cells)
 
     @property
-    def sides(self) -> tuple[Side, Side]:
-        return sides_of(self.boundary)
+    def wraps(self) -> bool:
+        return self.sides[0].wraps
+
+    def coordinate(self, place: np.ndarray) -> np.ndarray:
+        inside = place - self.before.cells
+        if self.size > self.cells:
+            below, above = inside < 0, inside > self.cells
+            inside[below] = -self.before.distance(-inside[below])
+            inside[above] = self.cells + self.after.distance(inside[above] - self.cells)
+        return self.low + self.spacing * inside
+
+    def place(self, coordinate: np.ndarray) -> np.ndarray:
+        """The inverse, within the window."""
+        return (coordinate - self.low) / self.spacing + self.before.cells
 
     @cached_property
     def centres(self) -> np.ndarray:
-        inner = self.window_centres
-        below = inner[0] - self.spacing * self.before.cumsum()[::-1]
-        return np.concatenate([below, inner, inner[-1] + self.spacing * self.after.cumsum()])
+        return self.coordinate(np.arange(self.size) + 0.5)
 
     @cached_property
-    def gaps(self) -> np.ndarray:
-        """The distances between neighbouring centres in cells, with one more at each end."""
-        inner = np.concatenate(
-            [self.before[::-1], np.ones(len(self.window_centres) - 1), self.after]
-        )
-        return np.concatenate([inner[:1], inner, inner[-1:]])
-
-    @cached_property
-    def stretched(self) -> bool:
-        return bool(self.gaps.max() > 1)
+    def faces(self) -> np.ndarray:
+        return self.coordinate(np.arange(self.size + 1.0))
 
     @cached_property
     def widths(self) -> np.ndarray:
-        """The slope of position against index, to sixth order."""
-        if not self.stretched:
-            return np.full(self.size, self.spacing)
-        weights = np.array([1, -8, 37, 37, -8, 1]) / 60
-        return self.spacing * np.convolve(np.pad(self.gaps, 2, "edge"), weights, "valid")
-
-    def ghosts(self, radius: int) -> tuple[np.ndarray, float, float]:
-        """(sources, factor, offset): a cell beyond the edge is factor × u[source] + offset.
-
-        `sources` lists the `radius` cells before the first, then those after the last.
-        """
-        n = self.size
-        index = np.concatenate([np.arange(-radius, 0), np.arange(n, n + radius)])
-        if self.boundary == "periodic":
-            return index % n, 1.0, 0.0
-        if self.boundary == "reflecting" or self.imaged:
-            return np.minimum(index % (2 * n), (-1 - index) % (2 * n)), *self.mirror
-        rule = (0.0, float(self.boundary)) if self.is_dirichlet else (1.0, 0.0)
-        return index.clip(0, n - 1), *rule
-
-    def padded_indices(self, radius: int) -> np.ndarray:
-        """Each cell's index, between those of the sources of `radius` ghosts at either end."""
-        return np.insert(self.ghosts(radius)[0], radius, np.arange(self.size))
-
-    @property
-    def mirror(self) -> tuple[float, float]:
-        """(sign, offset) of the image across an edge, for diffusion. Sign 0 means periodic."""
-        if not self.is_dirichlet:
-            return float(self.boundary != "periodic"), 0.0
-        return -1.0, 2 * self.boundary
+        """Of each cell, in those of the window; just one, if there is no margin."""
+        return self._of_margins(1, 1.0, 1)
 
     @cached_property
-    def sampling(self) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
-        """Where to sample the starting values, and (indices, weights) for each run of cells.
+    def widening(self) -> np.ndarray:
+        """The rate at which the widths change from cell to cell."""
+        return self._of_margins(2, 0.0, -1)
 
-        One sample in a wide cell would alias fine detail into a false mean. Such a cell takes an
-        average that is exact for cubics instead.
-        """
-        wanted = 2 ** np.floor(np.log2(self.widths / self.spacing * 1.5)).clip(0, 4)
-        while wanted.sum() > max(_MOST_SAMPLES, self.size):
-            wanted = wanted.clip(1, wanted.max() / 2)
-        runs = []
-        for cells in np.split(np.arange(self.size), np.flatnonzero(np.diff(wanted)) + 1):
-            count = wanted[cells[0]]
-            offsets = np.arange(1 - 2 * count, 2 * count) / count if count > 1 else np.zeros(1)
-            cubic = lagrange_weights(np.abs(offsets) % 1 + 1, 4)
-            weights = np.where(np.abs(offsets) < 1, cubic[1], cubic[0]) / count
-            runs.append((cells[:, None] + offsets, weights))
-        places = np.unique(np.concatenate([run.ravel() for run, _ in runs]))
-        centres = np.pad(self.centres, 4, "reflect", reflect_type="odd")
-        first = np.floor(places).astype(np.intp) - 1
-        cubic = lagrange_weights(places - first, 4)
-        points = sum(weight * centres[first + 4 + k] for k, weight in enumerate(cubic))
-        return np.asarray(points), [(np.searchsorted(places, run), w) for run, w in runs]
+    def _of_margins(self, derivative: int, inside: float, sign: int) -> np.ndarray:
+        before, after = (
+            margin.distance(np.arange(margin.cells) + 0.5, derivative)
+            for margin in (self.before, self.after)
+        )
+        middle = np.full(self.cells if self.size > self.cells else 1, inside)
+        return np.concatenate([sign * before[::-1], middle, after])
 
 
 @dataclass(frozen=True)
 class Mesh:
-    x: Axis
-    y: Axis
+    """Arrays on it broadcast to (..., *shape). Axes are named from the last: −ndim is x."""
+
+    axes: tuple[Axis, ...]
     grid: Grid
-    # The box that paths visit, as a range for each axis. Values beyond it do not matter.
-    visited: tuple[tuple[float, float], ...] = ((-math.inf, math.inf),) * 2
-
-    @classmethod
-    def around(cls, grid: Grid, margins: Margins) -> "Mesh":
-        x, y = map(Axis, (grid.x, grid.y), grid.spacing, grid.boundary, *zip(*margins, strict=True))
-        return cls(x, y, grid)
 
     @property
-    def axes(self) -> tuple[Axis, Axis]:
-        return self.x, self.y
+    def ndim(self) -> int:
+        return len(self.axes)
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return self.x.size, self.y.size
+    def dims(self) -> range:
+        return range(-self.ndim, 0)
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.size for axis in self.axes)
 
     @property
-    def stretched(self) -> bool:
-        return self.x.stretched or self.y.stretched
+    def size(self) -> int:
+        return math.prod(self.shape)
 
-    def closed(self, kind: str) -> "Mesh":
-        """With that kind of edge at the far side of each margin."""
-        pairs = [tuple(kind if side == "open" else side for side in a.sides) for a in self.axes]
-        x, y = (
-            replace(axis, boundary=pair) if "open" in axis.sides else axis
-            for axis, pair in zip(self.axes, pairs, strict=True)
-        )
-        return replace(self, x=x, y=y)
+    @cached_property
+    def centres(self) -> tuple[np.ndarray, ...]:
+        return lattice([axis.centres for axis in self.axes])
+
+    def row(self, values: np.ndarray, axis: int) -> np.ndarray:
+        """Values along one axis, with as many dimensions as the mesh."""
+        return along(values, axis, self.ndim)[(None,) * (axis % self.ndim)]
+
+    @cached_property
+    def volumes(self) -> np.ndarray:
+        """Of each cell, in those of the window."""
+        return math.prod(self.row(self.axes[axis].widths, axis) for axis in self.dims)  # type: ignore[return-value]
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        """Whether each cell is outside the obstacles; just one True, if there are none."""
+        if self.grid.obstacles is None:
+            return np.ones((1,) * self.ndim, bool)
+        return ~blocked_at(self.grid, self.centres)
+
+    @cached_property
+    def linked(self) -> list[np.ndarray]:
+        """For each axis, whether paths can pass from each cell to the next."""
+        found = []
+        for axis in self.dims:
+            inner = (np.arange(self.shape[axis]) < self.shape[axis] - 1) | self.axes[axis].wraps
+            found.append(self.row(inner, axis) & self.free & ahead(self.free, 1, axis))
+        return found
+
+    def layer(self, axis: int, end: int) -> "Mesh":
+        """The window's first or last cells along an axis."""
+        own, axes = self.axes[axis], list(self.axes)
+        axes[axis] = Axis(own.low + end * (own.cells - 1) * own.spacing, own.spacing, 1, own.sides)
+        return Mesh(tuple(axes), self.grid)
 
     def crop(self, values: Array) -> Array:
-        return values[..., self.x.window, self.y.window]
+        for axis in self.dims:
+            if values.shape[axis] > 1:
+                values = values[part(axis, self.axes[axis].window)]
+        return values

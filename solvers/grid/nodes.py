@@ -1,6 +1,7 @@
 """The points along one axis at which a field was measured."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,8 +47,37 @@ class Nodes:
         at = np.append(self.at, self.at[0] + self.cycle) if self.closed and self.cycle else self.at
         return np.interp(self.turned(along), at, np.arange(len(at)))
 
+    def unrolled(self, index: np.ndarray) -> np.ndarray:
+        """The coordinates of nodes, which may be counted on round the cycle."""
+        laps, within = np.divmod(index, len(self.at))
+        return self.at[within] + laps * (self.cycle or 0)
+
     def nearest(self, along: np.ndarray) -> np.ndarray:
         return np.floor(self.position(along) + 0.5).astype(np.intp) % len(self.at)
+
+
+class Window(NamedTuple):
+    """One axis of a grid."""
+
+    edges: tuple[float, float]
+    cells: int
+    periodic: bool = False
+
+    @property
+    def length(self) -> float:
+        return self.edges[1] - self.edges[0]
+
+    @property
+    def spacing(self) -> float:
+        return self.length / self.cells
+
+    @property
+    def centres(self) -> np.ndarray:
+        return self.edges[0] + (np.arange(self.cells) + 0.5) * self.spacing
+
+    @property
+    def nodes(self) -> Nodes:
+        return Nodes(self.centres, self.length if self.periodic else None, self.periodic)
 
 
 def longitudes(at: np.ndarray, ends_agree: bool) -> tuple[Nodes, np.ndarray]:

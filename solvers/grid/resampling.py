@@ -1,80 +1,75 @@
-"""Carries smooth values from one rectangular lattice to another."""
+"""Carries values from one row of cells to another, an axis at a time.
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Self
+Places are in cells from the first face, so cell i has its centre at i + ½. An `axis` is counted
+from the last.
+"""
 
 import numpy as np
 
-from ..arrays import Array, like, namespace
-
-Rule = tuple[np.ndarray, np.ndarray]  # for each point, the nodes that it uses and their weights
-_BLOCK = 48  # points whose weights make one dense matrix
+from ..arrays import Array, along, like, minmod, namespace, part
+from .interpolation import lagrange_weights
 
 
-def polynomial_rule(nodes: np.ndarray, points: np.ndarray, order: int) -> Rule:
-    """The polynomials through the `order` nodes that are nearest to each point."""
-    order = min(order, len(nodes))
-    first = (np.searchsorted(nodes, points) - order // 2).clip(0, len(nodes) - order)
-    used = first[:, None] + np.arange(order)
-    near, same = nodes[used], np.eye(order)
-    ratios = (points[:, None] - near)[:, None] / (near[..., None] - near[:, None] + same)
-    return used, np.where(same, 1, ratios).prod(2)
+def polynomial_rule(
+    places: np.ndarray, cells: int, order: int, wraps: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `order` cells that are nearest to each place, and their weights, as (order, places)."""
+    order = order if wraps else min(order, cells)
+    first = np.floor(places - 0.5 + 1e-9).astype(np.intp) - (order - 1) // 2
+    first = first if wraps else first.clip(0, cells - order)
+    weights = lagrange_weights(places - 0.5 - first, range(order))
+    return (first + np.arange(order)[:, None]) % cells, np.array(weights)
 
 
-def dense(used: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A rule's matrix, from the first node that it uses to the last."""
-    used = used - used.min()
-    columns = used.max() + 1
-    places = used + columns * np.arange(len(used))[:, None]
-    return np.bincount(places.ravel(), weights.ravel(), columns * len(used)).reshape(-1, columns)
+def resampled(
+    values: Array, axis: int, places: np.ndarray, wraps: bool = False, order: int = 6
+) -> Array:
+    """The values at `places`, by polynomials."""
+    if values.shape[axis] == 1:
+        return values
+    nearest = np.floor(places).astype(np.intp)
+    if np.abs(places - 0.5 - nearest).max() < 1e-9:
+        return values[part(axis, nearest % values.shape[axis])]
+    cells, weights = polynomial_rule(places, values.shape[axis], order, wraps)
+    base = total = values[part(axis, cells[0])]
+    for index, weight in zip(cells[1:], like(weights[1:], values), strict=True):
+        total = total + (values[part(axis, index)] - base) * along(weight, axis, values.ndim)
+    return total
 
 
-def _blocks(used: np.ndarray, weights: np.ndarray) -> list[tuple[int, np.ndarray]]:
-    rows = _BLOCK if np.ptp(used) > 2 * _BLOCK else len(used)
-    parts = [slice(first, first + rows) for first in range(0, len(used), rows)]
-    return [(int(used[part].min()), dense(used[part], weights[part])) for part in parts]
+def integrals(values: Array, axis: int, faces: np.ndarray, wraps: bool, order: int = 6) -> Array:
+    """Given each cell's mean, the integral between each two of `faces`. Nothing lies beyond."""
+    xp, cells, ghosts = namespace(values), values.shape[axis], order // 2 * wraps
+    padded = values[part(axis, np.arange(-ghosts, cells + ghosts) % cells)]
+    running = xp.concatenate([0 * padded[part(axis, slice(1))], padded], axis).cumsum(axis)
+    running = resampled(running, axis, faces.clip(0, cells) + ghosts + 0.5, order=order)
+    return running[part(axis, slice(1, None))] - running[part(axis, slice(-1))]
 
 
-@dataclass(frozen=True)
-class Resampling:
-    """A banded matrix for each axis, kept as dense blocks with their first columns."""
-
-    across: list[tuple[int, np.ndarray]]
-    along: list[tuple[int, np.ndarray]]
-
-    @classmethod
-    def weighted(cls, rules: Iterable[Rule]) -> Self:
-        return cls(*(_blocks(*rule) for rule in rules))
-
-    @classmethod
-    def between(cls, nodes: Sequence[np.ndarray], points: Sequence[np.ndarray], order: int) -> Self:
-        """Interpolation. `nodes` and `points` are each a pair of rising coordinates."""
-        return cls.weighted(
-            polynomial_rule(*pair, order) for pair in zip(nodes, points, strict=True)
-        )
-
-    def __call__(self, values: Array) -> Array:
-        """Takes the last two axes."""
-        xp = namespace(values)
-        parts = [values[..., k : k + m.shape[1]] @ like(m.T, values) for k, m in self.along]
-        values = xp.concatenate(parts, -1) if len(parts) > 1 else parts[0]
-        parts = [like(m, values) @ values[..., k : k + m.shape[1], :] for k, m in self.across]
-        return xp.concatenate(parts, -2) if len(parts) > 1 else parts[0]
+def bends(values: Array, axis: int, wraps: bool, sums_to_zero: bool) -> Array:
+    """Second differences. A cell's mean exceeds its centre's value by a 24th of them."""
+    xp, cells = namespace(values), values.shape[axis]
+    index = np.arange(-1, cells + 1)
+    padded = values[part(axis, index % cells if wraps else index.clip(0, cells - 1))]
+    found = padded[part(axis, slice(-2))] - 2 * values + padded[part(axis, slice(2, None))]
+    if wraps or sums_to_zero or cells < 4:
+        return found
+    first, last = (minmod(*(found[part(axis, [k])] for k in pair)) for pair in ((1, 2), (-2, -3)))
+    return xp.concatenate([first, found[part(axis, slice(1, -1))], last], axis)
 
 
-def lattice(coordinates: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The x and y of every point, as views that a formula can evaluate a row at a time."""
-    x, y = coordinates
-    shape = len(x), len(y)
-    return np.broadcast_to(x[:, None], shape), np.broadcast_to(y, shape)
+def remapped(values: Array, axis: int, faces: np.ndarray, wraps: bool, is_mass: bool) -> Array:
+    """Values at the centres of other cells, between `faces`, with the same integral.
 
-
-def widened(marks: np.ndarray, cells: int) -> np.ndarray:
-    """A 2D mask, grown by `cells` on every side."""
-    marks = marks.copy()
-    for lines in (marks, marks.T):
-        for _ in range(cells):
-            lines[1:] |= lines[:-1]
-            lines[:-1] |= lines[1:]
-    return marks
+    Beyond the given cells there is no mass, and other values stay as they are at the edge.
+    """
+    cells = values.shape[axis]
+    widths, beyond = (
+        like(along(np.diff(each), axis, values.ndim), values)
+        for each in (faces, (faces - cells).clip(0))
+    )
+    first, last = (values[part(axis, [end])] * (not is_mass) for end in (0, -1))
+    # Taking the first value off leaves nothing before the cells, and no offset to cost digits.
+    plain = (integrals(values - first, axis, faces, wraps) + beyond * (last - first)) / widths
+    bent = integrals(bends(values, axis, wraps, is_mass), axis, faces, wraps) / widths
+    return first + plain + (bent - bends(plain, axis, wraps, is_mass)) / 24

@@ -13,4 +13,4 @@ def check_plot(what: str, kind: str, ndim: int, known: Sequence[str] = PLOTS) ->
     check_name(what, kind, known)
     others = ", ".join(each for each in known if each not in _OF_A_PLANE)
     remedy = f"It needs a plane, and this grid is a line. Choose from: {others}."
-    require(ndim == 2 or kind not in _OF_A_PLANE, what, kind, remedy)
+    require(ndim > 1 or kind not in _OF_A_PLANE, what, kind, remedy)

@@ -4,6 +4,7 @@ import base64
 import io
 import math
 from dataclasses import dataclass, field
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from ..files import new_file
 from . import check_plot
 from .figures import PAINTERS
 from .layers import Drawable, Layer, layer_rows, symbol, value_range
+from .slices import sliced
 
 MAX_FRAMES = 500
 _KINDS = ("field", "contour", "surface")
@@ -49,6 +51,9 @@ def animate(
     kind: str = "field",
     fps: float = 12,
     field: int | str | None = None,
+    x: float | None = None,
+    y: float | None = None,
+    z: float | None = None,
     cmap: Any = None,
     vmin: float | None = None,
     vmax: float | None = None,
@@ -63,9 +68,10 @@ def animate(
             f"{len(solution.times)}. Solve with times=30, say."
         )
     times = sorted(solution.times, key=lambda t: -abs(t - solution.t))
-    scenes = [layer_rows([solution], None, kind, field, t) for t in times]
+    shown = sliced([solution], None, x=x, y=y, z=z)
+    scenes = [layer_rows(shown.solutions, shown.names, kind, field, t) for t in times]
     ranges = _ranges(scenes)
-    painter, label = PAINTERS[solution.grid.ndim](kind, cmap, vmin, vmax), symbol(solution)
+    painter, label = PAINTERS[len(shown.axes)](kind, cmap, vmin, vmax, shown.axes), symbol(solution)
     figure = Figure(layout=ConstrainedLayoutEngine(rect=(0.03, 0, 0.94, 1)))  # labels may grow
     canvas = FigureCanvasAgg(figure)
     axes = painter.layout(scenes[0]).new_axes(figure)
@@ -93,7 +99,7 @@ def animate(
 
 def _ranges(scenes: list[list[list[Layer]]]) -> list[tuple[float, float]]:
     """One for all frames; but if the solution blows up, they grow with it."""
-    each = np.array([value_range([row[0] for row in scene]) for scene in scenes])
+    each = np.array([value_range(list(chain(*scene))) for scene in scenes])
     lows, highs = np.minimum.accumulate(each[:, 0]), np.maximum.accumulate(each[:, 1])
     sizes = np.maximum(-lows, highs)
     if 0 < _BLOWN_UP * sizes[np.argmax(sizes > 0)] < sizes[-1]:

@@ -15,7 +15,9 @@ _LEGEND_ROWS = 16
 
 
 class Curves:
-    def __init__(self, kind: str, cmap: Any, vmin: float | None, vmax: float | None) -> None:
+    def __init__(
+        self, kind: str, cmap: Any, vmin: float | None, vmax: float | None, axes: Sequence[str]
+    ) -> None:
         self.kind, self.cmap, self.vmin, self.vmax = kind, cmap, vmin, vmax
         self.limits = 0.0, 1.0
 

@@ -1,6 +1,7 @@
 """A solution or a sweep as a figure."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ from .curves import Curves
 from .layers import Drawable, Layer, layer_rows, quantity, symbol, value_range
 from .layout import PANEL, Layout
 from .maps import Maps
+from .slices import sliced
 from .style import add_legend, curve_styles, note_overflow, wrapped
 
 _MARKERS = "osD^vP"
@@ -21,7 +23,9 @@ _MARKERS = "osD^vP"
 class Painter(Protocol):
     """Draws fields on a grid of one number of dimensions."""
 
-    def __init__(self, kind: str, cmap: Any, vmin: float | None, vmax: float | None) -> None: ...
+    def __init__(
+        self, kind: str, cmap: Any, vmin: float | None, vmax: float | None, axes: Sequence[str]
+    ) -> None: ...
 
     def layout(self, rows: list[list[Layer]], given: int | None = None) -> Layout:
         """`given` is how many axes the user brought."""
@@ -45,25 +49,29 @@ def plot_solutions(
     *,
     field: int | str | None = None,
     t: float | Sequence[float] | None = None,
+    x: Any = None,
+    y: Any = None,
+    z: Any = None,
     cmap: Any = None,
     vmin: float | None = None,
     vmax: float | None = None,
     colorbar: bool = True,
 ) -> Figure:
-    ndim = solutions[0].grid.ndim
-    check_plot("kind", kind, ndim, PLOTS if names else PLOTS[:-1])
+    check_plot("kind", kind, solutions[0].grid.ndim, PLOTS if names else PLOTS[:-1])
     if kind in ("streamlines", "sigma"):
         require(t is None, "t", t, "The velocity and σ are kept only at the answer's time.")
-    rows = layer_rows(solutions, names, kind, field, t)
-    layers = [layer for row in rows for layer in row]
     if kind == "spectrum":
+        layers = list(chain(*layer_rows(solutions, names, kind, field, t)))
         return _draw_spectra(Layout(1, 1, (5.0, PANEL)).axes(ax)[0], layers)
     if kind == "smoothness":
+        rows = layer_rows(solutions, names, kind, field, t)
         return _draw_measures(Layout(2, 2, (4.0, PANEL)).axes(ax), rows)
-    painter = PAINTERS[ndim](kind, cmap, vmin, vmax)
+    shown = sliced(solutions, names, x=x, y=y, z=z)
+    rows = layer_rows(shown.solutions, shown.names, kind, field, t, shown.axes)
+    painter = PAINTERS[len(shown.axes)](kind, cmap, vmin, vmax, shown.axes)
     layout = painter.layout(rows, None if ax is None else np.size(ax))
     axes, label = layout.axes(ax), quantity(solutions[0], kind, t)
-    painter.set_range(*value_range(layers))
+    painter.set_range(*value_range(list(chain(*rows))))
     painter.draw(axes, rows, label)
     if ax is None and not layout.solid and layout.count % layout.columns == 0:
         for each in axes:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arguments import is_count, is_number, require
 from ..arrays import Array, to_numpy
+from ..formula import AXES
 from ..grid import Grid
 
 MAX_LAYERS = 100
@@ -54,7 +55,12 @@ class Layer:
 
 
 def layer_rows(
-    solutions: Sequence[Drawable], names: Sequence[str] | None, kind: str, field: Any, t: Any
+    solutions: Sequence[Drawable],
+    names: Sequence[str] | None,
+    kind: str,
+    field: Any,
+    t: Any,
+    axes: Sequence[str] = AXES,
 ) -> list[list[Layer]]:
     """A row for each field, and in it a layer for each solution and time."""
     times = list(t) if np.ndim(t) else [t]
@@ -66,7 +72,7 @@ def layer_rows(
     ]
     if kind == "sigma":
         same = all(np.allclose(stack[0], stack[-1], atol=0) for _, stack, _ in cases)
-        labels: Sequence[str] = [""] if same else ["σ along x", "σ along y"]
+        labels: Sequence[str] = [""] if same else [f"σ along {each}" for each in axes]
         chosen: Sequence[int] = range(len(labels))
     else:
         count = len(cases[0][1])
@@ -91,7 +97,7 @@ def symbol(solution: Drawable, kind: str = "field") -> str:
 
 def quantity(solution: Drawable, kind: str, t: Any) -> str:
     """Such as u(x, y, t = 0)."""
-    letter, space = symbol(solution, kind), ", ".join("xy"[: solution.grid.ndim])
+    letter, space = symbol(solution, kind), ", ".join(AXES[: solution.grid.ndim])
     if math.isinf(solution.t):
         return f"{'' if kind == 'sigma' else 'steady '}{letter}({space})"
     when = "t" if np.ndim(t) else f"t = {solution.t if t is None else t:.3g}"

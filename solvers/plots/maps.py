@@ -18,7 +18,10 @@ _CHANNEL = 2.5  # a window this many times wider than high gets wide panels
 
 
 class Maps:
-    def __init__(self, kind: str, cmap: Any, vmin: float | None, vmax: float | None) -> None:
+    def __init__(
+        self, kind: str, cmap: Any, vmin: float | None, vmax: float | None, axes: Sequence[str]
+    ) -> None:
+        self.names = {"xlabel": axes[0], "ylabel": axes[1]}
         self.kind, self.cmap, self.vmin, self.vmax = kind, cmap, vmin, vmax
         self.scale = ScalarMappable(Normalize())
 
@@ -55,7 +58,7 @@ class Maps:
             grid = layer.solution.grid
             (self._draw_surface if self.kind == "surface" else self._draw_flat)(ax, layer)
             note_overflow(ax, layer.overflowed)
-            ax.set(xlim=grid.x_range, ylim=grid.y_range, xlabel="x", ylabel="y")
+            ax.set(xlim=grid.x_range, ylim=grid.y_range, **self.names)
             add_title(ax, layer.title)
 
     @property

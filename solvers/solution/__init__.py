@@ -1,3 +1,3 @@
-"""The answer of a solve, what can be said of its error, and its file."""
+"""The answer of a solve, and its file."""
 
 from .result import Solution as Solution

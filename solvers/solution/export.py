@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..arrays import to_numpy
+from ..formula import AXES
 
 _FACTS = ("scheme", "order", "steps", "error")
 
@@ -16,7 +17,7 @@ def as_dataset(solution: dict[str, Any]) -> Any:
         raise ImportError("to_xarray needs xarray: pip install 'pde-nn[xarray]'.") from None
 
     grid, u = solution["grid"], to_numpy(solution["u"])
-    dims = space = tuple("xy"[: grid.ndim])
+    dims = space = tuple(AXES[: grid.ndim])
     coords: dict[str, Any] = {name: getattr(grid, name) for name in space}
     if u.ndim > grid.ndim:
         dims, coords["field"] = ("field", *space), list(solution["labels"] or range(len(u)))

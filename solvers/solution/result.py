@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays import Array, is_tensor, like, to_numpy
-from ..grid.cells import Grid, blocked_at, checked_points, filled, on_plane, plane, point_shape
+from ..grid.cells import Grid, blocked_at, checked_points, confined, filled, nodes_of, point_shape
 from ..grid.interpolation import Interpolant
 from ..measures import Smoothness, measure
 
@@ -26,16 +26,17 @@ class Solution:
     """What `solve` returns. Call it on points, plot it, or save it.
 
     Attributes:
-        u: the answer, (nx, ny) or (fields, nx, ny), with no ny on a line; a tensor from the
-            torch back end.
+        u: the answer, in the grid's shape, after an axis of fields if there are several; a tensor
+            from the torch back end.
         t: the time of `u`: 0 from terminal values, otherwise the end time; inf if steady.
         times: the times asked for.
         snapshots: u at each of them, stacked.
-        velocity: F at `t`, (2, nx, ny).
-        sigma: each axis's standard deviation at `t`, (2, nx, ny). On a line, both are (1, nx).
+        velocity: F at `t`, with a first axis of components.
+        sigma: each axis's standard deviation at `t`, in the same shape.
         labels: the fields' names, if the equation gave any.
         steps: how many time steps were taken.
-        error: an estimate of the largest error in `u`, if one was asked for.
+        error: the largest error to expect in a cell of `u`, but for those beside a front that is
+            thinner than a cell. An explicit scheme gives None, unless it was asked for one.
         form: "terminal", "initial" or "density"; None from a file that does not say.
     """
 
@@ -54,16 +55,15 @@ class Solution:
     form: str | None = None
 
     def __call__(self, points: Any) -> Array:
-        """u at (n, 2) points, or (n,) on a line, as (n,) or (n, fields). It never overshoots."""
+        """u at (n, axes) points, or (n,) on a line, as (n,) or (n, fields). It never overshoots."""
         plain, grid = to_numpy(points), self.grid
-        x, y = checked_points(plain, grid, endless=("periodic",)).T
-        free = ~blocked_at(grid, x, y)
+        point = checked_points(plain, grid.ndim, grid, open_too=False).T
+        free = ~blocked_at(grid, confined(point, grid))
         if is_tensor(self.u) and is_tensor(points):
-            columns = points.to(self.u.device).reshape(-1, grid.ndim).T
-            x, y = columns[0], columns[-1]
+            point = points.to(self.u.device).reshape(-1, grid.ndim).T
         # A graph can be run backward only once, so a tensor's interpolant is not kept.
         interpolant = self._interpolate() if is_tensor(self.u) else self._interpolant
-        values = interpolant(x, y) * like(free, self.u)
+        values = interpolant(point) * like(free, self.u)
         return values.T.reshape((*point_shape(plain, grid.ndim), *self.u.shape[: -grid.ndim]))
 
     @property
@@ -82,7 +82,8 @@ class Solution:
             kind: "field", "contour", "surface", "streamlines", "sigma" or "spectrum".
             ax: the axes to draw on, one for each panel. A surface needs 3D axes.
             **options: `field`, a number or label, draws that field alone, and `t` the snapshot at
-                that time, or at each listed. `cmap`, `vmin`, `vmax` and `colorbar` set the scale.
+                that time, or at each listed. `x`, `y` or `z` slices a box there, or at each listed;
+                by default the middle along z. `cmap`, `vmin`, `vmax` and `colorbar` set the scale.
         """
         from ..plots.figures import plot_solutions
 
@@ -93,7 +94,7 @@ class Solution:
     ) -> "Animation":
         """Make a GIF of the snapshots. It shows itself in a notebook, and is saved to `path`.
 
-        Takes `fps`, and the `kind`, `field`, `cmap`, `vmin` and `vmax` of `plot`.
+        Takes `fps`, and the `kind`, `field`, `x`, `y`, `z`, `cmap`, `vmin` and `vmax` of `plot`.
         """
         from ..plots.animation import animate
 
@@ -134,8 +135,12 @@ class Solution:
             state["grid"] = grid_from(grid_entries(self.grid, self.t, fields))
         return state
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Some pickles hold an interpolant, which is made anew."""
+        vars(self).update({name: value for name, value in state.items() if name != "_interpolant"})
+
     def _interpolate(self) -> Interpolant:
         values = filled(self.u, self.grid).reshape(-1, *self.grid.shape)
-        return Interpolant(on_plane(values, self.grid), plane(self.grid))
+        return Interpolant(values, nodes_of(self.grid))
 
     _interpolant = cached_property(_interpolate)

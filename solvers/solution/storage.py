@@ -11,27 +11,23 @@ import numpy as np
 
 from ..arrays import is_tensor
 from ..files import new_file
-from ..grid.cells import is_plain
 from .recording import grid_entries, grid_from
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _ARRAYS = ("u", "times", "snapshots", "velocity", "sigma")
 _SCALARS = {"t": float, "scheme": str, "order": int, "steps": int}
 
 
 def write_solution(solution: dict[str, Any], path: str | os.PathLike[str], overwrite: bool) -> None:
-    """Stores the arguments of `Solution`, in version 1 if they fit, which any release opens."""
+    """Stores the arguments of `Solution`."""
     grid, error = solution["grid"], solution["error"]
     entries = {name: solution[name] for name in (*_ARRAYS, *_SCALARS)}
     entries = {name: v.detach().cpu().numpy() if is_tensor(v) else v for name, v in entries.items()}
     entries |= grid_entries(grid, solution["t"], math.prod(entries["u"].shape[: -grid.ndim]))
-    is_old = grid.ndim == 2 and is_plain(grid) and np.isfinite(solution["t"])
-    if is_old:
-        entries["boundary"] = entries["boundary"][:, 0]
     with new_file(path, overwrite) as file:
         np.savez_compressed(
             file,
-            format_version=1 if is_old else FORMAT_VERSION,
+            format_version=FORMAT_VERSION,
             labels=np.array(solution["labels"] or (), dtype=str),
             form=solution["form"] or "",
             error=np.nan if error is None else error,

@@ -65,7 +65,7 @@ def test_arrays_set_the_size(run):
         "--velocity zero.npy,0 --sigma zero.npy,0.5 --boundary periodic --terminal",
         "my data, v1.5.npy",
     )
-    np.testing.assert_array_equal(Solution.load("out/solution-1.npz").u, values)
+    np.testing.assert_allclose(Solution.load("out/solution-1.npz").u, values, atol=0.03)
     assert Solution.load("out/solution-2.npz").u.std() < 0.2 * values.std()
 
 
@@ -122,7 +122,8 @@ def test_earlier_results_are_replaced_only_on_request(run, tmp_path):
         ("--preset rotaton", "Did you mean 'rotation'"),
         ("--terminal x --initial x", "not both"),
         ("--terminal __import__('os')", "not allowed"),
-        ("--terminal z", "'z' is not known"),
+        ("--terminal w", "'w' is not known"),
+        ("--terminal z", "a plane has no z"),
         ("--terminal missing.npy", "no file 'missing.npy'"),
         ("--terminal broken.png", "Cannot read broken.png"),
         ("--terminal broken.npy", "Cannot read broken.npy"),
@@ -131,7 +132,7 @@ def test_earlier_results_are_replaced_only_on_request(run, tmp_path):
         ("--terminal x --sigma nan", "sigma is nan"),
         ("--terminal x --sigma 0,,1", "formula"),
         ("--terminal x --velocity 1,1 --dt 0.5", "dt=0.5 is unstable"),
-        ("--terminal x --velocity -1e9*y,1e9*x", "steps, past the limit"),
+        ("--terminal x --velocity -1e9*y,1e9*x", "past the limit"),
         ("--terminal x --size 100000", "past the limit"),
         ("--terminal x --size big", "--size 'big'"),
         ("--terminal x --window 0,x", "--window"),

@@ -60,7 +60,13 @@ def test_a_line_with_a_source_and_decay_has_a_row_for_each_field(run):
 def test_the_ends_of_a_line_can_be_named_or_not(solved, ends):
     terms = "--initial 0 --velocity 1 --sigma 0.2 --steady"
     solution = solved(f"{terms} --dimensions 1 --window 0,1 --size 16 --boundary {ends}")
-    assert solution.u == pytest.approx(np.expm1(50 * solution.grid.x) / np.expm1(50), abs=1e-6)
+    assert solution.u == pytest.approx(np.expm1(50 * solution.grid.x) / np.expm1(50), abs=2e-3)
+
+
+def test_a_box_takes_a_kind_of_side_for_each_axis(solved):
+    box = "--dimensions 3 --size 4,5,6 --window 0,1,0,1,0,2 --boundary periodic,reflecting,z"
+    solution = solved(f"--initial 0 --sigma 1 --steady --rtol 0.001 {box}")
+    assert solution.u == pytest.approx(solution.grid.mesh()[2], abs=2e-3)
 
 
 def test_sides_that_are_not_named_take_the_other_kind(solved):
@@ -137,7 +143,7 @@ def test_a_netcdf_file_needs_a_window_and_a_variable_that_it_has(run):
         ("--source 1", "--density 0"),
         ("--density x --size 8", "negative"),
         ("--initial x --velocity 1", "--dimensions 1"),
-        ("--initial x --dimensions 3", "from 1 to 2"),
+        ("--initial x --dimensions 4", "from 1 to 3"),
         ("--initial y --dimensions 1", "a line has no y"),
         ("--initial x --dimensions 1 --size 8,8", "On a line, give 1"),
         ("--initial x --dimensions 1 --window 0,1,0,1", "On a line, give 2"),

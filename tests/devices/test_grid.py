@@ -7,12 +7,7 @@ import torch
 from pde_nn import TransportEquation, solve
 from tests.solvers.problems import DISC, quiet_solve, square
 
-SPLIT = "3 + sin(x) / 9"
-
-
-@pytest.fixture(autouse=True)
-def _split_in_few_steps(monkeypatch):
-    monkeypatch.setattr("pde_nn.solvers.stepping.control._FEWEST_SPLIT", 1)
+SPLIT = "3 + sin(pi*x) / 9"
 
 
 def equation(sigma, end_time=0.02):
@@ -23,14 +18,15 @@ def equation(sigma, end_time=0.02):
     ("scheme", "sigma", "boundary"),
     [
         ("weno5", "0.1 + t", "open"),
-        ("weno5", "5 * (x > y)", "periodic"),
+        ("weno5", "x > y", "periodic"),
         ("central", 0.1, "reflecting"),
         ("upwind", SPLIT, ("periodic", 0.5)),
     ],
 )
 def test_a_solve_agrees_with_numpy_in_a_precision_that_the_device_has(
-    scheme, sigma, boundary, device
+    scheme, sigma, boundary, device, monkeypatch
 ):
+    monkeypatch.setattr("pde_nn.solvers.methods.explicit._FEWEST", 1)
     plain, there = (
         quiet_solve(equation(sigma), square(8, boundary), scheme, pad=0.2, dt=0.01, device=d).u
         for d in (None, device)
@@ -55,9 +51,7 @@ def test_gradients_through_the_limiter_agree_with_the_cpu(device_with_float64):
         torch.testing.assert_close(*(gradient(d, terminal) for d in (device_with_float64, "cpu")))
 
 
-def test_more_steps_make_no_more_transfers(emulated, transfers, monkeypatch):
-    monkeypatch.setattr("pde_nn.solvers.stepping.stepper._LIMIT_EVERY", 1)
-
+def test_more_steps_make_no_more_transfers(emulated, transfers):
     def count(steps):
         transfers.clear()
         moving = equation(0.1, steps / 100)

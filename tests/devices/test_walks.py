@@ -7,8 +7,8 @@ from torch import cos, exp, sin
 
 from pde_nn import Grid, TransportEquation
 from pde_nn.integration.path_solver.medium import Medium, widest_template
-from pde_nn.integration.path_solver.walker import Noise, Shadow, Shadowing, Walker, walk
-from pde_nn.solvers import Problem
+from pde_nn.integration.path_solver.paths import Paths, walk
+from pde_nn.solvers import posed
 
 SIDES = {"left": lambda x, y: 2 + sin(y), "right": "outflow", "bottom": "reflecting"}
 IN_A_PLANE = (
@@ -29,40 +29,38 @@ ON_A_LINE = (
     Grid((-1, 1), 8, boundary=(1, "outflow")),
 )
 STARTS = np.tile([[0.3, -0.9, 0.9], [0.1, -0.9, 0.9]], 20)
-TIMES = np.array([0.2, 0.1, 0])
+LEVELS = [np.array([0.2, 0.1, 0]), np.array([0.2, 0])]
 
-pytestmark = pytest.mark.parametrize("posed", [IN_A_PLANE, ON_A_LINE], ids=["plane", "line"])
+pytestmark = pytest.mark.parametrize("case", [IN_A_PLANE, ON_A_LINE], ids=["plane", "line"])
 
 
-class SharedNoise(Noise):
+class SharedNoise(Medium):
     """The same draws on every device."""
 
     def _empty(self, shape):
         return torch.empty(shape)
 
 
-def walker_on(device, posed, noise=Noise):
-    (equation, grid), template = posed, widest_template(device)
-    medium = Medium(Problem(equation, grid), grid, template, STARTS)
-    return Walker(medium, noise(template, None), medium.tensor(STARTS))
+def batches_on(device, case, kind=Medium):
+    starts = STARTS[: case[1].ndim]
+    medium = kind(posed(*case), starts, widest_template(device))
+    return [Paths(medium, medium.tensor(starts), strict) for strict in (True, False)]
 
 
-def test_each_path_is_worth_what_it_is_on_the_cpu(posed, device):
+def test_each_path_is_worth_what_it_is_on_the_cpu(case, device):
     """The CPU picks out the paths that meet walls, where a device masks the rest."""
     values = []
     for each in ("cpu", device):
         torch.manual_seed(0)
-        walk(walker := walker_on(each, posed, SharedNoise), TIMES)
-        values.append(walker.values().cpu().float())
+        list(walk(batches := batches_on(each, case, SharedNoise), LEVELS))
+        values.append([paths.worth(paths.ends()).cpu().float() for paths in batches])
     torch.testing.assert_close(*values, atol=1e-3, rtol=1e-3)
 
 
-def test_a_step_never_waits(posed, device, never_waiting):
-    walker = walker_on(device, posed)
-    shadow = Shadow(walker, Shadowing(TIMES, 0.5, jolts=True), points=3, paths=2)
-    walker.step(0.2, 0.1, normal := walker.noise.normal(*STARTS.shape))  # sends the obstacles over
+def test_a_step_never_waits(case, device, never_waiting):
+    steps = walk(batches := batches_on(device, case), LEVELS)
+    next(steps)  # sends the obstacles over
     with never_waiting():
-        walker.step(0.1, 0, normal)
-        shadow.follow(0.2, 0, normal)
-        values = walker.values(), shadow.values()
+        next(steps)
+        values = [paths.worth(paths.ends()) for paths in batches]
     assert all(each.cpu().isfinite().all() for each in values)

@@ -8,7 +8,7 @@ CLAIMS = {
         "(np.angle(gains(lax_wendroff, 0.5)) < 0.5 * angles).all()",
         "all(np.allclose(march(s, 1, 40), box(line + 0.4)) for s in (upwind, lax_wendroff))",
         "all(march(s, 1.05, 38).max() > 2 for s in (upwind, lax_wendroff))",
-        "np.allclose(named, march(lax_wendroff, 0.5, 80)) and 'rings' in str(caught[0].message)",
+        "np.allclose(named.u, march(lax_wendroff, 0.5, 80)) and named.error > 0.3",
         "chosen.scheme == 'characteristics' and np.allclose(chosen.u, box(line + 0.4))",
     ],
     2: [
@@ -25,7 +25,7 @@ CLAIMS = {
         "(still_slopes <= bound).all() and still_slopes[1] > 0.9 * bound[1]",
         "(stirred_slopes > bound).any() and (np.diff(stirred_slopes) < 0).all()",
         "np.abs(smeared - blurred).max() < np.abs(smeared - sharp).max() / 50",
-        "'outweighs sigma' in str(caught[0].message)",
+        "carry((0.02, 0), 'upwind').error > 0.2 > 0.01 > carry((0.02, 0), 'auto').error",
     ],
     4: [
         "abs(score(*walk(start, 0.2, 10_000, 400)[-1]).mean() - solution(start)) < 0.03",

@@ -4,9 +4,8 @@ import torch
 
 from pde_nn import Grid, TransportEquation, feynman_kac
 from pde_nn.integration.path_solver import estimate as estimate_module
-from pde_nn.integration.path_solver.medium import Medium
-from pde_nn.integration.path_solver.walker import Noise, Shadow, Shadowing, Walker
-from pde_nn.solvers import Problem
+from pde_nn.integration.path_solver.medium import Medium, widest_template
+from pde_nn.solvers import posed
 
 GRID = Grid((-1, 1), (-1, 1), 8, ("reflecting", 0))
 IN_TORCH = TransportEquation(
@@ -40,26 +39,12 @@ def test_a_device_with_single_precision_only(monkeypatch):
         assert_alike(feynman_kac(equation, [0.5, 0.1], 2000, seed=0, grid=GRID), double)
 
 
-def test_torch_functions_called_directly_give_the_same_values():
-    problem, place = Problem(IN_TORCH, GRID), np.array([[0.1, 1.5, -0.3], [0.7, 0.2, -2.0]])
-    medium = Medium(problem, GRID, torch.zeros(0).double(), place)
+def test_torch_functions_called_directly_give_the_same_values(device):
+    problem, place = posed(IN_TORCH, GRID), np.array([[0.1, 1.5, -0.3], [0.7, 0.2, -2.0]])
+    medium = Medium(problem, place, widest_template(device))
     for coefficient in problem.coefficients:
-        direct = medium._on_device(coefficient, medium.tensor(place), problem.time(0.25))
-        assert direct.numpy() == pytest.approx(medium.look(coefficient, place, 0.25))
-
-
-def test_a_step_neither_mixes_devices_nor_reads_back():
-    """Tensors on the meta device hold no values, so either would raise."""
-    problem, template = Problem(IN_TORCH, GRID), torch.zeros(0, device="meta")
-    medium = Medium(problem, GRID, template, np.zeros((2, 8)))
-    noise = Noise(template, None)
-    walker = Walker(medium, noise, medium.tensor(np.zeros((2, 8))))
-    shadow = Shadow(walker, Shadowing(np.array([1.0, 0.0]), 0.5, jolts=True), points=1, paths=4)
-    for start, end in [(1.0, 0.5), (0.5, 0.0)]:
-        walker.step(start, end, normal := noise.normal(2, 8))
-        shadow.follow(start, end, normal)
-    for values in (walker.values(), shadow.values()):
-        assert (values.device, values.dtype) == (template.device, template.dtype)
+        direct = medium.sample(coefficient, medium.tensor(place), 0.25, strict=True)
+        assert direct.cpu().numpy() == pytest.approx(medium.look(coefficient, place, 0.25))
 
 
 @pytest.mark.parametrize("device", ["gpu", "cuda:99", "meta", 2.5])

@@ -5,7 +5,7 @@ import pytest
 from numpy import exp, pi
 from scipy.special import j1, jn_zeros, ndtr
 
-from pde_nn import TransportEquation, feynman_kac
+from pde_nn import Grid, TransportEquation, feynman_kac
 from tests.solvers.problems import square
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -20,6 +20,7 @@ def scores(estimate, exact):
     return (estimate.value - exact) / estimate.standard_error
 
 
+@pytest.mark.slow
 def test_paths_stop_where_sigma_does():
     equation = TransportEquation(sigma="hypot(x,y) < 1", terminal="hypot(x,y) < 1", end_time=0.5)
     zeros = jn_zeros(0, 10)
@@ -71,6 +72,15 @@ def test_a_jump_in_a_flow_without_noise_is_counted_wherever_it_is_crossed(steps)
     estimate = feynman_kac(equation, np.column_stack([x, 0 * x]), steps=steps, seed=0)
     assert np.abs(scores(estimate, 2 + 4 * x)).max() < 3
     assert estimate.standard_error.max() < 3 / (steps or 1000)
+
+
+@pytest.mark.parametrize("steps", [7, 33])
+@pytest.mark.parametrize("boundary", ["open", "reflecting"])
+def test_faint_noise_does_not_hide_a_jump_in_the_flow(boundary, steps):
+    equation = TransportEquation("0.5 + 1.5*(x > 0)", 1e-6, terminal="x")
+    x, grid = np.linspace(-0.45, -0.001, 200), Grid((-1, 3), 8, boundary=boundary)
+    estimate = feynman_kac(equation, x, 20, steps, seed=0, grid=grid)
+    assert np.abs(scores(estimate, 2 + 4 * x)).max() < 3
 
 
 def test_steps_that_a_stiff_flow_needs_may_be_given():

@@ -41,8 +41,8 @@ def test_the_standard_error_is_the_real_scatter_even_on_a_large_mean():
     many = feynman_kac(equation, np.zeros((400, 2)), paths=100, steps=1, seed=0)
     assert many.value.std() == pytest.approx(0.2, rel=0.1)
     assert many.standard_error.mean() == pytest.approx(0.2, rel=0.02)
-    chunked = feynman_kac(equation, [0, 0], paths=40_000, steps=1, seed=0)
-    assert chunked.standard_error == pytest.approx(0.01, rel=0.02)
+    chunked = feynman_kac(equation, [0, 0], paths=160_000, steps=1, seed=0)
+    assert chunked.standard_error == pytest.approx(0.005, rel=0.02)
 
 
 def test_noise_that_mixes_the_axes_has_little_bias_even_in_two_steps():
@@ -125,7 +125,7 @@ def test_noise_follows_the_seed_or_else_torch():
         ({"paths": 1}, "paths=1"),
         ({"steps": 0}, "steps=0"),
         ({"paths": 10**12}, "past the limit"),
-        ({"points": np.zeros((2, 3))}, r"\(n, 2\)"),
+        ({"points": np.zeros((2, 4))}, r"\(n, 2\)"),
         ({"points": np.zeros((0, 2))}, "empty"),
         ({"points": [[2, 0]], "grid": square(8, 0)}, "outside the grid"),
         ({"equation": TransportEquation(sigma=1, terminal="log(x)")}, "terminal is nan"),

@@ -6,6 +6,7 @@ from numpy import cos, exp, pi, sin
 
 from pde_nn import Grid, feynman_kac, solve
 from pde_nn import TransportEquation as Equation
+from pde_nn.solvers import LiftedEquation
 from tests.integration.test_path_solver import POINTS, X, Y, assert_agrees
 from tests.solvers.problems import square
 from tests.solvers.test_general import CASES
@@ -143,6 +144,64 @@ def test_an_answer_that_rests_on_rare_paths_says_so():
 def test_what_paths_cannot_do_is_refused(equation, points, message):
     with pytest.raises((ValueError, FloatingPointError), match=message):
         feynman_kac(equation, points, 10, seed=0)
+
+
+@pytest.mark.parametrize("steps", [None, 4])
+@pytest.mark.parametrize(
+    ("terms", "boundary", "expected"),
+    [
+        ({"source": "(7200 < t < 7260) / 60", "sigma": 0.01}, "periodic", 1),
+        ({"decay": "(7200 < t < 7201)", "initial": 1}, "periodic", exp(-1)),
+        ({"velocity": "(7200 < t < 7200.25)", "initial": "x"}, "periodic", 0.25),
+        ({"sigma": "(7200 < t < 7200.25)", "initial": "x^2"}, "open", 0.5),
+        ({"velocity": 1e-5, "initial": 0}, {"left": "36399 < t < 36401"}, 1),
+    ],
+)
+def test_a_pulse_of_seconds_in_a_day_is_not_missed(terms, boundary, expected, steps):
+    equation = Equation(**{"velocity": 0, "initial": 0, "end_time": 86400} | terms)
+    grid = Grid((0, 1), 16, boundary=boundary)
+    estimate = feynman_kac(equation, [0.5], 1000, steps, seed=0, grid=grid)
+    assert_agrees(estimate, expected)
+    assert steps or estimate.standard_error < 0.03
+
+
+@pytest.mark.parametrize(("term", "expected"), [("source", 0.7979), ("initial", 0.3989)])
+def test_a_spike_that_no_path_meets_counts_in_the_error(term, expected):
+    spike = "exp(-((x - 0.001) / 1e-9)^2) / 1e-9 / sqrt(pi)"
+    estimate = feynman_kac(Equation(sigma=1, **{"initial": 0, term: spike}), [0.0], 1000, seed=0)
+    assert expected / 3 < estimate.standard_error[0] < 20 * expected
+
+
+@pytest.mark.parametrize(
+    ("equation", "expected"),
+    [
+        (Equation(sigma="1 + (x > 0)", terminal="x > 0"), 1 / 3),
+        (Equation("1 + (x > 0.37)", terminal="x"), 1.63),
+        (Equation("-100*x", 1, terminal="200*x^2"), 1),
+    ],
+)
+def test_jumps_and_stiffness_get_the_steps_that_they_need(equation, expected):
+    estimate = feynman_kac(equation, [0.0], 1000, seed=0)
+    assert_agrees(estimate, expected)
+    assert estimate.standard_error[0] < 0.07
+
+
+def test_paths_run_in_space():
+    point, rows = np.array([[0.6, -0.7, 0.8]]), ((1, 0, 0), (0, 1, 0), (0.8, 0, 0.6))
+    mixed = Equation((0, 0, 1), rows, terminal="x*z")
+    assert_agrees(feynman_kac(mixed, point, 2000, seed=0), 0.6 * 1.8 + 0.8)
+    growing = Equation(sigma=(("x/2", 0, 0), ("y/2", 0, 0), ("z/2", 0, 0)), density=1)
+    assert_agrees(feynman_kac(growing, point, 100, seed=0), exp(1.5))
+    cube = "max(abs(x), max(abs(y), abs(z))) < 0.5"
+    box = Grid((-1, 1), (-1, 1), 8, "reflecting", cube, z_range=(-1, 1))
+    at_rest = Equation((0.5, 0, -0.25), 1, density="exp(x - z/2)", end_time=0.25)
+    assert_agrees(feynman_kac(at_rest, point, 2000, seed=0, grid=box), exp(0.2))
+
+
+@pytest.mark.parametrize("grid", [None, square(8)])
+def test_an_added_coordinate_starts_at_zero(grid):
+    equation = LiftedEquation("z, 0, y", terminal="x")
+    assert_agrees(feynman_kac(equation, POINTS, grid=grid), X + Y / 2)
 
 
 def test_a_point_beyond_a_closed_side_is_refused():

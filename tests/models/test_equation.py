@@ -88,10 +88,18 @@ def test_a_long_tailed_feature_keeps_its_own_coordinate():
     assert solution(starts) == pytest.approx(centre + growth * (starts[:, 0] - centre), rel=0.005)
 
 
-def test_a_lifted_model_is_refused_with_the_way_out():
-    model = pde_nn.train(wave(50, 0), pde_nn.Continuous(extra=1), epochs=1, progress=False).model
-    with pytest.raises(ValueError, match=r"1 coordinate.*extra=0"):
-        pde_nn.as_equation(model)
+@pytest.mark.parametrize("features", [1, 2])
+def test_a_lifted_model_is_solved_along_its_added_coordinate_too(features):
+    x, y = wave(100, 0)
+    x, shape = x[:, :features], pde_nn.Continuous(extra=1, width=8)
+    model = pde_nn.train((x, y), shape, PDEPlus(sigma=0.3), epochs=20, seed=0, progress=False).model
+    grid = window(24) if features == 2 else pde_nn.Grid(window(4).x_range, 24)
+    solution = pde_nn.solve(pde_nn.as_equation(model), grid)
+    network = pde_nn.predict(model, x[:30], paths=2000, steps=32, seed=0)
+    assert solution.u.shape == (2, *grid.shape)
+    assert np.abs(solution(x[:30]) - network).max() < 0.01 < np.ptp(network[:, 0]) / 10
+    with pytest.raises(ValueError, match=r"none with density=.*extra=0"):
+        pde_nn.as_equation(model, density=1)
 
 
 @pytest.mark.parametrize(

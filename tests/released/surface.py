@@ -40,7 +40,9 @@ def members(kind):
         if base.__module__.startswith("pde_nn"):
             names |= set(vars(base))
     found = {n: getattr(kind, n, None) for n in sorted(names) if n[0] != "_" or n == "__call__"}
-    return {n: parameters(v) if inspect.isroutine(v) else None for n, v in found.items()}
+    return {
+        n: parameters(v) if inspect.isroutine(v) and callable(v) else None for n, v in found.items()
+    }
 
 
 def calls(paths):

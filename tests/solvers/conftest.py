@@ -2,7 +2,8 @@ import warnings
 
 import matplotlib.pyplot as plt
 import pytest
-from pde_nn.solvers.solution.bounds import Bounds
+from pde_nn.solvers.control import refine
+from pde_nn.solvers.methods import explicit
 
 
 @pytest.fixture(autouse=True)
@@ -18,4 +19,5 @@ def _no_stray_warnings():
 @pytest.fixture
 def unlimited(monkeypatch):
     """The limiter would hide a scheme's overshoot."""
-    monkeypatch.setattr(Bounds, "limit", lambda self, u: u)
+    for module in (refine, explicit):
+        monkeypatch.setattr(module, "limited", lambda u, *_: u)

@@ -1,9 +1,14 @@
 """Grids, flows and closed forms that several tests share."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 from numpy import cos, exp, pi, sin
+from pde_nn.solvers.jobs import Settings, TimedJob
+from pde_nn.solvers.methods.task import Task
+from pde_nn.solvers.methods.unsplit import Unsplit
+from pde_nn.solvers.work import Work
 
 from pde_nn import Grid, solve, solvers
 
@@ -24,10 +29,24 @@ def error(solution, exact):
     return np.abs(solution.u - exact(*solution.grid.mesh())).max()
 
 
-def quiet_solve(*arguments, **options):
-    """For problems that are too coarse on purpose."""
+def quietly(find, *arguments, **options):
+    """For properties that hold at any resolution: the solver stops at its first comparison."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return solve(*arguments, **options)
+        return find(*arguments, **{"effort": 1e-9} | options)
+
+
+quiet_solve = partial(quietly, solve)
+
+
+def task_for(equation, grid, tolerance=0.01):
+    job = TimedJob(equation, grid, Settings())
+    return Task(job.problem, job.ladder, job.template, tolerance, Work())
+
+
+def unrefined(equation, grid, tolerance=1e-4):
+    """The general method's answer on the grid's own cells."""
+    task = task_for(equation, grid, tolerance)
+    return Unsplit(task)(task.ladder.own).frames[-1].centres[0]
 
 
 def turned_ridge(sigma):

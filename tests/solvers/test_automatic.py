@@ -1,13 +1,11 @@
 """The default solve: which method it picks, and inputs that plain steps or samples get wrong."""
 
-import dataclasses
-
 import numpy as np
 import pytest
 import torch
 from numpy import cos, exp, sin
 
-from pde_nn import Grid, TransportEquation, solve, sweep
+from pde_nn import Grid, TransportEquation, solve
 from pde_nn.solvers import progress
 from tests.solvers.problems import (
     BOUNDARIES,
@@ -29,7 +27,7 @@ SWIRL = "sin(y) + cos(x)/2, cos(x) + sin(y)/2", "0.3 * (1 + sin(x)*cos(y)/2)"
     [
         (0, "open", "characteristics"),
         (0.3, "periodic", "spectral"),
-        (0.3, "open", "semi-lagrangian"),
+        (0.05, "open", "semi-lagrangian"),
         ("0.2 + 0.6*(x > 0.1)", "periodic", "unsplit"),
     ],
 )
@@ -70,11 +68,11 @@ def test_independent_methods_agree_on_the_swirl_and_long_steps_do_not_multiply()
 
 @pytest.mark.parametrize("scheme", ["spectral", *ON_CELLS])
 @pytest.mark.parametrize("rtol", [1e-3, 1e-7])
-def test_rtol_bounds_the_error_in_time(scheme, rtol):
-    equation = TransportEquation("3*cos(5*t), 0", "0.5 * exp(t)", terminal="sin(x)")
-    solution = solve(equation, torus((192, 4)), scheme, rtol=rtol)
+def test_rtol_bounds_the_error(scheme, rtol):
+    equation = TransportEquation("3*cos(5*t)", "0.5 * exp(t)", terminal="sin(x)")
+    solution = solve(equation, Grid((0, 2 * np.pi), 12, "periodic"), scheme, rtol=rtol)
     decay = exp(-(exp(2) - 1) / 16)
-    assert error(solution, lambda x, y: decay * sin(x + 0.6 * sin(5))) < 2 * rtol
+    assert error(solution, lambda x: decay * sin(x + 0.6 * sin(5))) < rtol * 2 * decay
 
 
 def test_without_noise_a_jump_is_exact_at_every_centre():
@@ -85,7 +83,8 @@ def test_without_noise_a_jump_is_exact_at_every_centre():
 def test_the_flow_and_sigma_may_jump_together():
     """40,000 paths of 4,000 steps give 0.020 ± 0.003. Split steps give 0.2 on any grid."""
     equation = TransportEquation("-y, x", "0.05 + 0.6*(x > 0.1)", terminal="cos(pi*x) * cos(pi*y)")
-    assert solve(equation, square(96, "periodic"))([-0.94, 0.94]) == pytest.approx(0.02, abs=0.008)
+    solution = quiet_solve(equation, square(96, "periodic"), effort=0.005)
+    assert solution([-0.94, 0.94]) == pytest.approx(0.02, abs=0.008)
 
 
 @pytest.mark.parametrize("cells", [32, 64])
@@ -95,25 +94,17 @@ def test_data_finer_than_a_cell_is_averaged(terminal, cells):
     assert error(solution, lambda x, y: exp(-(x**2 + y**2) / 0.18)) < 0.01
 
 
-@pytest.mark.parametrize(("scheme", "sigma"), [("auto", 0), ("auto", 0.001), ("weno5", 0.3)])
-def test_data_finer_than_a_cell_that_stays_so_is_warned_of(scheme, sigma):
-    equation = TransportEquation(sigma=sigma, terminal="hypot(x, y) < 0.02")
-    with pytest.warns(UserWarning, match="finer than a cell"):
-        solve(equation, square(32, "periodic"), scheme)
-
-
 def test_a_pulse_in_the_margin_is_seen():
     equation = TransportEquation(
         (1, 0), "0, 5 * (0.5 < t < 0.52) * (x > 1.05)", terminal="cos(3*y)"
     )
-    with pytest.warns(UserWarning, match="finer than a cell"):  # the pulse leaves a front 0.02 wide
-        solution = solve(equation, square((32, 24)))
+    solution = solve(equation, square((32, 24)))
     assert solution([0.9, 0]) == pytest.approx(exp(-2.25), abs=0.003)
 
 
 def test_no_value_crosses_a_line_without_noise():
-    solution = solve(TransportEquation(sigma="2*abs(x)", terminal="x > 0"), square(32))
-    assert error(solution, lambda x, y: x > 0) < 1e-9
+    solution = solve(TransportEquation(0, "2*abs(x)", terminal="x > 0"), Grid((-1, 1), 32))
+    assert error(solution, lambda x: x > 0) < 0.02
 
 
 def test_an_inward_flow_gets_a_narrow_margin():
@@ -129,13 +120,15 @@ def test_an_inward_flow_gets_a_narrow_margin():
 
 @pytest.mark.parametrize("scheme", ON_CELLS)
 @pytest.mark.parametrize("boundary", BOUNDARIES)
-def test_a_jump_stays_in_bounds_and_the_back_ends_agree(boundary, scheme):
-    equation = TransportEquation(random_flow(3), "0.05 + 0.02*x*y", terminal=DISC, end_time=0.3)
+def test_a_jump_barely_rings_before_the_limiter_and_the_back_ends_agree(
+    boundary, scheme, unlimited
+):
+    equation = TransportEquation(random_flow(3), "0.2 + 0.02*x*y", terminal=DISC, end_time=0.3)
     plain, tensor = (
-        quiet_solve(equation, square((16, 12), boundary), scheme, pad=0.3, device=device).u
+        quiet_solve(equation, square((32, 28), boundary), scheme, pad=0.3, device=device).u
         for device in (None, "cpu")
     )
-    assert 0 <= plain.min() < plain.max() <= 1
+    assert -0.02 < plain.min() < 0.8 < plain.max() < 1.02
     np.testing.assert_allclose(tensor.numpy(), plain, atol=1e-9)
 
 
@@ -148,22 +141,10 @@ def test_gradients_match_the_closed_form(scheme):
     np.testing.assert_allclose([speed.grad, sigma.grad], expected, atol=2e-4)
 
 
-def test_a_sweep_shares_its_flow_and_gives_what_each_solve_does():
-    def velocity(x, y):
-        meshes.append(x.shape == (48, 48))
-        return sin(y), cos(x)
-
-    equation, meshes = TransportEquation(velocity, terminal="abs(x - 3) < 1"), []
-    results = sweep(equation, torus(48), [0.1, 0.15, 0.2], scheme="semi-lagrangian")
-    assert sum(meshes) <= 1 + len(results)  # each first asks whether it needs tensors
-    alone = solve(dataclasses.replace(equation, sigma=0.2), torus(48), "semi-lagrangian")
-    np.testing.assert_array_equal(results[2].u, alone.u)
-
-
 @pytest.mark.parametrize("sigma", [0, 0.2])
 def test_the_error_estimate_covers_the_true_error(sigma):
     equation = TransportEquation("-y, x", sigma, terminal="exp(-x^2)")
-    solution = solve(equation, square(48), estimate_error=True)
+    solution = solve(equation, square(48))
     assert error(solution, turned_ridge(sigma)) < solution.error < 1e-4
 
 
@@ -173,5 +154,5 @@ def test_the_error_estimate_covers_the_true_error(sigma):
 def test_only_a_long_solve_says_so(shown, long, said, monkeypatch, capsys):
     monkeypatch.setattr(progress, "LONG", long)
     monkeypatch.setattr(progress, "_PATIENCE", 0)
-    solve(TransportEquation("-y, x", 0.1, terminal="sin(x)"), square(16), progress=shown)
+    solve(TransportEquation("-y, x", 0.1, terminal="sin(x)"), square(16), rtol=1e-6, progress=shown)
     assert ("will take about" in capsys.readouterr().err) == said

@@ -12,7 +12,7 @@ X, Y, T = 0.7, -1.3, 0.25
 
 
 def value(text):
-    (result,) = Formula(text)(np.array(X), np.array(Y), T)
+    (result,) = Formula(text)([np.array(X), np.array(Y)], T)
     return float(result)
 
 
@@ -41,7 +41,7 @@ def test_a_formula_means_what_it_does_on_paper(text, expected):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("z + 1", "'z' is not known.*sin"),
+        ("w + 1", "'w' is not known.*sin"),
         ("__import__(x)", "not known"),
         ("open('f')", "not allowed"),
         ("x.real", "not allowed"),
@@ -98,6 +98,6 @@ def test_any_text_gives_real_numbers_or_a_plain_refusal(text):
     formula = None
     with suppress(ValueError):
         formula = Formula(text)
-    for result in formula(np.ones(3), np.zeros(3), T) if formula else ():
+    for result in formula(np.eye(3), T) if formula else ():
         assert result.dtype == np.float64
         assert result.shape in ((), (3,))

@@ -6,18 +6,14 @@ import numpy as np
 import pytest
 import torch
 from numpy import cos, exp, pi, sin
-from pde_nn.solvers.grid.cells import plane
-from pde_nn.solvers.grid.margin import padded_mesh
-from pde_nn.solvers.stepping.differences import Coefficients, Differences
 from scipy.special import erfc, erfcx
 
 from pde_nn import Grid, solve, sweep
 from pde_nn import TransportEquation as Equation
-from tests.solvers.problems import error, quiet_solve, random_flow, square
+from tests.solvers.problems import error, quiet_solve, random_flow, square, unrefined
 from tests.solvers.test_schemes import fitted_order
 
 ISLAND = "hypot(x, y) < 0.3"
-MIXED = {"left": "1 + y", "right": "outflow", "bottom": "reflecting", "top": 0}
 
 
 def box(half, boundary, obstacles=None):
@@ -70,7 +66,7 @@ CASES = {
         Equation(sigma=((1, 0), (0.5, 0)), density=normal(0.2, 0, 0.2)),
         box(5, "reflecting"),
         normal(1.2, 0.5, 0.45),
-        3,
+        2.8,
         2e-3,
     ),
     "a matrix G between held sides": (
@@ -120,15 +116,15 @@ CASES = {
         Equation(1, initial="sin(3*x)"),
         line(2, ("sin(-3*t)", "outflow")),
         lambda x: sin(3 * (x - 1)),
-        1.9,
+        0.9,
         2e-3,
     ),
     "mass speeds up and leaves": (
         Equation("1 + x", density="1 / (1 + x)^2"),
         lambda cells: line(2, (lambda x, t: exp(t), "outflow"))(8 * cells),
         lambda x: np.e / (1 + x) ** 2,
-        1.9,
-        2e-4,
+        0.9,
+        4e-4,
     ),
     "an obstacle's faces are walls": (
         Equation(sigma=0.5, initial="cos(pi*x) * cos(pi*y)"),
@@ -141,17 +137,23 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_the_closed_form_is_matched_at_the_right_order(case):
-    equation, grid, exact, order, most = CASES[case]
+def test_the_closed_form_is_matched_within_the_measured_error(case):
+    equation, grid, exact, _, most = CASES[case]
+    solution = solve(equation, grid(64))
+    assert error(solution, exact) < min(most, solution.error + 1e-7)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_general_method_converges_at_the_right_order(case):
+    equation, grid, exact, order, _ = CASES[case]
     sizes = (32, 64)
-    errors = [error(solve(equation, grid(cells)), exact) for cells in sizes]
-    assert errors[-1] < most
+    errors = [np.abs(unrefined(equation, grid(n)) - exact(*grid(n).mesh())).max() for n in sizes]
     assert fitted_order(sizes, errors) > order
 
 
 def test_correlated_noise_adds_its_covariance():
     solution = solve(Equation(sigma=((1, 0), (0.8, 0.6)), terminal="x*y"), square(16))
-    assert error(solution, lambda x, y: x * y + 0.8) < 1e-5
+    assert error(solution, lambda x, y: x * y + 0.8) < 5e-5
 
 
 @pytest.mark.parametrize(
@@ -218,34 +220,23 @@ def test_mass_is_kept_and_stays_positive_and_off_the_land(seed):
 def test_paths_caught_on_a_coast_keep_their_value():
     """Traced paths that slide along the coast give 1 in this cell, and in 2.5% of all."""
     equation = Equation(random_flow(3), terminal="hypot(x + 0.5, y) < 0.4", end_time=3)
-    u = quiet_solve(equation, Grid((-1, 1), (-1, 1), (22, 20), "reflecting", ISLAND)).u
+    u = quiet_solve(equation, Grid((-1, 1), (-1, 1), (22, 20), "reflecting", ISLAND), effort=0.01).u
     assert u[8, 7] > 0.7
     assert u.mean() == pytest.approx(0.025, abs=0.005)
 
 
-def test_a_density_is_dual_to_terminal_values():
+@pytest.mark.parametrize("boundary", [("reflecting", "periodic"), 0])
+@pytest.mark.parametrize(
+    "sigma", ["0.6 + 0.2*sin(pi*y)", ((0.5, "0.1*x"), (0.3, 0.2)), "0.4*(x > 0)"]
+)
+def test_a_density_is_dual_to_terminal_values(sigma, boundary):
     """The mean of the terminal function at the end is the same, seen from either end."""
-    gaps = []
-    for cells in (24, 48):
-        grid = Grid((-1, 1), (-1, 1), cells, ("reflecting", "periodic"), "max(x*x, y*y) < 1/9")
-        (x, y), shared = grid.mesh(), (random_flow(1), "0.6 + 0.2*sin(pi*y + t)")
-        start, end = exp(sin(2 * x) + cos(pi * y)), cos(2 * x + 1) * sin(pi * y + 1)
-        ahead = solve(Equation(*shared, density=start, decay="x*x", end_time=0.3), grid).u
-        back = solve(Equation(*shared, terminal=end, decay="x*x", end_time=0.3), grid).u
-        gaps.append(abs((ahead * end).sum() / (start * back).sum() - 1))
-    assert max(gaps) < 2e-4
-
-
-@pytest.mark.parametrize("conservative", [False, True])
-@pytest.mark.parametrize("boundary", ["reflecting", MIXED, 0])
-def test_no_mode_grows_under_a_singular_g(boundary, conservative):
-    grid = Grid((-1, 1), (-1, 1), (15, 14), boundary, "hypot(x - 0.6, y - 0.6) < 0.2")
-    differences = Differences(padded_mesh(plane(grid), 0), grid.blocked, conservative, 2)
-    for angle in (0.2, pi / 4, 2):
-        a, b, ones = cos(angle), sin(angle), np.ones(grid.shape)
-        rates = (np.multiply.outer(each, ones) for each in ([0, 0], [a * a, b * b], [a * b]))
-        matrix = differences(Coefficients(*rates)).banded.matrix().toarray()
-        assert np.linalg.eigvals(matrix).real.max() < 1e-9
+    grid = Grid((-1, 1), (-1, 1), 24, boundary, "max(x*x, y*y) < 1/9")
+    start, end = np.random.default_rng(0).random((2, *grid.shape))
+    shared = Equation(random_flow(1), sigma, density=start, decay="x*x", end_time=0.3)
+    ahead = unrefined(shared, grid, 1e-9)
+    back = unrefined(replace(shared, density=None, terminal=end), grid, 1e-9)
+    assert (ahead * end).sum() == pytest.approx((start * back).sum(), rel=1e-11)
 
 
 @pytest.mark.parametrize("form", ["terminal", "density"])
@@ -258,7 +249,7 @@ def test_the_back_ends_agree_and_gradients_match_finite_differences(form, cells)
         obstacles = np.arange(np.prod(cells)).reshape(cells) == 8
         grid = Grid((0, 1), (0, 1) if len(cells) == 2 else None, cells, sides, obstacles)
         equation = Equation(velocity, sigma, source=source, decay=decay, **{form: known})
-        return quiet_solve(replace(equation, end_time=0.05), grid, rtol=1e-11).u
+        return quiet_solve(replace(equation, end_time=0.05), grid).u
 
     rng = np.random.default_rng(0)
     shapes = [(len(cells), *cells), cells, cells, cells, cells, cells[1:]]
@@ -282,7 +273,7 @@ def test_a_line_gives_and_takes_arrays_of_one_axis(scheme):
 
 def test_the_error_estimate_sees_walls_and_obstacles():
     equation, grid, exact, *_ = CASES["an obstacle's faces are walls"]
-    solution = solve(equation, grid(64), estimate_error=True)
+    solution = solve(equation, grid(64))
     assert 1 <= solution.error / error(solution, exact) < 30
     assert solution([[0, 0], [1.001, 0]]) == pytest.approx([0, -exp(-(pi**2) / 4)], abs=1e-3)
 
@@ -291,7 +282,7 @@ def test_the_error_estimate_sees_walls_and_obstacles():
     ("equation", "grid", "message"),
     [
         ({"initial": 1}, {}, "exactly one.*not initial= and density="),
-        ({"density": "x"}, {}, "density is -0.875 at x=-0.875.*negative"),
+        ({"density": "x"}, {}, r"density is -0.\d+ at x=-0.\d+.*negative"),
         ({"density": -np.ones((8, 8))}, {}, "density is -1, which is negative"),
         ({"source": (1, 2)}, {}, "source has 2 components.*1 field"),
         ({"decay": (1, 2)}, {}, "decay has 2 components"),

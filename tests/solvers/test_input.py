@@ -36,8 +36,10 @@ def test_the_grid_is_cell_centred():
     ],
 )
 def test_every_way_to_give_a_coefficient_means_the_same(velocity):
-    expected = solve(TransportEquation("-y,x", 1.0, terminal="sin(pi*x)"), GRID).u
-    given = solve(TransportEquation(velocity, 1, terminal=np.sin(np.pi * X)), GRID).u
+    """On the grid's own cells. Between those, an array is known less well than a formula."""
+    grid = square(GRID.shape, "reflecting")
+    expected = solve(TransportEquation("-y,x", 1.0, terminal="sin(pi*x)"), grid, "central").u
+    given = solve(TransportEquation(velocity, 1, terminal=np.sin(np.pi * X)), grid, "central").u
     np.testing.assert_allclose(given, expected, atol=1e-14)
 
 
@@ -66,7 +68,7 @@ def test_the_input_is_left_alone():
 
     sigma, terminal = np.full(GRID.shape, 0.5), np.sin(np.pi * X)
     first = solve(TransportEquation(velocity, sigma, terminal=terminal), GRID)
-    second = solve(TransportEquation((1, 0), 0.5, terminal="sin(pi*x)"), GRID)
+    second = solve(TransportEquation((1, 0), 0.5, terminal=terminal.copy()), GRID)
     np.testing.assert_allclose(first.u, second.u, atol=1e-14)
     np.testing.assert_array_equal([sigma, terminal], [0 * X + 0.5, np.sin(np.pi * X)])
 
@@ -97,9 +99,11 @@ def test_a_bad_grid_is_refused(arguments, message):
         ({"velocity": 1}, {}, "velocity has 1.*pair"),
         ({"velocity": lambda x, y: x}, {}, "velocity has 1.*pair"),
         ({"velocity": "1/(x-x), 0"}, {}, "velocity is inf at x="),
-        ({"velocity": (1e12, 0)}, {}, "steps, past the limit"),
+        ({"velocity": (1e12, 0)}, {"scheme": "weno5"}, "steps, past the limit"),
+        ({"velocity": (1e12, 0), "density": 1, "terminal": None}, {}, "past the limit.*too fast"),
+        ({"sigma": 1e10}, {"scheme": "weno5"}, "past the limit.*sigma too large"),
         ({"velocity": "1/(t - 0.5), 0"}, {}, "velocity is inf.*t=0.5"),
-        ({"velocity": "sin(1e9 * t), 0"}, {}, "change too fast"),
+        ({"velocity": "sin(1e9 * t), 0"}, {}, "changes too fast"),
         ({"sigma": with_nan()}, {}, r"sigma is nan.*\(3, 4\)"),
         ({"sigma": -0.1}, {}, "negative"),
         ({"sigma": "x"}, {}, "sigma is -0.875 at x=-0.875"),
@@ -127,7 +131,7 @@ def test_a_bad_grid_is_refused(arguments, message):
         ({}, {"pad": -1}, "pad=-1"),
         ({}, {"dtype": np.float32}, "device="),
         ({}, {"threads": 0}, "threads=0"),
-        ({}, {"estimate_error": True}, "at least 16 cells"),
+        ({}, {"effort": 0}, "effort=0"),
     ],
 )
 def test_bad_input_is_refused_with_its_value_and_the_way_out(equation, options, message):

@@ -160,7 +160,7 @@ def test_an_open_window_reads_on_as_far_as_the_field_goes():
     equation = TransportEquation(1, terminal=labelled(sin, x=np.linspace(-1, 4, 41)))
     np.testing.assert_allclose(solve(equation, line).u, sin(line.x + 1), atol=1e-4)
     short = TransportEquation(1, terminal=labelled(sin, x=np.linspace(-1, 1.5, 21)))
-    with pytest.warns(UserWarning, match="beyond the coordinates of terminal"):
+    with pytest.warns(UserWarning, match="terminal is an array, and paths go beyond it"):
         solve(short, line)
 
 
@@ -168,7 +168,7 @@ def test_paths_that_outrun_a_field_are_warned_of():
     field = plane_field(x=(0, 1, 2, 3))
     inside = feynman_kac(TransportEquation((1, 0), terminal=field), [[1.0, 1.0]], paths=2)
     assert float(inside.value[0]) == pytest.approx(5)
-    with pytest.warns(UserWarning, match="beyond the coordinates of terminal"):
+    with pytest.warns(UserWarning, match="terminal is an array, and paths go beyond it"):
         feynman_kac(TransportEquation((3, 0), terminal=field), [[1.0, 1.0]], paths=2)
 
 
@@ -239,7 +239,7 @@ LATER = gusts().v10.assign_coords(time=gusts().time - np.timedelta64(1, "D"))
         ({"sigma": plane_field(x=(0, 0.2, 0.4, 0.6))}, "along x run from 0 to 0.6"),
         ({"sigma": FIELD.expand_dims(t=[0, 0.9])}, "time span.*0 to 0.9"),
         ({"sigma": FIELD.expand_dims(month=3)}, "3 values along 'month'"),
-        ({"initial": FIELD.rename(y="depth")}, "'depth' cannot be placed"),
+        ({"initial": FIELD.rename(y="level")}, "'level' cannot be placed"),
         ({"initial": FIELD.isel(x=[0, 1, 1, 3])}, "0.3 along 'x', which repeats"),
         ({"initial": FIELD.sel(y=slice(2, 0))}, "empty"),
         ({"initial": FIELD.drop_vars("x")}, "4 values along 'x' and no coordinates"),

@@ -27,7 +27,8 @@ def test_noise_from_beyond_the_window_is_counted(sigma):
 def test_the_margin_lies_only_where_paths_go():
     terminal = Watched()
     solve(TransportEquation((2, 0), terminal=terminal), square(200), "upwind")
-    np.testing.assert_allclose(terminal.box, (-1, 3, -1, 1), atol=0.1)
+    beyond = np.subtract(terminal.box, (-1, 3, -1, 1)) * [-1, 1, -1, 1]
+    assert 0 < beyond.min() < beyond.max() < 0.5
 
 
 def test_a_large_sigma_does_not_need_a_huge_margin():
@@ -42,10 +43,10 @@ def test_a_large_sigma_does_not_need_a_huge_margin():
 
 
 def test_fine_detail_in_wide_margin_cells_does_not_alias():
-    equation = TransportEquation(sigma=1, terminal=["cos(32*x) + cos(57*y)", "x > 2"])
+    equation = TransportEquation(sigma=1, terminal=["x + cos(32*x) + cos(57*y)", "x > 2"])
     solution = solve(equation, Grid((0, 1), (0, 1), 64))
     x, _ = solution.grid.mesh()
-    assert np.abs(solution.u[0]).max() < 1e-3
+    assert np.abs(solution.u[0] - x).max() < 2e-3
     np.testing.assert_allclose(solution.u[1], (1 + erf((x - 2) / 2**0.5)) / 2, atol=2e-3)
 
 
@@ -82,10 +83,9 @@ def test_an_array_on_a_level_background_is_right_without_warning():
     assert error(solution, lambda x, y: exp(-12 * ((x + 0.3) ** 2 + y**2))) < 1e-3
 
 
-def test_paths_that_run_away_are_warned_of():
-    with pytest.warns(UserWarning, match="too far or too fast.*pad="):
-        solution = solve(TransportEquation("2*x^2, 0", terminal="tanh(x)"), square((32, 4)))
-    assert solution([-0.5, 0]) == pytest.approx(np.tanh(-0.25), abs=1e-4)
+def test_paths_may_run_away_to_infinity():
+    solution = solve(TransportEquation("2*x^2, 0", terminal="tanh(x)"), square((32, 4)))
+    assert error(solution, lambda x, y: np.where(x < 0.5, np.tanh(x / (1 - 2 * x)), 1)) < 2e-3
 
 
 def test_a_formula_undefined_beyond_the_window_matters_only_where_paths_go():

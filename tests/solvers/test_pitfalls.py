@@ -16,10 +16,13 @@ def test_a_growing_payoff_counts_its_rare_paths(rate, sigma):
     assert solution([1.0]) == pytest.approx(exp(2 * rate + sigma**2), rel=5e-3)
 
 
-@pytest.mark.parametrize(("sigma", "known"), [(1, "exp(5*x)"), ("2*abs(x)", "x^2")])
-def test_values_that_outgrow_every_margin_are_warned_of(sigma, known):
-    with pytest.warns(UserWarning, match="rare paths decide"):
-        solve(Equation(0, sigma, terminal=known), Grid((-1, 1), 32))
+@pytest.mark.parametrize(
+    ("sigma", "known", "exact"),
+    [(1, "exp(5*x)", lambda x: exp(5 * x + 12.5)), ("2*abs(x)", "x^2", lambda x: exp(4) * x * x)],
+)
+def test_rare_paths_may_decide_the_answer(sigma, known, exact):
+    solution = solve(Equation(0, sigma, terminal=known), Grid((-1, 1), 32))
+    assert error(solution, exact) < 0.01 * np.ptp(solution.u)
 
 
 @pytest.mark.parametrize("far", [0, 0.5])
@@ -33,20 +36,55 @@ def test_a_stream_from_beyond_the_window_brings_the_known_value():
     assert solution([-3.9, 3.9]) == pytest.approx([2, 2 + pi**0.5], abs=1e-3)
 
 
-@pytest.mark.parametrize("run", [solve, steady_state])
-def test_a_layer_between_the_centres_is_warned_of(run):
-    thin = Equation(0, "1 - 0.99 * (abs(x - 0.5) < 0.01)", density="x < 0.4")
-    with pytest.warns(UserWarning, match="sigma has a part thinner than a cell, at x=0.[45]"):
-        run(thin, Grid((0, 1), 32, "reflecting"))
+def test_a_quiet_layer_between_the_centres_holds_its_mass():
+    """The density goes as 1 / σ², so the layer holds 0.02 × 100 against 0.98."""
+    thin = Equation(0, "1 - 0.9 * (abs(x - 0.5) < 0.01)", density=1)
+    solution = steady_state(thin, Grid((0, 1), 32, "reflecting"))
+    assert solution.mass == pytest.approx(1)
+    np.testing.assert_allclose(solution.u[[0, 8, 31]], 1 / 2.98, rtol=0.01)
+
+
+def test_a_fence_between_the_centres_lets_nothing_through():
     fenced = Grid((-1, 1), (-1, 1), 32, "reflecting", "abs(y) < 0.02")
-    with pytest.warns(UserWarning, match="obstacles has a part thinner"):
-        run(Equation(sigma=1, density="y < -0.5"), fenced)
+    u = solve(Equation(sigma=1, density="y < -0.5"), fenced).u
+    assert u[:, 17:].max() < 1e-12 < u[:, :15].min()
 
 
-def test_a_steady_plume_that_the_cells_smear_is_warned_of():
-    plume = Equation((1, 1), 0.05, density=0, source="exp(-(x^2 + y^2) / 0.02)")
-    with pytest.warns(UserWarning, match="cells smear this steady state"):
-        steady_state(plume, Grid((-1, 3), (-1, 3), 64, "outflow"))
+def test_a_thin_steady_plume_is_not_smeared():
+    """Far downstream it is normal across the flow, with the variance of its source and its age."""
+    plume = Equation((1, 0), (0, 0.05), density=0, source="exp(-(x^2 + y^2) / 0.02)")
+    solution = steady_state(plume, Grid((-1, 3), (-1, 1), (64, 32), "outflow"))
+    variance = 0.01 + 0.05**2 * solution.grid.x[-8]
+    exact = 0.02 * pi * exp(-(solution.grid.y**2) / 2 / variance) / (2 * pi * variance) ** 0.5
+    np.testing.assert_allclose(solution.u[-8], exact, atol=0.01 * exact.max())
+
+
+def test_a_push_that_lasts_an_instant_is_felt():
+    push = Equation("1e4 * (0.3 < t < 0.3001)", terminal="x")
+    assert solve(push, Grid((-1, 1), 16))([0.0]) == pytest.approx(1, abs=1e-6)
+
+
+@pytest.mark.parametrize("width", [2e-2, 1e-4, 1e-9])
+@pytest.mark.parametrize("written", [True, False])
+def test_a_pulse_of_noise_is_found_in_a_formula_or_a_function(width, written):
+    def sigma(x, y, t):
+        return 0.1 + 0 * x + (t > 0.6) * (t < 0.6 + width) / width**0.5
+
+    formula = f"0.1 + (0.6 < t < 0.6 + {width}) / {width}^0.5"
+    equation = Equation(sigma=(formula if written else sigma, 0.5), terminal="cos(x)")
+    variance = 0.01 * (1 - width) + (0.1 + width**-0.5) ** 2 * width
+    assert error(solve(equation, square(12)), lambda x, y: exp(-variance / 2) * np.cos(x)) < 1e-3
+
+
+@pytest.mark.parametrize("sigma", [0, 0.2])
+def test_a_source_far_smaller_than_a_cell_keeps_its_strength(sigma):
+    equation = Equation(sigma=sigma, density=0, source="hypot(x - 0.013, y + 0.021) < 0.001")
+    assert solve(equation, square(32, "reflecting")).mass == pytest.approx(pi * 1e-6, rel=0.01)
+
+
+def test_a_steady_state_of_tiny_mass_keeps_it():
+    solution = steady_state(Equation("-x", 1, density=1e-18), Grid((-1, 1), 32, "reflecting"))
+    assert solution.mass == pytest.approx(2e-18, rel=1e-9, abs=0)
 
 
 def test_a_measured_spike_between_the_probes_keeps_its_mass():
@@ -72,8 +110,8 @@ def test_a_function_of_time_alone_serves_anywhere():
     assert error(solution, lambda x: 0.75 - x) < 5e-3
 
 
-def test_paths_trapped_at_a_jump_in_the_flow_are_warned_of():
-    with pytest.warns(UserWarning, match="meet head on"):
-        solve(Equation("-sign(x), 0", (0, 0.3), terminal="x > 0"), square(32))
+def test_paths_that_meet_head_on_at_a_jump_have_no_answer_and_those_that_part_do():
+    with pytest.warns(UserWarning, match="budget of work ran out"):
+        solve(Equation("-sign(x), 0", (0, 0.3), terminal="x > 0"), square(32), effort=0.002)
     parting = solve(Equation("sign(x), 0", (0, 0.3), terminal="x > 0"), square(32))
-    assert error(parting, lambda x, y: x > 0) < 1e-3
+    assert error(parting, lambda x, y: x > 0) < 0.01

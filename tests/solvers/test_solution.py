@@ -7,7 +7,7 @@ import pytest
 from numpy import cos, exp, pi, sin
 
 from pde_nn import Grid, Solution, TransportEquation, solve, sweep
-from tests.solvers.problems import DISC, error, square, torus, turned_ridge
+from tests.solvers.problems import error, square, torus, turned_ridge
 
 STORED = Path(__file__).with_name("solution-v1.npz")
 
@@ -18,7 +18,7 @@ def unmoved(terminal, grid):
 
 def small_solution(**options):
     equation = TransportEquation("1, x", 0.5, initial="sin(pi*x), y", labels=["wave", "$5 é"])
-    return solve(equation, square((6, 4), ("periodic", 0.25)), times=[0.5], **options)
+    return solve(equation, square((6, 4), ("periodic", 0.25)), times=[0.5], rtol=0.1, **options)
 
 
 def test_points_are_interpolated_right_up_to_the_edge():
@@ -56,16 +56,20 @@ def test_the_error_estimate_counts_the_time_steps(sigma, dt):
     equation = TransportEquation((1, 0), sigma, terminal="sin(x)")
     solution = solve(equation, torus((64, 16)), "central", dt=dt, estimate_error=True)
     true = error(solution, lambda x, y: exp(-(sigma**2) / 2) * sin(x + 1))
-    assert true < solution.error < 20 * true
+    assert true <= solution.error * (1 + 1e-6) < 3 * true
 
 
-def test_detail_that_every_grid_wipes_out_is_warned_of_unless_sigma_does_so_too():
+@pytest.mark.parametrize("sigma", [0, 0.01, 1])
+def test_waves_that_every_coarse_mesh_wipes_out_are_kept_unless_sigma_does_so_too(sigma):
+    equation = TransportEquation(6, sigma, density="1 + sin(16*x)")
+    solution = solve(equation, Grid((0, 2 * pi), 96, "periodic"))
+    assert error(solution, lambda x: 1 + exp(-128 * sigma**2) * sin(16 * (x - 6))) < 0.02
+
+
+def test_a_named_scheme_that_wipes_them_out_measures_that():
     equation = TransportEquation((6, 0), terminal="sin(16*x)")
-    with pytest.warns(UserWarning, match="wipes out.*finer grid"):
-        lost = solve(equation, torus((48, 4)), "weno5")
-    assert error(lost, lambda x, y: sin(16 * (x + 6))) > 0.5
-    blurred = solve(dataclasses.replace(equation, sigma=1), torus((48, 4)), "weno5")
-    assert np.abs(blurred.u).max() < 1e-9
+    lost = solve(equation, torus((48, 4)), "weno5", estimate_error=True)
+    assert 0.5 < lost.error == pytest.approx(error(lost, lambda x, y: sin(16 * (x + 6))))
 
 
 def test_the_error_of_array_data_is_estimated_too():
@@ -77,21 +81,6 @@ def test_the_error_of_array_data_is_estimated_too():
         <= solution.error / error(solution, lambda x, y: exp(-0.45) * sin(3 * x + 3) * cos(y))
         <= 20
     )
-
-
-@pytest.mark.parametrize(("scheme", "terminal"), [("upwind", "sin(pi*x)"), ("weno5", DISC)])
-def test_smearing_that_outweighs_sigma_is_warned_of(scheme, terminal):
-    grid = square(64, "periodic")
-    with pytest.warns(UserWarning, match=f"{scheme} scheme's own numerical diffusion outweighs"):
-        solve(TransportEquation((1, 0), 0.002, terminal=terminal), grid, scheme)
-    for sigma in (0, 0.3):
-        solve(TransportEquation((1, 0), sigma, terminal=terminal), grid, scheme)
-
-
-def test_the_warning_says_how_large_the_smearing_is():
-    grid = square((200, 4), "periodic")  # upwind acts as σ = √(speed × spacing) = 0.1
-    with pytest.warns(UserWarning, match="like a sigma 5 times"):
-        solve(TransportEquation((1, 0), 0.02, terminal="sin(pi*x)"), grid, "upwind")
 
 
 @pytest.mark.parametrize("boundary", ["periodic", "reflecting"])
@@ -118,8 +107,8 @@ def test_a_sweep_is_each_solve_in_order_and_gets_smoother(threads):
 
 def test_a_sweep_names_the_sigma_that_a_warning_or_an_error_is_about():
     equation = TransportEquation((1, 0), terminal="sin(x)")
-    with pytest.warns(UserWarning, match="With tiny: The upwind"):
-        sweep(equation, torus(32), {"none": 0, "tiny": 0.01}, scheme="upwind", threads=2)
+    with pytest.warns(UserWarning, match="With tiny: The euler-central"):
+        sweep(equation, torus(32), {"ample": 1, "tiny": 0.01}, scheme="euler-central", threads=2)
     with pytest.raises(ValueError, match="sigma is nan"):
         sweep(equation, torus(32), [0, "sqrt(-x)"], threads=2)
 
@@ -141,7 +130,7 @@ def test_a_solution_survives_saving_and_opens_in_plain_numpy(device, tmp_path):
     assert_same(pickle.loads(pickle.dumps(solution)), solution)
     with np.load(path) as stored:
         plain = dict(stored)
-    assert plain["format_version"] == 1
+    assert plain["format_version"] == 3
     np.testing.assert_array_equal(plain["u"], solution.u)
     np.testing.assert_array_equal(plain["x"], solution.grid.x)
 
@@ -150,7 +139,9 @@ def test_a_stored_file_of_version_1_still_loads():
     solution = Solution.load(STORED)
     assert solution.grid == square((6, 4), ("periodic", 0.25))
     assert (solution.labels, solution.t, solution.times.tolist()) == (("wave", "$5 é"), 1, [0.5])
-    np.testing.assert_allclose(solution.u, small_solution(scheme="weno5").u, atol=0.02)
+    with np.load(STORED) as stored:
+        np.testing.assert_array_equal(solution.u, stored["u"])
+        np.testing.assert_array_equal(solution.snapshots, stored["snapshots"])
     np.testing.assert_allclose(solution.velocity[1], solution.grid.mesh()[0])
 
 
@@ -166,8 +157,8 @@ def test_saving_never_overwrites_unasked(tmp_path):
 
 def test_a_foreign_damaged_or_newer_file_is_refused(tmp_path):
     np.savez(tmp_path / "foreign.npz", u=[1])
-    np.savez(tmp_path / "newer.npz", format_version=3)
+    np.savez(tmp_path / "newer.npz", format_version=4)
     (tmp_path / "cut.npz").write_bytes(STORED.read_bytes()[:900])
-    for name, message in [("foreign", "not a saved"), ("cut", "damaged"), ("newer", "version 3")]:
+    for name, message in [("foreign", "not a saved"), ("cut", "damaged"), ("newer", "version 4")]:
         with pytest.raises(ValueError, match=message):
             Solution.load(tmp_path / f"{name}.npz")

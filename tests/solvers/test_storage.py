@@ -16,7 +16,7 @@ def channel():
 
 
 def settled():
-    return steady_state(TransportEquation((1, 0), 0.5, initial=0), channel())
+    return steady_state(TransportEquation((1, 0), 0.5, initial=0), channel(), rtol=0.1)
 
 
 def stored(solution, folder):
@@ -28,19 +28,33 @@ def pickled(solution, folder):
     return pickle.loads(pickle.dumps(solution))
 
 
-def from_version_2(solution, folder):
-    return Solution.load(HERE / "solution-v2.npz")
-
-
-@pytest.mark.parametrize("kept", [stored, pickled, from_version_2])
+@pytest.mark.parametrize("kept", [stored, pickled])
 def test_sides_obstacles_and_an_endless_time_are_kept(kept, tmp_path):
     solution = settled()
     again = kept(solution, tmp_path)
     sides = ("y*(1-y)", "outflow"), (-1e-7, solution.grid.x / 2)
     assert again.grid == Grid((0, 2), (0, 1), (8, 4), sides, solution.grid.blocked)
     assert (again.t, again.scheme, again.snapshots.shape) == (np.inf, "steady", (0, 8, 4))
-    np.testing.assert_allclose(again.u, solution.u, atol=0.02 if kept is from_version_2 else 0)
+    np.testing.assert_array_equal(again.u, solution.u)
     assert again([[1.1, 0.2]]) == 0
+
+
+def test_a_stored_file_of_version_2_opens():
+    solution = Solution.load(HERE / "solution-v2.npz")
+    sides = ("y*(1-y)", "outflow"), (-1e-7, solution.grid.x / 2)
+    assert solution.grid == Grid((0, 2), (0, 1), (8, 4), sides, channel().blocked)
+    assert (solution.t, solution.scheme, solution.snapshots.shape) == (np.inf, "steady", (0, 8, 4))
+    with np.load(HERE / "solution-v2.npz") as plain:
+        np.testing.assert_array_equal(solution.u, plain["u"])
+    assert solution([[1.1, 0.2]]) == 0
+
+
+def test_a_stored_file_of_version_3_opens():
+    solution = Solution.load(HERE / "solution-v3.npz")
+    sides = {"left": "y + z", "back": "reflecting", "front": "reflecting"}
+    assert solution.grid == Grid((0, 1), (0, 2), (4, 5, 6), sides, z_range=(0, 3))
+    assert (solution.form, solution.times.tolist()) == ("initial", [0.5])
+    assert solution([[0.5, 1.0, 2.0]]) == pytest.approx(3)
 
 
 @pytest.mark.parametrize("kept", [stored, pickled])

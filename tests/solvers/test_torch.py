@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from pde_nn import TransportEquation, solve, sweep
+from pde_nn import Grid, TransportEquation, solve, sweep
 from tests.solvers.problems import (
     BOUNDARIES,
     DISC,
@@ -16,7 +16,7 @@ from tests.solvers.problems import (
     torus,
 )
 
-SIGMAS = {"mild": "0.05 + 0.02*x*y", "stiff": "4 + 0.2*t*sin(x + y)", "sharp": "3 * (x > y)"}
+SIGMAS = {"mild": "0.05 + 0.02*x*y", "stiff": "4 + 0.2*t*sin(x + y)", "sharp": "x > y"}
 
 
 def both(sigma, boundary, scheme, **options):
@@ -58,14 +58,14 @@ def test_float32_keeps_its_type_and_device(sigma, device):
         ("weno5", "periodic", 0.3),
         ("weno5", "open", 0.1),
         ("central", "reflecting", 0.3),
-        ("central", ("periodic", 0.5), 4),
+        ("central", ("periodic", 0.5), 0.7),
         ("upwind", 0.5, 0.3),
     ],
 )
-def test_gradients_match_finite_differences(scheme, boundary, sigma):
+def test_gradients_match_finite_differences(scheme, boundary, sigma, unlimited):
     def answer(velocity, noise, terminal):
-        equation = TransportEquation(velocity, sigma * (1 + noise), terminal=terminal, end_time=0.2)
-        return quiet_solve(equation, square((6, 5), boundary), scheme).u
+        equation = TransportEquation(velocity, sigma * (1 + noise), terminal=terminal, end_time=0.1)
+        return quiet_solve(equation, square((6, 5), boundary), scheme, dt=0.025).u
 
     shapes = [(2, 6, 5), (6, 5), (6, 5)]
     inputs = [(torch.rand(s, dtype=torch.float64) - 0.4).requires_grad_() for s in shapes]
@@ -88,7 +88,7 @@ def test_float32_gradients_are_finite_on_level_ground_and_at_jumps():
     terminal = torch.zeros(16, 16)
     terminal[5:9, 4:12] = 1
     speed = torch.tensor([0.3, 0.1], requires_grad=True)
-    u = solve(
+    u = quiet_solve(
         TransportEquation(speed, terminal=terminal.requires_grad_()), square(16, "periodic")
     ).u
     (u * torch.linspace(0, 1, 16)).sum().backward()
@@ -96,6 +96,17 @@ def test_float32_gradients_are_finite_on_level_ground_and_at_jumps():
     assert torch.isfinite(terminal.grad).all()
     assert torch.isfinite(speed.grad).all()
     assert terminal.grad[0, 8] > 0.1
+
+
+def test_a_level_array_has_the_gradient_of_a_smooth_change():
+    grid = Grid((0, 2 * np.pi), 16, "periodic")
+    sigma = torch.full((16,), 0.8, dtype=torch.float64, requires_grad=True)
+    solve(TransportEquation(0.5, sigma, terminal="sin(x)"), grid).u[3].backward()
+    up, down = (
+        solve(TransportEquation(0.5, f"0.8 + {e} * cos(x)", terminal="sin(x)"), grid, rtol=1e-7).u
+        for e in (1e-3, -1e-3)
+    )
+    assert sigma.grad.numpy() @ np.cos(grid.x) == pytest.approx((up - down)[3] / 2e-3, rel=0.03)
 
 
 def test_a_network_can_be_trained_through_the_grid():

@@ -1,64 +1,54 @@
-"""Warns where weights make the standard error itself uncertain."""
+"""Warnings for what no resolution of the steps can show: mass that few paths or none find."""
+
+from itertools import product
 
 import numpy as np
 
 from pde_nn.integration.path_solver.medium import Medium
-from pde_nn.integration.path_solver.tally import Tally
+from pde_nn.integration.path_solver.refine import Measured
 
+_HEAVY = 8.0  # a weight from which on rare paths may matter more than their number shows
 _DRAINED = 0.02  # of the paths from a point
-_SCANS = 256
 
 
-class Doubts:
-    """What the last walk from each of the (2, n) `starts` showed."""
+def doubts(medium: Medium, starts: np.ndarray, paths: int, measured: Measured) -> list[str]:
+    found, mean = measured.tally, np.abs(measured.value)
+    reached = np.column_stack([found.reached[0].min(1), found.reached[1].max(1)])
+    few = (found.farthest**2 > max(0.2 * paths, 10) * found.variance[0]) & (found.farthest > mean)
+    none = (found.farthest == 0) & (mean == 0)
+    rare = (few | none) & (found.heaviest > _HEAVY) | few & (found.drained > 0.5)
+    drained = found.drained > _DRAINED
+    notes = {
+        f"the paths are unstable in longer steps, so the bias of {measured.steps} steps is not "
+        "known. Pass more steps, or use solve.": np.isinf(measured.error).any(0),
+        "the answer rests on rare paths of great weight, so its error may be far above the "
+        "standard error. Use more paths, a shorter end_time, or solve.": rare.any(0) & medium.noisy,
+        "the flow comes from a wall, and far outruns the noise there. Mass that was pressed "
+        "against a wall earlier may be missed. If there is any, use solve.": drained
+        & (drained.any() and _may_release(medium, reached)),
+    }
+    named = [f"At {_named(starts[:, at])}, {note}" for note, at in notes.items() if at.any()]
+    return [*medium.problem.guesses(reached), *named]
 
-    def __init__(self, medium: Medium, starts: np.ndarray) -> None:
-        self.medium, self.starts = medium, starts
-        self._lopsided, self._drained = np.zeros((2, starts.shape[1]), bool)
 
-    def record(self, points: np.ndarray, tally: Tally) -> None:
-        self._lopsided[points] = tally.lopsided.any(axis=0)
-        self._drained[points] = (tally.drained > _DRAINED).any(axis=0)
-
-    def notes(self) -> list[str]:
-        notes = []
-        if self._lopsided.any():
-            notes.append(
-                f"At {self._named(self._lopsided)}, the answer rests on rare paths of great "
-                "weight, so its error may be far above the standard error. Use more paths, a "
-                "shorter end_time, or solve."
-            )
-        if self._drained.any() and self._may_release():
-            notes.append(
-                f"At {self._named(self._drained)}, the flow comes from a wall, and far outruns the "
-                "noise there. Mass that was pressed against a wall earlier may be missed. If "
-                "there is any, use solve."
-            )
-        return notes
-
-    def _may_release(self) -> bool:
-        """Whether a wall that the flow leaves here and now can be met elsewhere, or earlier."""
-        medium, velocity = self.medium, self.medium.problem.velocity
-        if not velocity.depends_on_time and medium.ndim == 1:
-            return False
-        if medium.coast:
+def _may_release(medium: Medium, reached: np.ndarray) -> bool:
+    """Whether the flow, which leaves a wall here and now, runs into one elsewhere or earlier."""
+    grid, velocity = medium.grid, medium.problem.velocity
+    if grid is None or (medium.ndim == 1 and not velocity.depends_on_time):
+        return False
+    if medium.coast or velocity.is_constant:
+        return bool(medium.coast)
+    low, high = np.minimum(reached, grid.ranges)[:, :1], np.maximum(reached, grid.ranges)[:, 1:]
+    times = np.linspace(0, medium.problem.duration, 64 if velocity.depends_on_time else 1)
+    for axis, end in product(medium.walls, (0, 1)):
+        wall = np.random.default_rng(0).uniform(low, high, (medium.ndim, 256))
+        wall[axis] = grid.ranges[axis][end]
+        flow = (2 * end - 1) * np.array([medium.look(velocity, wall, s)[axis] for s in times])
+        if grid.sides[axis][end].keeps_mass and flow.max() > 1e-9 * np.abs(flow).max():
             return True
-        return not velocity.is_constant and any(
-            kind == "reflecting" and self._is_pressed(axis, side)
-            for axis, pair in enumerate(medium.sides)
-            for side, kind in enumerate(pair)
-        )
+    return False
 
-    def _is_pressed(self, axis: int, side: int) -> bool:
-        """Whether the flow ever runs into that side, within a window's width of the window."""
-        medium, velocity = self.medium, self.medium.problem.velocity
-        low, high = medium.ranges[1 - axis]
-        wall = np.tile(np.linspace(2 * low - high, 2 * high - low, _SCANS), (2, 1))
-        wall[axis] = medium.ranges[axis][side]
-        times = np.linspace(0, medium.problem.duration, _SCANS if velocity.depends_on_time else 1)
-        flow = (2 * side - 1) * np.array([medium.look(velocity, wall, s)[axis] for s in times])
-        return bool(flow.max() > 1e-9 * np.abs(flow).max())
 
-    def _named(self, chosen: np.ndarray) -> str:
-        first = self.starts[: self.medium.ndim, chosen][:, 0].round(6).tolist()
-        return f"the point {first}" + f" and {chosen.sum() - 1} more" * bool(chosen.sum() > 1)
+def _named(points: np.ndarray) -> str:
+    more = points.shape[1] - 1
+    return f"the point {points[:, 0].round(6).tolist()}" + f" and {more} more" * bool(more)

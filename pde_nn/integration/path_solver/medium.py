@@ -1,4 +1,4 @@
-"""What paths move through: an equation's coefficients and edges, as tensors on one device."""
+"""What paths move through: an equation's coefficients and sides, as tensors on one device."""
 
 from typing import Any
 
@@ -6,12 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pde_nn._hardware import choose_device
+from pde_nn._hardware import choose_device, widest_float
 from pde_nn.integration.path_solver.coast import Coast
-from pde_nn.integration.path_solver.sieve import Sieve
-from pde_nn.solvers import Coefficient, Grid, Problem, confined, plane, sides
+from pde_nn.solvers import Coefficient, Problem, confined
 
-INSET = 1e-8  # of the duration: a step looks this far inside its ends, where a jump may lie
+FAR = 1e150  # a place or a worth beyond this is as good as infinite
 
 
 def widest_template(device: Any) -> Tensor:
@@ -19,94 +18,102 @@ def widest_template(device: Any) -> Tensor:
     if not isinstance(device, str | int | torch.device | None) or str(device).startswith("meta"):
         raise ValueError(f"device={device!r} cannot hold paths. Leave device unset, or use 'cpu'.")
     chosen = choose_device("cpu" if device is None else device)  # type: ignore[arg-type]
-    try:
-        return torch.zeros(0, device=chosen, dtype=torch.float64)
-    except (RuntimeError, TypeError):
-        return torch.zeros(0, device=chosen, dtype=torch.float32)
+    return torch.zeros(0, device=chosen, dtype=widest_float(chosen))
 
 
-class Entries(Coefficient):
-    """A matrix G's four entries, by rows."""
-
-    def __init__(self, sigma: Coefficient) -> None:
-        vars(self).update(vars(sigma))
+def deviations(sigma: Tensor) -> Tensor:
+    """Of the noise along each axis, from `Medium.sigma`."""
+    return sigma.square().sum(1).sqrt() if sigma.ndim == 3 else sigma.abs()
 
 
 class Medium:
-    """Gives coefficients at (2, n) positions and a time s, as (components, n). On a line y is 0."""
+    """Gives coefficients at (axis, n) places and a time s, as (components, n)."""
 
     def __init__(
-        self, problem: Problem, grid: Grid | None, template: Tensor, probes: np.ndarray
+        self, problem: Problem, starts: np.ndarray, template: Tensor, seed: int | None = None
     ) -> None:
-        self.problem, self.template = problem, template
-        self._dtype, self._device = template.dtype, template.device
-        self.ndim, self.probes, grid = problem.ndim or 2, probes, grid and plane(grid)
-        self.kinds = grid.boundary if grid else ("open", "open")
-        self.ranges: Any = grid.ranges if grid else ((-np.inf, np.inf),) * 2
-        self.sides = sides(grid) if grid else [("open", "open")] * 2
-        self.open_sides = np.array(self.sides, object) == "open"
-        self.extent = float(np.ptp(self.ranges[: self.ndim], axis=1).min()) if grid else 1.0
-        endless = self.open_sides | (np.array(self.sides, object) == "periodic")
-        self.bounds = np.where(endless, [-np.inf, np.inf], self.ranges)
-        self.edges = self.tensor(self.bounds)
+        self.problem, self.grid, self.template = problem, problem.grid, template
+        grid, self.ndim = problem.grid, len(starts)
+        cells = np.ix_(*(window.centres for window in grid.windows)) if grid else starts
+        problem.prepare(list(cells), template)
+        self.generator = (
+            None if seed is None else torch.Generator(template.device).manual_seed(seed)
+        )
+        self.limits = np.tile([-np.inf, np.inf], (self.ndim, 1))
+        if grid:
+            endless = [[side.is_open or side.wraps for side in pair] for pair in grid.sides]
+            self.limits = np.where(endless, self.limits, grid.ranges)
+        self.edges = self.tensor(self.limits)
         self.coast = None
         if grid and grid.obstacles is not None:
-            self.coast = Coast(grid, torch.finfo(self._dtype).eps)
-            self.coast.cover(probes)
-        self.has_corners = self.coast is not None and self.ndim == 2
-        self.walls = [axis for axis in range(self.ndim) if self.coast or not endless[axis].all()]
-        problem.find_tensors(probes[0], probes[1], template)
-        self.general = bool(problem.extras)
-        self.weighted = bool(problem.conservative or problem.source or problem.decay)
-        # Run backward, a flow that confines mass can throw paths to infinity.
-        self.escapable = (
-            problem.conservative and self.open_sides.any() and not problem.velocity.is_constant
-        )
+            self.coast = Coast(grid, template.dtype, starts)
+        self.walls = np.flatnonzero(np.isfinite(self.limits).any(1) | bool(self.coast)).tolist()
+        self._constants = {
+            each: self.tensor(self.look(each, starts[:, :1], 0.0))
+            for each in problem.coefficients
+            if each.is_constant
+        }
+        self._direct = set(filter(_takes_tensors, problem.coefficients))
         # A coefficient that is evaluated on the CPU makes every step wait as it is.
-        stepwise = [c for c in problem.coefficients if self.escapable or c is not problem.start]
-        self.sieve = Sieve(template.is_cpu or not all(map(_takes_tensors, stepwise)))
-        self.sigma = Entries(problem.sigma) if problem.sigma.is_matrix else problem.sigma
+        self._may_wait = template.is_cpu or not self._direct >= set(problem.coefficients[:-1])
         inputs = [getattr(p, "input_like", None) for c in problem.coefficients for p in c.parts]
         self.rounding = max(torch.finfo(a.dtype).eps for a in (template, *inputs) if a is not None)
-        self._constants = {
-            coefficient: self.tensor(coefficient.finite_sample(probes[0, :1], probes[1, :1], 0.0))
-            for coefficient in {*problem.coefficients, self.sigma}
-            if coefficient.is_constant
-        }
-        self.noisy = not problem.sigma.is_constant or self.look(problem.sigma, probes, 0.0).any()
-        self.fields = self._count_fields()
+        self.noisy = bool(
+            not problem.sigma.is_constant or self.look(problem.sigma, starts, 0).any()
+        )
+        self.weighted = bool(problem.conservative or problem.source or problem.decay)
 
     def tensor(self, values: np.ndarray) -> Tensor:
-        return torch.as_tensor(values, dtype=self._dtype, device=self._device)
+        return torch.as_tensor(values, dtype=self.template.dtype, device=self.template.device)
 
-    def look(self, coefficient: Any, place: np.ndarray, s: float) -> np.ndarray:
-        """For probing, in NumPy. No path need ever come here, so what is undefined counts as 0."""
-        x, y = self._confined(place)
-        values = coefficient.sample(x, y, self.problem.time(s))
-        return np.where(np.isfinite(values), values, 0.0)
+    def normal(self, *shape: int) -> Tensor:
+        return self._empty(shape).normal_(generator=self.generator).to(self.template)
 
-    def sample(self, coefficient: Any, place: Tensor, s: float, strict: bool) -> Tensor:
+    def uniform(self, *shape: int) -> Tensor:
+        return self._empty(shape).uniform_(generator=self.generator).to(self.template)
+
+    def picked(self, chosen: Tensor) -> Tensor:
+        """Indices that include every chosen path: all paths, if counting would make a GPU wait."""
+        if self._may_wait:
+            return chosen.nonzero()[:, 0]
+        return torch.arange(len(chosen), device=chosen.device)
+
+    def look(self, coefficient: Coefficient, place: np.ndarray, s: float) -> np.ndarray:
+        """In NumPy, and unchecked."""
+        if place.min() > -FAR and place.max() < FAR:
+            return coefficient.sample(self._confined(place), self.problem.time(s))
+        lost = ~(np.abs(place) < FAR).all(0)  # an array cannot be asked for these
+        return np.where(lost, np.nan, self.look(coefficient, np.where(lost, 0.0, place), s))
+
+    def sample(self, coefficient: Coefficient, place: Tensor, s: float, strict: bool) -> Tensor:
         """If `strict`, an undefined value is refused wherever that takes no wait for the device."""
         if coefficient in self._constants:
             return self._constants[coefficient].expand(-1, place.shape[1])
         t = self.problem.time(s)
-        if not place.is_cpu and _takes_tensors(coefficient):
-            return self._on_device(coefficient, place, t)
+        if coefficient in self._direct and not place.is_cpu:
+            rows = coefficient.components(self._confined(place), t)
+            return torch.stack([_filled(row, place[0]) for row in rows])
         plain = place.cpu().numpy().astype(float, copy=False)
-        if strict or np.abs(plain).max() < 1e100:
-            ask = coefficient.finite_sample if strict else coefficient.sample
-            return self.tensor(ask(*self._confined(plain), t))
-        lost = ~(np.abs(plain) < 1e100).all(axis=0)  # an array cannot be asked for these
-        x, y = self._confined(np.where(lost, 0.0, plain))
-        return self.tensor(np.where(lost, np.nan, coefficient.sample(x, y, t)))
+        values = self.look(coefficient, plain, s)
+        if strict and (wrong := np.isnan(values)).any():
+            coefficient.refuse(values, wrong & (np.abs(plain) < FAR).all(0), list(plain), t)
+        return self.tensor(values)
 
-    def covariance(self, place: Tensor, s: float, strict: bool) -> Tensor:
-        """The entries xx, yy and xy of GGᵀ."""
-        sigma = self.sample(self.sigma, place, s, strict)
-        if len(sigma) == 2:
-            return torch.cat([sigma.square(), torch.zeros_like(sigma[:1])])
-        a, b, c, d = sigma
-        return torch.stack([a * a + b * b, c * c + d * d, a * c + b * d])
+    def sigma(self, place: Tensor, s: float, strict: bool) -> Tensor:
+        """G as (axis, axis, n), or its diagonal as (axis, n)."""
+        values = self.sample(self.problem.sigma, place, s, strict)
+        if self.problem.sigma.is_matrix:
+            return values.reshape(self.ndim, self.ndim, -1)
+        return values.expand(self.ndim, -1)
+
+    def covariance(self, place: Tensor, s: float, axis: int) -> Tensor:
+        """One row of GGᵀ, as (axis, n)."""
+        sigma = self.sigma(place, s, strict=False)
+        if sigma.ndim == 3:
+            return (sigma * sigma[axis]).sum(1)
+        row = torch.zeros_like(place)
+        row[axis] = sigma[axis].square()
+        return row
 
     def room(self, place: Tensor, axis: int) -> tuple[Tensor, Tensor]:
         """The nearest walls below and above each place along `axis`; infinite where none is."""
@@ -116,55 +123,27 @@ class Medium:
         below, above = self.coast.room(place, axis)
         return low.maximum(below), high.minimum(above)
 
-    def _confined(self, place: Any) -> Any:
-        """The x and y at which coefficients are asked for, as arrays or tensors like `place`."""
-        rows = confined(place, self.ranges, self.kinds)
+    def _confined(self, place: Any) -> list[Any]:
+        """Where coefficients are asked for, as arrays or tensors like `place`."""
+        if self.grid is None:
+            return list(place)
+        rows = confined(place, self.grid)
         if self.coast is None:
             return rows
-        if isinstance(place, Tensor):
-            freed: Any = self.coast.freed(torch.stack(rows), self.sieve)
-        else:
-            freed = self.coast.freed(torch.from_numpy(np.array(rows)), Sieve(True)).numpy()
-        return confined(freed, self.ranges, self.kinds)
+        freed = self.coast.freed(torch.stack([torch.as_tensor(row) for row in rows]))
+        return confined(list(freed if isinstance(place, Tensor) else freed.numpy()), self.grid)
 
-    def _count_fields(self) -> int:
-        problem = self.problem
-        fields = _components(problem.start)
-        for each in filter(None, (problem.source, *problem.held.values())):
-            if (count := _components(each)) not in (1, fields):
-                raise ValueError(
-                    f"{each.name} has {count} components, but there are {fields} field(s). "
-                    "Give one for all, or one for each."
-                )
-        return fields
-
-    def _on_device(self, coefficient: Any, place: Tensor, t: float) -> Tensor:
-        """Calls torch functions directly: the coefficient itself would go by way of NumPy."""
-        x, y = self._confined(place)
-        rows: list[Any] = []
-        for part in coefficient.parts:
-            if getattr(part, "input_like", None) is None:
-                rows.extend(part(np.zeros(()), np.zeros(()), t))
-                continue
-            arguments = (a.to(part.input_like, copy=True) for a in (x, y, x.new_full((), t)))
-            result = part._call(part.function, *arguments)
-            if isinstance(coefficient, Entries) and part.count == 4 and len(result) == 2:
-                result = [*result[0], *result[1]]
-            rows.extend(result if part.stacked else [result])
-        values = torch.stack([_filled(row, x) for row in rows])
-        if not coefficient.per_axis or len(values) > 1:
-            return values
-        return torch.cat([values, values if self.ndim == 2 else torch.zeros_like(values)])
+    def _empty(self, shape: tuple[int, ...]) -> Tensor:
+        """Single precision is plenty for noise, and quicker to draw."""
+        return self.template.new_empty(shape, dtype=torch.float32)
 
 
-def _components(coefficient: Coefficient) -> int:
-    """Known once its functions have been tried."""
-    return sum(part.count for part in coefficient.parts)
-
-
-def _takes_tensors(coefficient: Any) -> bool:
-    parts = coefficient.parts
-    return all(p.is_constant or getattr(p, "input_like", None) is not None for p in parts)
+def _takes_tensors(coefficient: Coefficient) -> bool:
+    return all(
+        part.is_constant
+        or (getattr(part, "input_like", None) is not None and part.on_cells(0.0) is None)
+        for part in coefficient.parts
+    )
 
 
 def _filled(value: Any, like: Tensor) -> Tensor:

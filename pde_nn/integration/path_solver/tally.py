@@ -1,133 +1,145 @@
-"""Walks many paths from each point, in chunks, and keeps their moments."""
+"""Walks many paths from each point, at several resolutions, and keeps their moments."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from pde_nn.integration.path_solver.medium import Medium
-from pde_nn.integration.path_solver.walker import Noise, Shadow, Shadowing, Walker, walk
+from pde_nn.integration.path_solver.medium import FAR, Medium
+from pde_nn.integration.path_solver.paths import Paths, refuse_runaways, walk
+from pde_nn.integration.path_solver.spikes import unseen
 from pde_nn.solvers import to_numpy
 
-_CHUNK = 2**15  # paths at once: on a CPU, few enough for its cache
+_CHUNK = 2**16  # paths at once
 _DEVICE_CHUNK = 2**20
-_HEAVY = 8.0  # a weight from which on rare paths may matter more than their number shows
+_MOST_BOXES = 2**18  # round the paths of each point, every few steps
+_WATCH = 4  # steps to a box
 
 
-@dataclass(frozen=True)
-class Tally:
-    """Each is (fields, points). A gap is a path's value less that of its shadow, in long steps."""
+class Tally(NamedTuple):
+    """The last axis of each is the points'.
 
-    mean: np.ndarray
-    variance: np.ndarray
-    gap: np.ndarray
-    gap_variance: np.ndarray
-    covariance: np.ndarray  # of value and gap
-    gap_size: np.ndarray  # the mean of |gap|
-    lost: np.ndarray  # the share of shadows that went astray
-    lopsided: np.ndarray  # whether a few heavy paths make the value, or none was found that does
+    The first row of `mean` and `variance` is for a path's worth at the finest level. Each later one
+    is for the gap from a level to the next, along the same noise.
+    """
+
+    mean: np.ndarray  # (levels, fields, points)
+    variance: np.ndarray  # of one path
+    farthest: np.ndarray  # (fields, points): the most that a path's worth differs from the mean
+    unseen: np.ndarray  # (fields, points): what spikes between the paths could add
+    astray: np.ndarray  # whether the longer steps are too unlike the finest for their gap to tell
+    heaviest: np.ndarray  # the greatest weight
     drained: np.ndarray  # the share of paths whose weight walls took away
-    paths: int
-    shadows: int
+    reached: np.ndarray  # (end, axis, points): the box round the paths
 
 
-class Sampler:
-    """`crossed[axis, side]` says whether any path has left through that open edge."""
-
-    def __init__(self, medium: Medium, noise: Noise) -> None:
-        self.medium, self.noise = medium, noise
-        self.crossed = np.zeros((2, 2), bool)
-        self.reached = np.full((2, 2), np.inf) * [1, -1]  # the box round all paths
-
-    def tally(
-        self, starts: np.ndarray, paths: int, times: np.ndarray, shadowing: Shadowing | None = None
-    ) -> Tally:
-        share = shadowing.share if shadowing else 0.0
-        chunk = _CHUNK if self.medium.template.is_cpu else _DEVICE_CHUNK
-        counts = [min(chunk, paths - done) for done in range(0, paths, chunk)]
-        followed = [min(count, max(16, round(share * count))) for count in counts]
-        together, groups = max(1, chunk // paths), []
-        for first in range(0, starts.shape[1], together):
-            group, shift, sums = starts[:, first : first + together], None, np.zeros(())
-            extremes, drained = [], np.zeros(())
-            for count, shadows in zip(counts, followed, strict=True):
-                values, gaps, strain = self._walk(group, count, times, shadowing, shadows)
-                heaviest = np.broadcast_to(strain[0].max(axis=0), values[:, 0].shape)
-                extremes.append([values.max(axis=1), -values.min(axis=1), heaviest])
-                drained = drained + strain[1].sum(axis=0) + 0 * heaviest
-                shift = values[:, :1] if shift is None else shift  # keeps squares from cancelling
-                values, lost = values - shift, ~(np.abs(gaps) < 1e100)
-                gaps, paired = np.where(lost, 0.0, gaps), values[:, :shadows]
-                terms = values, values**2, gaps, gaps**2, paired, paired * gaps, np.abs(gaps), lost
-                sums = sums + np.array([term.sum(axis=1) for term in terms])
-            assert shift is not None
-            groups.append([shift[:, 0], drained, *np.max(extremes, axis=0), *sums])
-        shift, drained, top, bottom, heaviest, total, squares, *shadowed = np.concatenate(
-            groups, -1
-        )
-        mean, scatter = shift + total / paths, np.maximum(squares - total**2 / paths, 0)
-        farthest = np.maximum(top - mean, mean + bottom)
-        few = (farthest**2 > max(0.2, 10 / paths) * scatter) & (farthest > np.abs(mean))
-        none = (top == 0) & (bottom == 0)
-        uneven = (few | none) & (heaviest > _HEAVY) | few & (drained > paths / 2)
-        gap, gap_squares, paired, products, size, lost = np.array(shadowed) / sum(followed)
-        return Tally(
-            mean=mean,
-            variance=scatter / (paths - 1),
-            gap=gap,
-            gap_variance=np.maximum(gap_squares - gap**2, 0),
-            covariance=products - paired * gap,
-            gap_size=size,
-            lost=lost,
-            lopsided=uneven & bool(self.medium.noisy),
-            drained=drained / paths,
-            paths=paths,
-            shadows=sum(followed),
-        )
-
-    @torch.no_grad()
-    def _walk(
-        self,
-        group: np.ndarray,
-        count: int,
-        times: np.ndarray,
-        shadowing: Shadowing | None,
-        shadows: int,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Values and gaps, each (fields, paths, points), and the strain on the paths' weights."""
-        medium, points = self.medium, group.shape[1]
-        walker = Walker(medium, self.noise, medium.tensor(group).repeat(1, count))
-        shadow = Shadow(walker, shadowing, points, shadows) if shadowing else None
-        walk(walker, times, shadow)
-        if walker.found_land():
-            return self._walk(group, count, times, shadowing, shadows)
-        values = _checked_values(walker)
-        self.reached[:, 0] = np.minimum(self.reached[:, 0], to_numpy(walker.lowest))
-        self.reached[:, 1] = np.maximum(self.reached[:, 1], to_numpy(walker.highest))
-        low, high = np.transpose(medium.ranges)
-        past = np.column_stack([to_numpy(walker.lowest) < low, to_numpy(walker.highest) > high])
-        self.crossed |= past & medium.open_sides
-        paired = values[:, : shadows * points]
-        with np.errstate(all="ignore"):
-            gaps = paired - (to_numpy(shadow.values()) if shadow else paired)
-        strain = walker.account.strain().reshape(2, count, points)
-        return values.reshape(-1, count, points), gaps.reshape(-1, shadows, points), strain
+def tally(medium: Medium, starts: np.ndarray, paths: int, levels: Sequence[np.ndarray]) -> Tally:
+    """`levels` are falling times, of which the first hold all the others."""
+    chunk = _CHUNK if medium.template.is_cpu else _DEVICE_CHUNK
+    counts = np.diff(np.linspace(0, paths, -(-paths // chunk) + 1).astype(int)).tolist()
+    together = max(1, min(chunk // paths, _WATCH * _MOST_BOXES // len(levels[0])))
+    groups = []
+    for first in range(0, starts.shape[1], together):
+        group = starts[:, first : first + together]
+        parts = [_chunk(medium, group, count, paths, levels) for count in counts]
+        groups.append(_pooled(Tally(*map(np.array, zip(*parts, strict=True))), counts))
+    return Tally(*(np.concatenate(each, -1) for each in zip(*groups, strict=True)))
 
 
-def _checked_values(walker: Walker) -> np.ndarray:
-    """On a device, nothing has been checked yet."""
-    known, ends = walker.problem.start, walker.ends()
-    found, values = to_numpy(ends), to_numpy(walker.account.worth(ends))
-    sound = np.abs(values) < 1e150 if walker.medium.weighted else np.isfinite(values)
-    wrong = ~sound & ~np.isfinite(found)
-    if known.nonnegative and not (known.arrays or known.measured):  # whose cubics may undershoot
-        wrong |= found < -1e-12 * max(found.max(), 1)
-    if wrong.any():
-        x, y = to_numpy(walker.place)
-        known.refuse(found, wrong, x, y, walker.problem.time(0))
-    if not sound.all():
+def _pooled(parts: Tally, counts: list[int]) -> Tally:
+    """Chunks of paths from the same points, stacked along a first axis, as one."""
+    mean, paths = np.average(parts.mean, 0, counts), sum(counts)
+    with np.errstate(over="ignore"):
+        scatter = np.average(parts.variance + (parts.mean - mean) ** 2, 0, counts)
+    return Tally(
+        mean,
+        scatter * paths / max(paths - 1, 1),
+        parts.farthest.max(0),
+        parts.unseen.max(0),
+        parts.astray.max(0),
+        parts.heaviest.max(0),
+        parts.drained.mean(0),
+        np.array([parts.reached[:, 0].min(0), parts.reached[:, 1].max(0)]),
+    )
+
+
+@torch.no_grad()
+def _chunk(
+    medium: Medium, group: np.ndarray, count: int, paths: int, levels: Sequence[np.ndarray]
+) -> Tally:
+    """Of `count` among the `paths` from each point."""
+
+    def by_point(values: Tensor) -> Tensor:
+        return values.unflatten(-1, (-1, count))
+
+    def box(low: Tensor, high: Tensor) -> Tensor:
+        return torch.stack([by_point(low).amin(-1), by_point(high).amax(-1)])
+
+    place = medium.tensor(group.repeat(count, 1))
+    # Long steps may go astray where short ones do not, which is no fault of the equation.
+    batches = [Paths(medium, place, strict=level == 0) for level in range(len(levels))]
+    finest, boxes = batches[0], []
+    for done, s in enumerate(walk(batches, levels), start=1):
+        if done % _WATCH == 0 or s == 0:
+            boxes.append(box(finest.lowest, finest.highest))
+            finest.lowest = finest.highest = finest.place
+        if done % (4 * _WATCH) == 0 or s == 0:  # seldom, since it waits for the device
+            refuse_runaways(finest, s)
+    visited = to_numpy(torch.stack([*boxes, box(finest.place, finest.place)], 2))
+    reached = np.array([visited[0].min(1), visited[1].max(1)])
+    if medium.coast and medium.coast.cover(np.hstack(list(reached))):
+        return _chunk(medium, group, count, paths, levels)
+
+    others = [to_numpy(batch.worth(batch.ends())) for batch in batches[1:]]
+    worths = np.array([_checked_worth(finest), *others]).reshape(
+        len(levels), -1, *by_point(place[0]).shape
+    )
+    lost = ~(np.abs(worths) < FAR)
+    worths = np.where(lost, worths[0], worths)
+    rows = np.concatenate([worths[:1], worths[:-1] - worths[1:]])
+    astray = lost[:4].mean(-1).max((0, 1)) > 0.01
+    if medium.noisy:  # noise that unstable steps blow up averages out of the gap
+        moves = [by_point((each.place - place).abs().amax(0)) for each in batches[:2]]
+        usual = np.median(to_numpy(torch.stack(moves))[..., :256], -1)
+        astray |= ~(usual.max(0) <= 8 * usual.min(0)) & (count >= 8)
+    return Tally(
+        mean=rows.mean(-1),
+        variance=rows.var(-1),
+        farthest=np.abs(rows[0] - rows[0].mean(-1, keepdims=True)).max(-1),
+        unseen=_unseen(medium, visited, levels[0], paths, np.abs(rows[0]).mean(-1)),
+        astray=astray,
+        heaviest=to_numpy(by_point(finest.weights.peak)).max(-1),
+        drained=to_numpy(by_point(finest.weights.drained)).mean(-1),
+        reached=reached,
+    )
+
+
+def _unseen(
+    medium: Medium, visited: np.ndarray, times: np.ndarray, paths: int, size: np.ndarray
+) -> np.ndarray:
+    """`visited` is (end, axis, boxes, points), and its last boxes are round the paths' ends."""
+    problem, points = medium.problem, visited.shape[-1]
+    total = unseen(problem.start, visited[:, :, -1], np.full(points, problem.time(0.0)), paths)
+    edges = np.append(times[:-1:_WATCH], 0)
+    t = problem.time((edges[:-1] + edges[1:]) / 2).repeat(points)
+    boxes = visited[:, :, :-1].reshape(2, medium.ndim, -1)
+    for rate, effect in ((problem.source, 1.0), (problem.decay, size)):
+        if rate:
+            missed = unseen(rate, boxes, t, paths * _WATCH).reshape(rate.count, -1, points)
+            total = total + effect * (-np.diff(edges) @ missed)
+    return total
+
+
+def _checked_worth(paths: Paths) -> np.ndarray:
+    known, ends = paths.problem.start, paths.ends()
+    found, worth = to_numpy(ends), to_numpy(paths.worth(ends))
+    wrong = known.faults(found) & ~np.isinf(found) & (to_numpy(paths.weights.weight) > 0)
+    known.refuse(found, wrong, list(to_numpy(paths.place)), paths.problem.time(0.0))
+    if not (np.abs(worth) < FAR).all():
         raise FloatingPointError(
-            "The worth of a path overflowed or is undefined. Keep the source, the decay and the "
-            "held values finite, shorten end_time, or use solve."
+            f"The worth of a path overflowed or is undefined. Keep {known.name}, the source, the "
+            "decay and the held values finite, shorten end_time, or use solve."
         )
-    return values
+    return worth

@@ -1,1 +1,0 @@
-"""Where the arithmetic is done: Numba kernels on NumPy arrays, or torch operations."""

@@ -1,0 +1,222 @@
+"""Measures an answer's error against coarser answers, and goes on until it is small."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..arrays import Array, like, namespace, part, to_numpy
+from ..grid import Grid
+from ..grid.cells import filled
+from ..limits import MAX_WORK
+from ..work import OverBudgetError, Work
+from .answer import Answer, Frame, by_field, largest_of_each
+from .limiter import limited
+
+PROMISE = 0.01  # of the answer's range, by default
+_AIM = 3e-5  # and what is sought until the grid's own resolution is reached
+_SPARE = 1 / 20  # of the budget, for doing better than the promise
+_FLAT = 1e-4  # of its size: an answer that varies less is held against that
+_FAINT = 1e-5  # of the known values' size: an answer is never held against less
+_ORDERS = np.linspace(0.5, 2, 16)  # of convergence, that are believed
+
+
+class Goal(NamedTuple):
+    """The error that is `allowed`, and the one at which no method need go on, as shares."""
+
+    allowed: float
+    aim: float
+    budget: float
+
+    @classmethod
+    def of(cls, rtol: float | None, budget: float) -> "Goal":
+        return cls(PROMISE, _AIM, budget) if rtol is None else cls(rtol, rtol, budget)
+
+
+class Method(Protocol):
+    name: str
+    order: int
+
+    def __call__(self, rung: int) -> Answer:
+        """The answer at a resolution that rises with the rung."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """An answer, held against the one before it. Its arrays are (stops, fields)."""
+
+    answer: Answer
+    coarser: Answer
+    earlier: "tuple[float, np.ndarray] | None"  # the fineness before that, and the change from it
+    grid: Grid
+
+    @cached_property
+    def values(self) -> list[Array]:
+        return [_spread(frame, frame) for frame in self.answer.frames]
+
+    @cached_property
+    def change(self) -> np.ndarray:
+        """The largest. Beside a thin front, a cell is forgiven its height, but not its mass."""
+        pairs = zip(self.values, self.answer.frames, self.coarser.frames, strict=True)
+        changes = (
+            np.abs(to_numpy(u - _spread(coarse, fine))) - fine.fronts for u, fine, coarse in pairs
+        )
+        moved = list(map(_moved_mass, self.answer.frames, self.coarser.frames, self.scale))
+        return np.nan_to_num(np.maximum(list(map(largest_of_each, changes)), moved), nan=np.inf)
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        """What is left of the changes' series, at the order that they show, or else at the first.
+
+        It is never less than the change, since a slow part may lie hidden under a fast one. A
+        change that fell faster than any could is taken for luck.
+        """
+        order, coarser = np.ones_like(self.change), self.answer.fineness / self.coarser.fineness
+        change = self.change
+        if self.earlier:
+            earlier = self.answer.fineness / self.earlier[0]
+            falls = (earlier**_ORDERS - coarser**_ORDERS) / (coarser**_ORDERS - 1)
+            order = np.interp(self.earlier[1] / (change + 1e-300), falls, _ORDERS)
+            change = np.maximum(
+                change, self.earlier[1] * (coarser / earlier) ** self.answer.best_order
+            )
+        return change * np.maximum(1 / (coarser**order - 1), 1) + self.answer.lost
+
+    @cached_property
+    def scale(self) -> np.ndarray:
+        """What the error is held against: the range, but for a flat or a faint answer."""
+        free = [to_numpy(u).reshape(len(u), -1)[:, self._free] for u in self.values]
+        level, eps = (
+            np.reshape(self.answer.level, (-1, 1)),
+            namespace(self.values[0]).finfo(self.values[0].dtype).eps,
+        )
+        spread, size = np.ptp(free, axis=2), np.abs(np.array(free) - level).max(2)
+        rounding = 1e4 * eps * np.abs(free).max(2) + max(_FAINT, 1e4 * eps) * self.answer.size
+        return np.maximum(np.where(spread > _FLAT * size, spread, size), rounding) + 1e-300
+
+    @property
+    def share(self) -> float:
+        """The largest error, as a share of its scale."""
+        return float(np.nan_to_num((self.error / self.scale).max(), nan=np.inf))
+
+    def finished(self, goal: Goal) -> tuple[list[Array], float]:
+        """The frames with their mass and range kept, and the error to expect in the last."""
+        frames, error = [], self.error.copy()
+        for k, (u, frame) in enumerate(zip(self.values, self.answer.frames, strict=True)):
+            if frame.means is not None:
+                spare = (goal.allowed * self.scale[k] - error[k]).clip(0)
+                shift = self._for_mass(u, frame, spare / 2)
+                u = u + shift
+                error[k] += largest_of_each(np.abs(to_numpy(shift)) * ~_is_thin(frame))
+            low, high = self._bounds(to_numpy(u), frame, error[k])
+            frames.append(limited(u, low, high, self.grid))
+        return frames, float(error[-1].max())
+
+    @property
+    def _free(self) -> np.ndarray | slice:
+        return slice(None) if self.grid.obstacles is None else ~self.grid.blocked.ravel()
+
+    def _for_mass(self, u: Array, frame: Frame, most: np.ndarray) -> Array:
+        """What makes the values' sum the mass. Away from thin fronts, no cell moves past `most`.
+
+        Where a window cuts through a smooth density, the sum rightly differs a little.
+        """
+        gaps, space = frame.means - u, tuple(range(1, u.ndim))
+        owed, plain, smooth = (
+            gaps.sum(space, keepdims=True),
+            to_numpy(gaps),
+            like(~_is_thin(frame), u),
+        )
+        for axis, pair in enumerate(self.grid.sides, -self.grid.ndim):
+            for end in (end for end, side in enumerate(pair) if not side.keeps_mass):
+                rim = [part(axis, [-1 - k if end else k]) for k in range(3)]
+                first, second, third = (filled(u, self.grid)[each] for each in rim)
+                slope = (2 * first - 3 * second + third) * smooth[rim[0]] * smooth[rim[2]]
+                owed = owed - slope.sum(space, keepdims=True) / 24
+        room = np.minimum(np.abs(plain), np.where(_is_thin(frame), np.inf, by_field(most, plain)))
+        room += _is_spread(frame) * np.abs(to_numpy(u))
+        total = like(room.sum(space, keepdims=True) + 1e-30 * ~room.any(space, keepdims=True), u)
+        return like(room, u) * (owed / total).clip(-1, 1)
+
+    def _bounds(self, u: np.ndarray, frame: Frame, error: np.ndarray) -> list[np.ndarray]:
+        """A bound that is passed by more than the error came from samples that missed a peak."""
+        bounds = []
+        for way, bound in ((-1, self.answer.low), (1, self.answer.high)):
+            reached = (way * u - frame.fronts).reshape(len(u), -1)[:, self._free].max(1)
+            missed = (reached > way * bound + 2 * error) & (bound != 0)
+            bounds.append(np.where(missed, way * reached, bound))
+        return bounds
+
+
+def refined(
+    method: Callable[[int], Answer], goal: Goal, work: Work, grid: Grid, insists: bool = True
+) -> Comparison:
+    """Climbs until the error meets the goal, or the next rung would pass the budget.
+
+    If it `insists`, the two rungs that make a first comparison may cost more than the budget.
+    """
+    work.spent = work.foreseen = 0.0
+    with work.within(MAX_WORK if insists else goal.budget):
+        coarser, spent = method(0), work.spent
+        last, costs = Comparison(method(1), coarser, None, grid), [spent, work.spent - spent]
+    for rung in count(2):
+        answer, spent = last.answer, work.spent
+        if last.share <= (goal.allowed if answer.enough else goal.aim if answer.sees_all else 0):
+            break
+        try:
+            with work.within(
+                goal.budget * (_SPARE if last.share <= goal.allowed and insists else 1)
+            ):
+                work.expect(costs[-1] * float(np.clip(costs[-1] / (costs[-2] + 1), 1, 6)))
+                finer = method(rung)
+        except OverBudgetError:
+            break
+        costs.append(work.spent - spent)
+        last = Comparison(finer, answer, (last.coarser.fineness, last.change), grid)
+    return last
+
+
+def shortfall(comparison: Comparison, goal: Goal) -> list[str]:
+    """The one warning, if the error is not within the goal."""
+    if comparison.share <= goal.allowed:
+        return []
+    return [
+        f"The budget of work ran out with an error of about {_percent(comparison.share)} of the "
+        f"answer's range, where {_percent(goal.allowed)} was sought. Raise effort= to go on, or "
+        "rtol= to accept it. Smoother coefficients or a smaller window need less."
+    ]
+
+
+def _percent(share: float) -> str:
+    return f"{float(f'{100 * share:.2g}'):g}%"
+
+
+def _moved_mass(fine: Frame, coarse: Frame, scale: np.ndarray) -> np.ndarray:
+    """How far each field's differs, as the same share of its `scale`."""
+    if fine.means is None:
+        return 0 * scale
+    new, old = (to_numpy(frame.means).reshape(len(scale), -1) for frame in (fine, coarse))
+    return scale * np.abs((new - old).sum(1)) / (np.abs(new).sum(1) + scale)
+
+
+def _is_thin(frame: Frame) -> np.ndarray:
+    means = to_numpy(frame.means)
+    return frame.fronts > PROMISE * by_field(
+        largest_of_each(means) + largest_of_each(-means), means
+    )
+
+
+def _is_spread(frame: Frame) -> np.ndarray:
+    """Where a density is so much finer than a cell that its value at the centre says little."""
+    return _is_thin(frame) & (np.abs(to_numpy(frame.means - frame.centres)) > frame.fronts / 10)
+
+
+def _spread(frame: Frame, judge: Frame) -> Array:
+    """A density is given by its means where `judge` finds it finer than a cell."""
+    if frame.means is None:
+        return frame.centres
+    spread = like(_is_spread(judge), frame.means) > 0
+    return namespace(frame.means).where(spread, frame.means, frame.centres)

@@ -1,0 +1,168 @@
+"""The known values and the forcing as an operator takes them, and its results as an answer."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, is_tensor, like, namespace, stacked, to_numpy
+from ..control.answer import Answer, Frame, by_field, read
+from ..equation.coefficient import Coefficient
+from ..grid.mesh import Mesh
+from ..operator.discretised import Discretised, Projection
+from ..operator.generator import Generator
+from ..operator.rates import Rates
+from .task import Task
+
+_SHORT_WAVE = 2.0  # radians a cell, from which differences damp a wave at once
+_COMMON = 0.85  # a quantile: waves fill more of the window than fronts do
+
+
+class Given(NamedTuple):
+    """Each is (times, 1 or fields, ...)."""
+
+    source: Array
+    held: dict[tuple[int, int], Array]
+
+
+class State:
+    """Packed values are (fields, cells): masses for a density, and otherwise less their `level`.
+
+    `low` and `high` widen to all that the known values and the forcing so far allow.
+    """
+
+    def __init__(self, on: Discretised, start: Projection | None = None) -> None:
+        self.on, self.mesh, self.problem = on, on.mesh, on.problem
+        values, self.low, self.high = start or on.start
+        keeps_level = not (self.problem.conservative or self.problem.decay)
+        self.level = np.clip(0, self.low, self.high) * keeps_level
+        self._weights = like(
+            self.mesh.free * (self.mesh.volumes if self.problem.conservative else 1), values
+        )
+        self.start = self.packed(values - by_field(self.level, values))
+        self.size = self._size(values, self.level)
+        self._grows, self._decays = self.problem.conservative, False
+        self._sides = {side: on.mesh.layer(*side) for side in self.problem.held}
+        self._given: Given | None = None
+        self._steady: dict[Coefficient, Array] = {}
+
+    def packed(self, values: Array) -> Array:
+        lead = values.shape[: -self.mesh.ndim]
+        whole = namespace(values).broadcast_to(values * self._weights, (*lead, *self.mesh.shape))
+        return whole.reshape(*lead, -1) + 0
+
+    def unpacked(self, u: Array) -> Array:
+        values = u.reshape(-1, *self.mesh.shape)
+        if self.problem.conservative:
+            return values / like(self.mesh.volumes, u)
+        return values + by_field(self.level, values)
+
+    def meet(self, rates: Rates) -> None:
+        if self.problem.decay:
+            self._decays, self._grows = True, self._grows or to_numpy(rates.decay).min() < 0
+
+    def given(self, times: Sequence[float], dt: float) -> Given:
+        """The source and the held values, at each of the `times` of a step or at all."""
+        if self._given and self.problem.steady:
+            return self._given
+        problem, held = self.problem, {}
+        for side, each in problem.held.items():
+            values = self._projected(each, times, self._sides[side], 1.0)
+            held[side] = values - by_field(self.level, values[0])
+        source = problem.source and self._projected(problem.source, times, self.mesh, dt)
+        self._given = Given(source, held)
+        return self._given
+
+    def forcing(self, generator: Generator, given: Given) -> Array:
+        """The packed rate that does not depend on u; None if there is none."""
+        parts = [] if given.source is None else [given.source]
+        for side, inflows in generator.inflows.items():
+            parts += [inflow(given.held[side]) for inflow in inflows]
+        total = self.packed(sum(parts)) if parts else None
+        return total if is_tensor(total) or np.any(total) else None
+
+    def forget_start(self, kept: np.ndarray) -> None:
+        """For a steady state, on which the known values bear only in the `kept` cells."""
+        if not self.problem.conservative:
+            values = to_numpy(self.unpacked(self.start))[:, kept]
+            self.low, self.high = values.min(1, initial=np.inf), values.max(1, initial=-np.inf)
+
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        low, high = (
+            (self.low.clip(None, 0), self.high.clip(0))
+            if self._decays or self._grows
+            else (self.low, self.high)
+        )
+        return np.where(self._grows & (low < 0), -np.inf, low), np.where(
+            self._grows & (high > 0), np.inf, high
+        )
+
+    def frame(self, u: Array) -> Frame:
+        return read(self.unpacked(u), self.mesh, self.problem)
+
+    def mass(self) -> Array:
+        """That at the start, as a sum over the grid's cells, if the mesh has no margin."""
+        return self.start.sum(1) * (math.prod(self.mesh.grid.shape) / self.mesh.size)
+
+    def answer(self, frames: list[Frame], task: Task, rung: int, steps: int) -> Answer:
+        return Answer(
+            frames, task.ladder.fineness(rung), rung >= task.ladder.own, task.has_bounds, steps,
+            self.size, self.level, *self.bounds(), self._short_waves(task), self.mass(),
+        )  # fmt: skip
+
+    def _projected(
+        self, given: Coefficient, times: Sequence[float], mesh: Mesh, dt: float
+    ) -> Array:
+        """(times, 1 or fields, ...), for a source or a held value."""
+        if given not in self._steady:
+            found = self.on.projected(given, times if given.depends_on_time else times[:1], mesh)
+            low, high = np.min([p.low for p in found], 0), np.max([p.high for p in found], 0)
+            values = stacked([each.values for each in found], self.on.template)
+            if given is self.problem.source:
+                low, high = np.where(low < 0, -np.inf, np.inf), np.where(high > 0, np.inf, -np.inf)
+            self.low, self.high = np.minimum(self.low, low), np.maximum(self.high, high)
+            self.size = np.maximum(
+                self.size,
+                dt * self._size(values[0], self.level * (given is not self.problem.source)),
+            )
+            if given.depends_on_time:
+                return values
+            self._steady[given] = values
+        return self._steady[given]
+
+    def _size(self, values: Array, level: Any) -> np.ndarray:
+        """Their mean size, in the window and the nearer half of the margin."""
+        near = [slice(a.before.cells // 2, a.size - a.after.cells // 2) for a in self.mesh.axes]
+        plain = to_numpy(values)
+        plain = plain[
+            (
+                ...,
+                *(
+                    part if n > 1 else slice(None)
+                    for part, n in zip(near, plain.shape[1:], strict=True)
+                ),
+            )
+        ]
+        plain = np.abs(plain - by_field(level, plain))
+        return plain.reshape(len(plain), -1).mean(1)
+
+    def _short_waves(self, task: Task) -> np.ndarray:
+        """All meshes that are too coarse for them wipe them out, so no comparison shows that."""
+        mesh, lost = self.mesh, np.zeros(len(self.start))
+        values = mesh.crop(to_numpy(self.start).reshape(-1, *mesh.shape))
+        for axis in (axis for axis in mesh.dims if values.shape[axis] > 6):
+            left = survival(task, axis, _SHORT_WAVE / mesh.axes[axis].spacing)
+            if left > 1e-12:
+                heights = np.abs(np.diff(values, 6, axis)).reshape(len(values), -1) / 2**6
+                lost += left * np.quantile(
+                    heights[:, :: heights.shape[1] // 4096 | 1], _COMMON, axis=1
+                )
+        return lost
+
+
+def survival(task: Task, axis: int, wavenumber: float) -> float:
+    """The most that diffusion can leave of a wave along an axis, by the first stop."""
+    mesh, first = task.probe.mesh, task.ladder.stops[0] / task.problem.duration
+    least = sum(length * mesh.crop(rates.plain[1][axis]).min() for length, rates in task.moments)
+    return math.exp(-min(first * least * (wavenumber * mesh.axes[axis].spacing) ** 2, 700))

@@ -1,0 +1,246 @@
+"""A problem's coefficients on one mesh: checked, and integrated over each cell that needs it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from operator import add
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from ..arrays import Array, Point, like, namespace, needs_gradient, slimmed, stacked, to_numpy
+from ..equation.coefficient import Coefficient
+from ..equation.problem import Problem
+from ..grid.cells import blocked_at, filled
+from ..grid.mesh import Mesh
+from ..grid.resampling import remapped
+from ..work import Work
+from .cubature import Cubature
+from .rates import Rates
+from .roughness import Survey
+from .thinned import Cone, Thinned
+
+_SAMPLING, _BOUNDING, _OVERHEAD = 10, 40, 4000  # work for each cell, and cells for each call
+_COSTLY = 200  # the work of a point, for a coefficient with time samples
+
+
+class Projection(NamedTuple):
+    """(fields, ...) values for the mesh's cells, and the extremes of what they stand for."""
+
+    values: Array
+    low: np.ndarray
+    high: np.ndarray
+
+
+class Discretised:
+    """Arrays are like `template`. The cubature errs by a small part of `tolerance`."""
+
+    def __init__(
+        self, problem: Problem, mesh: Mesh, template: Array, tolerance: float, work: Work,
+        cone: Cone | None = None,
+    ) -> None:  # fmt: skip
+        self.problem, self.mesh, self.template, self.tolerance = problem, mesh, template, tolerance
+        self.work, self._last = work, cast(Rates | None, None)
+        self.thinned = Thinned(problem, mesh, self._costly, cone) if problem.time_samples else None
+        self._samples: dict[Coefficient, list[Array]] = {}
+        self._cubatures: dict[Coefficient, Cubature] = {}
+
+    @cached_property
+    def start(self) -> Projection:
+        return self.projected(self.problem.start, [0.0])[0]
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether the rates are. The forcing may still change."""
+        terms = self.problem.velocity, self.problem.sigma, self.problem.decay
+        return not any(each and each.depends_on_time for each in terms)
+
+    def rates(self, s: float) -> Rates:
+        """The very same object, for as long as they stay the same."""
+        if self._last is None or not self.is_steady:
+            found = self._rates(s)
+            self._last = self._last if self._last and found.equals(self._last) else found
+        return self._last
+
+    def flow(self, s: float) -> Array:
+        """(axis, ...) the drift that comes from F, in cells; or in nodes, if those are thinned."""
+        if not (nodes := self.thinned):
+            return stacked(self.rates(s).only_drift().drift, self.template, self.mesh.shape)
+        lengths = [
+            self.mesh.row(axis.coordinate(at + 0.01) - axis.coordinate(at - 0.01), k) * 50 * stride
+            for k, axis, at, stride in zip(
+                self.mesh.dims, self.mesh.axes, nodes.places, nodes.strides, strict=True
+            )
+        ]
+        drift = self.problem.sign * nodes.at(self.problem.velocity, s)
+        return drift / stacked(lengths, self.template, tuple(nodes.shape))
+
+    def projected(
+        self,
+        given: Coefficient,
+        times: Sequence[float],
+        mesh: Mesh | None = None,
+        means: bool = False,
+    ) -> list[Projection]:
+        """At the `times` s of one step. A rough cell keeps its moments, or else has its mean."""
+        mesh, ts = mesh or self.mesh, [self.problem.time(s) for s in times]
+        if (first := given.on_cells(ts[0])) is None:
+            found = [self._integrated(given, ts[0], mesh, means)]
+            smooth = given.is_level or not len(self._cubatures[given].cells)
+            return found + [self._integrated(given, t, mesh, means, smooth) for t in ts[1:]]
+        tables = stacked([first, *map(given.on_cells, ts[1:])], self.template)
+        plain = to_numpy(tables).reshape(*tables.shape[:2], -1)
+        values = self._remapped(filled(tables, mesh.grid), is_mass=not given.carried)
+        return list(map(Projection, values, plain.min(2), plain.max(2)))
+
+    def hides(self, given: Coefficient, s: float) -> bool:
+        """Whether some cell holds a spike that no centre shows."""
+        t = self.problem.time(s)
+        return self._cubature(
+            [given], t, self.mesh, self.sampled(given, t, self.mesh.centres)
+        ).hides
+
+    def sampled(self, given: Coefficient, t: float, point: Point) -> list[Array]:
+        """Refuses a bad value in the window. Beyond it, that at the nearest edge replaces one."""
+        values = [like(each, self.template) for each in given.components(point, t)]
+        self.work.spend(_SAMPLING * (_OVERHEAD + max(math.prod(each.shape) for each in values)))
+        values = [slimmed(each.reshape(*each.shape or (1,) * len(point))) for each in values]
+        for k, plain in enumerate(map(to_numpy, values)):
+            if not (wrong := given.faults(plain)).any():
+                continue
+            grid, xp = self.mesh.grid, namespace(self.template)
+            nearest = [
+                x.clip(*w.centres[[0, -1]]) for x, w in zip(point, grid.windows, strict=True)
+            ]
+            inside = math.prod(
+                (low < x) & (x < high) for x, (low, high) in zip(point, grid.ranges, strict=True)
+            )
+            free = ~blocked_at(grid, point)
+            given.refuse(plain, wrong & free & (inside > 0), point, t)
+            if (missing := ~np.isfinite(plain) & free).any():
+                self.problem.meet_undefined(
+                    given, np.array(np.broadcast_arrays(*point))[:, missing]
+                )
+            edge = xp.nan_to_num(like(given.components(nearest, t)[k], self.template), 0, 0, 0)
+            values[k] = xp.where(xp.isfinite(values[k]), values[k], edge * like(free, edge))
+        return values
+
+    def _cubature(
+        self, given: Sequence[Coefficient], t: float, mesh: Mesh, samples: list[Array]
+    ) -> Cubature:
+        """The very same object, for as long as the coefficients stay the same."""
+        self.work.spend(_BOUNDING * (_OVERHEAD + max(math.prod(each.shape) for each in samples)))
+        survey, earlier = Survey(given, t, mesh, samples), self._cubatures.get(given[0])
+        if earlier is None or not survey.repeats(earlier.survey):
+            self._cubatures[given[0]] = Cubature(survey, self.tolerance, earlier)
+            self.work.spend(self._cubatures[given[0]].work)
+        return self._cubatures[given[0]]
+
+    def _rates(self, s: float) -> Rates:
+        problem, mesh, t = self.problem, self.mesh, self.problem.time(s)
+        given, cubature = (problem.velocity, problem.sigma), None
+        samples = [value for each in given for value in self._at(each, s)]
+        with np.errstate(over="ignore", invalid="ignore"):  # an endless rate is refused as work
+            if not problem.time_samples and not all(self._is_resolved(each, t) for each in given):
+                cubature = self._cubature(given, t, mesh, samples)
+            if cubature is None or not len(cubature.cells):
+                terms = self._in_cells(samples)
+            else:
+                terms = cubature.derived("rates", lambda: self._time_weighted(samples, cubature))
+            decay = like(np.zeros((1,) * mesh.ndim), self.template)
+            if problem.decay:
+                decay = self._integrated(problem.decay, t, mesh, means=True).values[0]
+            rates = self._on_widening_cells(terms, decay)
+        if cubature is None:
+            return rates
+        return replace(rates, averaged=len(cubature.cells) > 0, hides=cubature.hides)
+
+    def _is_resolved(self, given: Coefficient, t: float) -> bool:
+        """Whether samples tell all: an array holds nothing that is finer than its own cells."""
+        spacings = np.divide([axis.spacing for axis in self.mesh.axes], self.mesh.grid.spacing)
+        return given.is_level or (spacings.max() < 1.001 and given.on_cells(t) is not None)
+
+    def _in_cells(self, components: Sequence[Array]) -> dict[tuple[int, ...], Array]:
+        """The drift by (axis,) and the diffusivity by (axis, axis), in the window's cells."""
+        ndim, spacing = self.mesh.ndim, [axis.spacing for axis in self.mesh.axes]
+        sign = 1 if self.problem.conservative else self.problem.sign  # the transpose turns it round
+        terms = {(i,): components[i] * (sign / spacing[i]) for i in range(ndim)}
+        covariance = self.problem.sigma.covariance(components[ndim:]).items()
+        return terms | {(i, j): each / (2 * spacing[i] * spacing[j]) for (i, j), each in covariance}
+
+    def _time_weighted(
+        self, samples: Sequence[Array], cubature: Cubature
+    ) -> dict[tuple[int, ...], Array]:
+        """Weighs each part of a rough cell by the time that paths take to cross it.
+
+        Across layers, that makes the harmonic mean of D; and of F, if the drift rules throughout.
+        Elsewhere it keeps ∫F/D, which decides how many paths pass.
+        """
+        fine, xp = self._in_cells(cubature.values), namespace(self.template)
+        terms, speed = self._in_cells(samples), 0.0
+        for i, share in enumerate(cubature.across[:, cubature.owner]):
+            drift, spread = fine[i,], fine[i, i]
+            slowest = xp.maximum(cubature.least(drift), cubature.least(-drift)).clip(0, None)
+            moving = slowest + 2 * cubature.least(spread)
+            rules = xp.where(moving > 0, slowest, 1.0) / xp.where(moving > 0, moving, 1.0)
+            speed = speed + like(share, self.template) * (rules * abs(drift) + 2 * spread)
+        speed = speed / (float(to_numpy(speed).max()) or 1.0)
+        means = cubature.means(xp.stack(list(fine.values())), 1 / (speed + 1e-9))
+        return {
+            key: cubature.replaced(terms[key], mean) for key, mean in zip(fine, means, strict=True)
+        }
+
+    def _on_widening_cells(self, terms: dict[tuple[int, ...], Array], decay: Array) -> Rates:
+        mesh, axes = self.mesh, range(self.mesh.ndim)
+        free = like(mesh.free, self.template)
+        widths = [like(mesh.row(mesh.axes[i].widths, i), self.template) for i in axes]
+        terms = {
+            key: each * (free / math.prod(widths[i] for i in key)) for key, each in terms.items()
+        }
+        flow, diffusivity = [terms.pop((i,)) for i in axes], [terms.pop((i, i)) for i in axes]
+        cross: Any = {k: c for k, c in terms.items() if needs_gradient(c) or to_numpy(c).any()}
+        if not any(axis.widening.any() for axis in mesh.axes):
+            return Rates(flow, diffusivity, decay * free, cross)
+        # u″ in lengths has a part in the slope against the index.
+        widening = [like(mesh.row(mesh.axes[i].widening, i), self.template) for i in axes]
+        skew = [-diffusivity[i] * widening[i] / widths[i] for i in axes]
+        return Rates(list(map(add, flow, skew)), diffusivity, decay * free, cross, skew)
+
+    def _at(self, given: Coefficient, s: float) -> list[Array]:
+        if given.depends_on_time and self.thinned:
+            return list(self.thinned.on_mesh(self.thinned.at(given, s)))
+        if given.depends_on_time or given not in self._samples:
+            self._samples[given] = self.sampled(given, self.problem.time(s), self.mesh.centres)
+        return self._samples[given]
+
+    def _costly(self, given: Coefficient, t: float, point: Point) -> Array:
+        self.work.spend(_COSTLY * np.broadcast(*point).size)
+        return stacked(self.sampled(given, t, point), self.template)
+
+    def _integrated(
+        self, given: Coefficient, t: float, mesh: Mesh, means: bool, smooth: bool = False
+    ) -> Projection:
+        samples = self.sampled(given, t, mesh.centres)
+        seen = [to_numpy(each) for each in samples]
+        low, high = (np.array([pick(each) for each in seen]) for pick in (np.min, np.max))
+        cubature = None if given.is_level or smooth else self._cubature([given], t, mesh, samples)
+        if cubature is None or not len(cubature.cells):
+            return Projection(stacked(samples, self.template), low, high)
+        if means:
+            rows = map(cubature.replaced, samples, cubature.means(cubature.values))
+            values = stacked(list(rows), self.template)
+        else:
+            whole = stacked(samples, self.template, cubature.mesh.shape)
+            values = cubature.derived("moments", lambda: cubature.with_moments(whole))
+        found = to_numpy(cubature.values)
+        return Projection(values, np.minimum(low, found.min(1)), np.maximum(high, found.max(1)))
+
+    def _remapped(self, values: Array, is_mass: bool) -> Array:
+        """From the grid's cells to the mesh's."""
+        for axis in self.mesh.dims:
+            own, window = self.mesh.axes[axis], self.mesh.grid.windows[axis]
+            if not (own.size == own.cells == window.cells):
+                faces = (own.faces - window.edges[0]) / window.spacing
+                values = remapped(values, axis, faces, own.wraps, is_mass)
+        return values
