@@ -50,7 +50,7 @@ def out_of_time(*_):
 
 def row_for(seed, case, limit):
     signal.signal(signal.SIGPROF, out_of_time)
-    signal.setitimer(signal.ITIMER_PROF, limit)
+    signal.setitimer(signal.ITIMER_PROF, limit, 0.5)  # again, if the solver swallows one
     verdict = judge(case)
     signal.setitimer(signal.ITIMER_PROF, 0)
     about = {"family": case.family, "axes": case.u.ndim, "steady": case.steady}

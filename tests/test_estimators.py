@@ -21,6 +21,7 @@ def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 def test_a_search_over_a_pipeline_finds_the_better_sigma_and_pickles():
     x, y = make_moons(240, noise=0.1, random_state=0)
     y = np.array(["up", "down"])[y]

@@ -19,7 +19,6 @@ from .reach import Reach, trial_paths
 GROWTH = 1.5  # of the cells along an axis, from one rung to the next
 _FIRST_CELLS = {1: 40, 2: 40, 3: 24}  # that the longest axis begins with, at least
 _FEWEST_CELLS = 16  # and any other that has a side to fit
-_FIRST_GAIN, _MORE_GAIN = 1.9, 1.12  # of the trial paths' noise
 _BUFFER = 6  # cells past the farthest path
 _BLURRED = 30  # e-foldings of width across a margin, for a blur as wide as the window
 _NEGLIGIBLE = 1e-9  # of the mass in the fullest cell
@@ -76,10 +75,9 @@ class Ladder:
     def reach(self, rung: int) -> Reach:
         """Only paths that run from the mass to the window count, so either way bounds them."""
         if rung not in self._reaches:
-            gain = _FIRST_GAIN * _MORE_GAIN**rung
-            found = trial_paths(self.problem, self.window, self.edges[::-1], self.stops, gain)
+            found = trial_paths(self.problem, self.window, self.edges[::-1], self.stops, rung)
             if self.problem.conservative:
-                ahead = trial_paths(self.problem, self._support, self.edges, self.edges[:-1], gain)
+                ahead = trial_paths(self.problem, self._support, self.edges, self.edges[:-1], rung)
                 found = found._replace(ends=found.ends.clip(*ahead.box.T[..., None, None]))
             self._reaches[rung] = found
         return self._reaches[rung]
@@ -91,7 +89,7 @@ class Ladder:
         for _ in range(4 if self.is_open.any() and not self.problem.steady else 0):
             seen, box = (
                 box,
-                trial_paths(self.problem, self.window, edges[::-1], self.stops, _FIRST_GAIN).box,
+                trial_paths(self.problem, self.window, edges[::-1], self.stops, 0).box,
             )
             earlier, edges = edges, smooth_pieces(self.problem, [self.window, box])
             if len(edges) == len(earlier) or (np.diff(box) <= 1.2 * np.diff(seen)).all():
@@ -102,8 +100,7 @@ class Ladder:
     def _support(self) -> np.ndarray:
         """A box round the window and all that releases mass."""
         problem = self.problem
-        gain = _FIRST_GAIN * _MORE_GAIN**2
-        reach = trial_paths(problem, self.window, self.edges[::-1], self.stops, gain)
+        reach = trial_paths(problem, self.window, self.edges[::-1], self.stops, 2)
         mesh = self.around(self.fineness(0), reach)
         on = Discretised(problem, mesh, np.empty(0), 0.1, Work())
         found = on.projected(problem.start, [0.0], means=True)

@@ -1,6 +1,7 @@
 """Trial paths, which show how far beyond an open window the equation matters."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from ..equation.timeline import scattered
 from ..grid.cells import blocked_at, confined
 
 _PATHS = 400
+_GAIN, _COSTLY_GAIN = 1.9, 1.1  # of their noise on the first rung; and if there are time samples
+_MORE_GAIN = 1.04, 1.12  # with each rung: where values are as in the window, and where far larger
 _FEWEST_STEPS, _MOST_STEPS = 16, 400  # that the flow's speed calls for
 _STRIDE = 0.15  # of its distance from the window's middle: how far a path drifts in a step
 _RUNAWAY = 1.5  # times the window's own cost, for each unit of gain, past which a path is left
@@ -33,84 +36,111 @@ class Reach(NamedTuple):
 
 
 def trial_paths(
-    problem: Problem, box: np.ndarray, times: np.ndarray, starts: np.ndarray, gain: float
+    problem: Problem, box: np.ndarray, times: np.ndarray, starts: np.ndarray, rung: int
 ) -> Reach:
     """Follows paths from a box, in steps that cross none of the `times` s.
 
     If those fall, the paths lead to the known values; if they rise, they are those of the mass.
-    Each sets out at one of the `starts`. Noise that is `gain` times as strong stands in for rare
-    paths. It is taken in Stratonovich's sense, in which a gain adds no drift. Where noise grows
-    with the distance, rare paths run very far. So the gain grows with it only as far as the values
-    that they would find there do.
+    Each sets out at one of the `starts`. Rarer paths count on each rung.
     """
-    grid, rng, duration = problem.grid, np.random.default_rng(0), problem.duration
-    assert grid
-    middle, size = np.mean(grid.ranges, 1, keepdims=True), np.diff(grid.ranges)
-    way, place = np.sign(times[-1] - times[0]), _on_rim(box)
-    starts = np.where(np.arange(_PATHS) % 3, times[0], np.resize(starts, _PATHS))
-
-    def rates(point: np.ndarray, s: float) -> np.ndarray:
-        if count := problem.time_samples:
-            s = duration * round(s / duration * (count - 1)) / (count - 1)
-        inside, t = confined(point, grid), problem.time(s)
-        drift, noise = (
-            -way * problem.sign * problem.velocity.sample(inside, t),
-            problem.sigma.sample(inside, t),
-        )
-        found = np.array([drift, problem.sigma.deviations(noise)])
-        # A flow round an obstacle is often singular inside it.
-        return np.where((np.abs(found) < 1e150) & ~blocked_at(grid, inside), found, 0.0)
-
-    def worth(point: np.ndarray, s: float) -> np.ndarray:
-        inside, given = confined(point, grid), [(problem.start, 0.0), (problem.source, s)]
-        sizes = [np.abs(each.sample(inside, problem.time(at))) for each, at in given if each]
-        return np.nan_to_num(np.vstack(sizes))
-
-    low, high, variance = place, place, np.zeros(place.shape)
-    followed, usual = np.ones(_PATHS, bool), 1 / duration
-    track, loudest, richest = [], np.zeros((len(box), 1)), np.zeros(())
-    for s, end in zip(times[:-1].tolist(), times[1:].tolist(), strict=True):
+    paths = _Paths(problem, box, np.sign(times[-1] - times[0]), rung)
+    starts, track = np.where(np.arange(_PATHS) % 3, times[0], np.resize(starts, _PATHS)), []
+    for s, end in pairwise(times.tolist()):
         piece = abs(end - s)
-        longest = min(duration / _FEWEST_STEPS, piece * max(0.25, len(times) / 64))
-        dt = longest
-        while (left := abs(end - s)) > 1e-9 * piece and followed.any():
-            # A mesh that holds a path also holds its shadows, in the window along one axis.
-            shadows = np.where(
-                np.eye(len(place), dtype=bool)[..., None],
-                place.clip(*np.array(grid.ranges).T[..., None])[:, None],
-                place[:, None],
-            )
-            found = rates(np.concatenate([place[:, None], shadows], 1), s + way * min(dt, left) / 2)
-            (drift, noise), shaded = (
-                found[:, :, 0],
-                np.abs(found[:, :, 1:].diagonal(0, 1, 2)) / size.T,
-            )
-            distance = np.abs((place - middle) / size).max(0)
-            pace = np.abs(drift / size).max(0) / (0.5 + distance)
-            cost = np.maximum(pace, (shaded[0] + _DEARER * shaded[1] / piece**0.5).max(1))
-            usual = cost[distance <= 0.501].max(initial=usual)
-            # One that the drift alone carries out is no rarity, unless it runs off to infinity.
-            is_rare = 4 * gain * (variance**0.5 / size).max(0) > distance - 0.5
-            followed &= np.where(is_rare, cost, pace / 4) < _RUNAWAY * gain * max(usual, 1 / piece)
-            followed &= distance < _FARTHEST
-            dt = max(_STRIDE / pace[followed].max(initial=1e-300), piece / _MOST_STEPS)
-            dt = min(dt, longest, left)
-            own = followed * (way * (s - starts) + dt).clip(0, dt)
-            near, values = distance <= 0.501, worth(place, s)
-            loudest = np.maximum(loudest, noise.max(1, keepdims=True, initial=0, where=near))
-            richest = np.maximum(richest, values.max(1, keepdims=True, initial=0, where=near))
-            growth = (values / np.where(richest > 0, richest, np.inf)).max(0).clip(1, _FARTHEST)
-            gains = 1 + (gain - 1) * np.minimum(noise, loudest * growth) / (noise + 1e-300)
-            kick = gains * own**0.5 * rng.standard_normal(place.shape)
-            own_drift = np.minimum(own, 2 * _STRIDE / (pace + 1e-300))
-            later = rates(place + own_drift * drift + noise * kick, s + way * dt / 2)
-            moved = place + (own_drift * (drift + later[0]) + (noise + later[1]) * kick) / 2
-            place, s = np.array(confined(moved, grid)), s + way * dt
-            low, high = np.minimum(low, place), np.maximum(high, place)
-            variance += own * noise**2
-            track.append((s, np.stack([low.min(1), high.max(1)], 1)))
-    limits = middle - _FARTHEST * size, middle + _FARTHEST * size
-    return Reach(np.stack([low.clip(*limits), high.clip(*limits)], 1), variance**0.5, track)
+        dt = longest = min(problem.duration / _FEWEST_STEPS, piece * max(0.25, len(times) / 64))
+        while (left := abs(end - s)) > 1e-9 * piece and paths.followed.any():
+            paths.look(s + paths.way * min(dt, left) / 2, piece)
+            dt = min(max(paths.longest_step, piece / _MOST_STEPS), longest, left)
+            paths.step(s + paths.way * dt / 2, (paths.way * (s - starts) + dt).clip(0, dt))
+            s += paths.way * dt
+            track.append((s, Reach(paths.ends, paths.variance).box))
+    limits = (paths.window + _FARTHEST * paths.size * [-1, 1]).T[..., None, None]
+    return Reach(paths.ends.clip(*limits), paths.variance**0.5, track)
+
+
+class _Paths:
+    """Stronger noise stands in for rare paths. In Stratonovich's sense, that adds no drift.
+
+    Where noise grows with the distance, rare paths run very far. So its gain grows with it only as
+    far as the values that they would find there do.
+    """
+
+    def __init__(self, problem: Problem, box: np.ndarray, way: float, rung: int) -> None:
+        assert problem.grid
+        self.problem, self.grid, self.way = problem, problem.grid, way
+        self.window, self.place = np.array(self.grid.ranges), _on_rim(box)
+        self.size, self.ends = np.diff(self.window), np.stack([self.place] * 2, 1)
+        self.variance, self.followed = np.zeros(self.place.shape), np.ones(_PATHS, bool)
+        first = _COSTLY_GAIN if problem.time_samples else _GAIN
+        self._gains = np.array([first, _GAIN]) * np.power(_MORE_GAIN, rung)
+        self._rng = np.random.default_rng(0)
+        # The most that was met in the window, of noise, of values and of cost.
+        self._loudest = self._richest = np.zeros(())
+        self._usual = 1 / problem.duration
+
+    @property
+    def longest_step(self) -> float:
+        return _STRIDE / self._pace[self.followed].max(initial=1e-300)
+
+    def look(self, s: float, piece: float) -> None:
+        """Finds the rates where they are, and leaves those that a mesh could not afford to hold."""
+        place, size = self.place, self.size
+        # A mesh that holds a path also holds its shadows, in the window along one axis.
+        own_axis = np.eye(len(place), dtype=bool)[..., None]
+        shadows = np.where(own_axis, place.clip(*self.window.T[..., None])[:, None], place[:, None])
+        found = self._rates(np.concatenate([place[:, None], shadows], 1), s)
+        self._drift, self._noise = found[:, :, 0]
+        drift, noise = np.abs(found[:, :, 1:].diagonal(0, 1, 2)) / size.T
+        distance = np.abs((place - self.window.mean(1, keepdims=True)) / size).max(0)
+        gain = self._choose_gain(s, near := distance <= 0.501)
+        self._pace = np.abs(self._drift / size).max(0) / (0.5 + distance)
+        cost = np.maximum(self._pace, (drift + _DEARER * noise / piece**0.5).max(1))
+        self._usual = cost[near].max(initial=self._usual)
+        # One that the drift alone carries out is no rarity, unless it runs off to infinity.
+        is_rare = 4 * gain * (self.variance**0.5 / size).max(0) > distance - 0.5
+        affordable = _RUNAWAY * gain * max(self._usual, 1 / piece)
+        self.followed &= np.where(is_rare, cost, self._pace / 4) < affordable
+        self.followed &= distance < _FARTHEST
+
+    def step(self, s: float, dt: np.ndarray) -> None:
+        """By Heun's method, each for its own time."""
+        dt, drift, noise = dt * self.followed, self._drift, self._noise
+        kick = self._gain * dt**0.5 * self._rng.standard_normal(self.place.shape)
+        drifting = np.minimum(dt, 2 * _STRIDE / (self._pace + 1e-300))
+        later = self._rates(self.place + drifting * drift + noise * kick, s)
+        moved = self.place + (drifting * (drift + later[0]) + (noise + later[1]) * kick) / 2
+        self.place = np.array(confined(moved, self.grid))
+        low, high = self.ends.swapaxes(0, 1)
+        self.ends = np.stack([np.minimum(low, self.place), np.maximum(high, self.place)], 1)
+        self.variance += dt * noise**2
+
+    def _choose_gain(self, s: float, near: np.ndarray) -> np.ndarray:
+        """Sets that of each path's noise on each axis, and returns the most that it could be."""
+        problem, inside = self.problem, confined(self.place, self.grid)
+        given = (problem.start, 0.0), (problem.source, s)
+        sizes = [np.abs(each.sample(inside, problem.time(at))) for each, at in given if each]
+        values = np.nan_to_num(np.vstack(sizes))
+        self._loudest, self._richest = (
+            np.maximum(most, each.max(1, keepdims=True, initial=0, where=near))
+            for most, each in ((self._loudest, self._noise), (self._richest, values))
+        )
+        growth = values / np.where(self._richest > 0, self._richest, np.inf)
+        growth = growth.max(0).clip(1, _FARTHEST)
+        gain = np.interp(growth, (1, 2), self._gains)
+        share = np.minimum(self._noise, self._loudest * growth) / (self._noise + 1e-300)
+        self._gain = 1 + (gain - 1) * share
+        return gain
+
+    def _rates(self, point: np.ndarray, s: float) -> np.ndarray:
+        """The drift, and each axis's deviation."""
+        problem = self.problem
+        if count := problem.time_samples:
+            s = problem.duration * round(s / problem.duration * (count - 1)) / (count - 1)
+        inside, t = confined(point, self.grid), problem.time(s)
+        drift = -self.way * problem.sign * problem.velocity.sample(inside, t)
+        found = np.array([drift, problem.sigma.deviations(problem.sigma.sample(inside, t))])
+        # A flow round an obstacle is often singular inside it.
+        return np.where((np.abs(found) < 1e150) & ~blocked_at(self.grid, inside), found, 0.0)
 
 
 def _on_rim(box: np.ndarray) -> np.ndarray:

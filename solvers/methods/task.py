@@ -83,7 +83,7 @@ class Task:
 
     def exponential(self, operator: Operator, spectrum: Spectrum, rung: int) -> Exponential:
         """Its series is cut far below the error that is sought, and later on each rung."""
-        tolerance = min(1e-7, 1e-3 * self.tolerance) * 0.1**rung
+        tolerance = min(1e-7, 1e-3 * self.tolerance) * 0.3**rung
         return Exponential(operator, spectrum, tolerance, self.problem.duration, self.work)
 
     @property

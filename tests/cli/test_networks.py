@@ -129,6 +129,7 @@ def test_bad_input_is_one_line_and_leaves_no_files(cli, arguments, message, tmp_
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_short_demo_writes_its_figures_and_prints_its_numbers(cli, tmp_path, capsys):
     Demo(tmp_path, 0, progress=False, epochs=10, cells=48, paths=32).run()
     out = capsys.readouterr().out

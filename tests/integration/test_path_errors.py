@@ -30,6 +30,7 @@ def test_paths_stop_where_sigma_does():
     assert estimate.standard_error.max() < 0.016
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("equation", "exact"),
     [

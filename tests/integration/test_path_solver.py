@@ -82,6 +82,7 @@ def test_walls_are_met_between_steps_too(boundary, terminal, expected):
     assert_agrees(estimate, expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("boundary", ["open", "reflecting", (1, -1)])
 def test_paths_and_grid_agree_where_there_is_no_closed_form(boundary):
     equation = TransportEquation("-y, x", "0.5 + 0.3*sin(3*x)*cos(2*y)", terminal="x*y, tanh(3*x)")

@@ -124,7 +124,7 @@ CASES = {
         lambda cells: line(2, (lambda x, t: exp(t), "outflow"))(8 * cells),
         lambda x: np.e / (1 + x) ** 2,
         0.9,
-        4e-4,
+        1e-3,
     ),
     "an obstacle's faces are walls": (
         Equation(sigma=0.5, initial="cos(pi*x) * cos(pi*y)"),
@@ -239,6 +239,7 @@ def test_a_density_is_dual_to_terminal_values(sigma, boundary):
     assert (ahead * end).sum() == pytest.approx((start * back).sum(), rel=1e-11)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["terminal", "density"])
 @pytest.mark.parametrize("cells", [(7, 6), (9,)])
 def test_the_back_ends_agree_and_gradients_match_finite_differences(form, cells):

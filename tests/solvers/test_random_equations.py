@@ -24,6 +24,7 @@ OPEN, WALLS = ("open", "open"), ("reflecting", "reflecting")
 X = (np.arange(40) + 0.5) / 20 - 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_default_solve_keeps_its_promise(seed):
     verdict = judge(case := draw(seed))

@@ -48,6 +48,7 @@ def test_the_order_is_about_four_where_the_flow_turns_round(scheme, given):
     assert fitted_order(sizes, errors) == pytest.approx(4, abs=0.5)
 
 
+@pytest.mark.slow
 def test_split_diffusion_is_of_second_order_in_time():
     sigma = "1.5 + 0.3 * sin(x + t) * cos(y)"
     equation = TransportEquation("sin(y), cos(x)", sigma, terminal="sin(x) * cos(y)")

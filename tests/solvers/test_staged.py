@@ -61,6 +61,7 @@ def test_paths_that_are_caught_in_a_corner_keep_its_value():
     assert solution.u[8, 7] > 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", SCHEMES)
 @pytest.mark.parametrize(("form", "cells"), [("terminal", (11, 10)), ("density", (14,))])
 def test_the_back_ends_agree_and_gradients_match_finite_differences(form, cells, scheme):

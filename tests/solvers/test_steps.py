@@ -23,6 +23,7 @@ def test_rtol_bounds_the_error_in_time(rtol, device):
     assert careful.steps <= 32 * usual.steps
 
 
+@pytest.mark.slow
 def test_rtol_also_shortens_steps_that_the_coefficients_have_cut():
     equation = TransportEquation("cos(40*t), 0", terminal="sin(x)")
     usual, careful = (
@@ -59,6 +60,7 @@ def test_images_across_held_edges_are_stable_with_the_least_sigma(scheme, peclet
         assert np.abs(quiet_solve(equation, grid, scheme).u - 0.5).max() < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("velocity", ["-y, x", "-y, x + 0*t"])
 def test_weno_is_right_where_the_flow_and_sigma_jump_together(velocity):
     """40,000 paths of 4,000 steps give 0.020 ± 0.003. Split steps give 0.2 on any grid."""

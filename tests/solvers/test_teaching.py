@@ -28,6 +28,7 @@ def test_a_wave_grows_by_the_textbook_factor_past_the_limit(scheme, gain, device
     np.testing.assert_allclose(solution.u, (total * exp(5j * grid.mesh()[0])).real, atol=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("velocity", ["-y, x", "-3*t^2*y, 3*t^2*x"])
 def test_lax_wendroff_is_of_second_order_in_a_turning_flow(velocity):
     def exact(x, y):

@@ -21,6 +21,7 @@ def accuracy(model, test):
     return pde_nn.evaluate(model, test, paths=16, seed=0).accuracy
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_it_fits_a_fine_board_in_any_units():
     """scikit-learn's MLP of three layers scores about 92."""
@@ -137,6 +138,7 @@ def test_far_from_the_data_probabilities_move_toward_even():
     assert far.max() < 0.8 < 0.95 < near.max()
 
 
+@pytest.mark.slow
 def test_far_from_the_data_intervals_widen_to_hold_the_trend():
     rng = np.random.default_rng(0)
     x = rng.random((300, 1))
