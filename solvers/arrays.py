@@ -16,11 +16,6 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def is_on_host(array: Array) -> bool:
-    """Whether its values can be read without waiting for a device."""
-    return getattr(array, "is_cpu", True)
-
-
 def widest_empty(device: Any) -> Array:
     """An empty tensor in float64, or in float32 where the device lacks that, as MPS does."""
     single = sys.modules["torch"].empty(0, device=device).float()
@@ -91,13 +86,9 @@ def like(values: Array, template: Array) -> Array:
         return to_numpy(values)
     if is_tensor(values):
         # The precision changes on the host, since the device may lack one of the two.
-        first = template.dtype if is_on_host(values) else template.device
+        first = template.dtype if values.is_cpu else template.device
         return values.to(first).to(template)
     return template.new_tensor(np.array(values, dtype=np.float64))
-
-
-def largest(array: Array) -> float:
-    return float(detached(array).max())
 
 
 def detached(array: Array) -> Array:

@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from .equation.transport import TransportEquation, posed
 from .grid.cells import Grid, lattice
 from .limits import MAX_VALUES, MAX_WORK
 from .methods import DEFAULT_SCHEME, SCHEME_NAMES, SCHEMES, solved
-from .methods.explicit import Explicit, Request
+from .methods.explicit import Explicit
 from .methods.steady import Steady
 from .methods.task import Task
 from .solution import Solution
@@ -177,25 +178,25 @@ class TimedJob(Job):
         return found
 
     def _explicit(self, task: Task) -> _Found:
-        settings, scheme, passes = self.settings, self._scheme, list[Explicit]()
+        settings, scheme, notes = self.settings, self._scheme, list[str]()
 
+        @cache
         def run(rung: int) -> Answer:
-            passes[:] = [
-                one := Explicit(scheme, task, Request(settings.dt, settings.unstable), 2**rung)
-            ]
-            frames = [Frame(each, np.zeros(each.shape)) for each in one.frames()]
-            return Answer(frames, 2**rung, True, True, one.steps, one.state.size, one.state.level)
+            one = Explicit(scheme, task, settings.dt, settings.unstable, 2**rung)
+            frames, state = [Frame(each, np.zeros(each.shape)) for each in one.frames()], one.state
+            notes[:] = one.notes
+            return Answer(
+                frames, 2**rung, True, True, one.steps, state.size, state.level, mass=state.mass()
+            )
 
         answer = run(0)
-        if settings.rtol and not passes[0].notes:
+        if settings.rtol and not notes:
             comparison = refined(run, self.goal, task.work, self.grid)
             answer, self.notes = comparison.answer, shortfall(comparison, self.goal)
-        self.notes += passes[0].notes
+        self.notes += notes
         frames = [frame.centres for frame in answer.frames]
         error = self._error_of(frames[-1], task) if settings.estimate_error else None
-        return _Found(
-            frames, scheme.name, scheme.order, answer.steps, error, passes[0].state.mass()
-        )
+        return _Found(frames, scheme.name, scheme.order, answer.steps, error, answer.mass)
 
     def _error_of(self, u: Array, task: Task) -> float:
         """Its largest difference from the default's answer, refined if that is in doubt."""

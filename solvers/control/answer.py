@@ -28,9 +28,9 @@ class Frame(NamedTuple):
 
 @dataclass(frozen=True)
 class Answer:
-    """`fineness` is in proportion to the resolution; `enough` says that it matches the grid's.
+    """`fineness` is in proportion to the resolution.
 
-    If not, only one that `sees_all` can be sure to miss nothing that the grid's cells would show.
+    Unless it is `as_fine_as_grid`, only one that `sees_all` is sure to miss nothing.
     The other arrays have an entry for each field. The true answer lies from `low` to `high`, as far
     as samples tell. `level` is an offset that is carried exactly, `size` how large the known values
     are without it, `mass` their sum over the grid's cells, and `lost` the height of waves in them
@@ -39,7 +39,7 @@ class Answer:
 
     frames: list[Frame]
     fineness: float
-    enough: bool
+    as_fine_as_grid: bool
     sees_all: bool
     steps: int
     size: np.ndarray
@@ -73,7 +73,20 @@ def read(values: Array, mesh: Mesh, problem: Problem) -> Frame:
     if ringing.any():
         calm = found.clip(*(_of_nearest(pick, plain, places) for pick in (np.minimum, np.maximum)))
         centres = centres + like((calm - found) * ringing, centres)
+    if means is not None:
+        fronts = np.maximum(
+            fronts, _hidden_mass(to_numpy(means), to_numpy(centres)) * ~grid.blocked
+        )
     return Frame(problem.shown(centres), problem.shown(fronts), means)
+
+
+def _hidden_mass(means: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """How much further a cell's mean lies from its centre's value than those round it explain."""
+    from scipy.ndimage import maximum_filter
+
+    near = [1] + [3] * (centres.ndim - 1)
+    spread = maximum_filter(centres, near) + maximum_filter(-centres, near)
+    return (np.abs(means - centres) - spread).clip(0)
 
 
 def _of_nearest(pick: np.ufunc, values: np.ndarray, places: list[np.ndarray]) -> np.ndarray:

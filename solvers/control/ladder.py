@@ -25,7 +25,7 @@ _NEGLIGIBLE = 1e-9  # of the mass in the fullest cell
 
 
 class Ladder:
-    """Rung `own` has the grid's own cells. `stops` are the times s of the answers."""
+    """The `grid_rung` has the grid's own cells. `stops` are the times s of the answers."""
 
     def __init__(self, problem: Problem, stops: np.ndarray, pad: Any) -> None:
         assert problem.grid
@@ -36,13 +36,17 @@ class Ladder:
         self._unfitted = np.array(self.is_open.all(1) & (pad is None))  # cells may pass the edges
         room = max(self.grid.shape) / _FIRST_CELLS[self.grid.ndim]
         room = (np.array(self.grid.shape) / _FEWEST_CELLS)[~self._unfitted].min(initial=room)
-        self.own = max(1, math.floor(math.log(room, GROWTH))) if self.grid.obstacles is None else 0
+        self.grid_rung = (
+            max(1, math.floor(math.log(room, GROWTH))) if self.grid.obstacles is None else 0
+        )
         self._reaches: dict[int, Reach] = {}
 
     def fineness(self, rung: int) -> float:
         """Cells for each of the grid's, along an axis. A coast needs a whole number."""
         return (
-            GROWTH ** (rung - self.own) if self.grid.obstacles is None else math.ceil(GROWTH**rung)
+            GROWTH ** (rung - self.grid_rung)
+            if self.grid.obstacles is None
+            else math.ceil(GROWTH**rung)
         )
 
     def mesh(self, rung: int, buffer: int = _BUFFER) -> Mesh:
@@ -54,13 +58,12 @@ class Ladder:
         """With margins that hold a `reach`; or else those of the `pad`, if any."""
         axes = []
         for k, (window, sides) in enumerate(zip(self.grid.windows, self.grid.sides, strict=True)):
-            cells = round(window.cells * fineness)
-            spacing = (
-                window.length / cells
-                if cells and not self._unfitted[k]
-                else window.spacing / fineness
-            )
-            cells = math.ceil(window.length / spacing - 1e-6)
+            # An even count stays even, so that what lies on the middle face stays on a face.
+            step = 2 - window.cells % 2 if self.grid.obstacles is None else 1
+            cells, spacing = step * round(window.cells * fineness / step), window.spacing / fineness
+            if cells and not self._unfitted[k]:
+                spacing = window.length / cells
+            cells = step * math.ceil(window.length / spacing / step - 1e-6)
             margins = [Margin(), Margin()]
             for end in np.flatnonzero(self.is_open[k]):
                 if reach is not None:
@@ -141,8 +144,12 @@ def _rounded_up(value: float, steps: int) -> float:
 
 
 def _checked_pad(pad: Any, problem: Problem) -> np.ndarray | None:
-    if pad is None or (grid := problem.grid) is None:
+    if pad is None:
         return None
+    grid = problem.shown_grid
+    require(
+        grid is problem.grid, "pad", pad, "Leave it unset for a model with an added coordinate."
+    )
     distances = per_axis(pad, grid.ndim)
     valid = len(distances) == grid.ndim and all(is_number(d) and d >= 0 for d in distances)
     require(valid, "pad", pad, "Give a distance of 0 or more, or one for each axis.")

@@ -1,5 +1,6 @@
 """Measures an answer's error against coarser answers, and goes on until it is small."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +20,8 @@ from .limiter import limited
 PROMISE = 0.01  # of the answer's range, by default
 _AIM = 3e-5  # and what is sought until the grid's own resolution is reached
 _SPARE = 1 / 20  # of the budget, for doing better than the promise
-_FLAT = 1e-4  # of its size: an answer that varies less is held against that
+_SETTLING = 0.8  # of the last change
+_FLAT = 1e-3  # of its size: an answer that varies less is held against ten times as much
 _FAINT = 1e-5  # of the known values' size: an answer is never held against less
 _ORDERS = np.linspace(0.5, 2, 16)  # of convergence, that are believed
 
@@ -58,14 +60,22 @@ class Comparison:
         return [_spread(frame, frame) for frame in self.answer.frames]
 
     @cached_property
+    def _changes(self) -> list[np.ndarray]:
+        pairs = zip(self.values, self.answer.frames, self.coarser.frames, strict=True)
+        return [np.abs(to_numpy(u - _spread(coarse, fine))) for u, fine, coarse in pairs]
+
+    @cached_property
     def change(self) -> np.ndarray:
         """The largest. Beside a thin front, a cell is forgiven its height, but not its mass."""
-        pairs = zip(self.values, self.answer.frames, self.coarser.frames, strict=True)
-        changes = (
-            np.abs(to_numpy(u - _spread(coarse, fine))) - fine.fronts for u, fine, coarse in pairs
-        )
+        pairs = zip(self._changes, self.answer.frames, strict=True)
+        changes = [largest_of_each(each - frame.fronts) for each, frame in pairs]
         moved = list(map(_moved_mass, self.answer.frames, self.coarser.frames, self.scale))
-        return np.nan_to_num(np.maximum(list(map(largest_of_each, changes)), moved), nan=np.inf)
+        return np.nan_to_num(np.maximum(changes, moved), nan=np.inf)
+
+    @property
+    def strict_share(self) -> float:
+        """The largest change with nothing forgiven, as a share of its scale."""
+        return float((np.array(list(map(largest_of_each, self._changes))) / self.scale).max())
 
     @cached_property
     def error(self) -> np.ndarray:
@@ -89,13 +99,14 @@ class Comparison:
     def scale(self) -> np.ndarray:
         """What the error is held against: the range, but for a flat or a faint answer."""
         free = [to_numpy(u).reshape(len(u), -1)[:, self._free] for u in self.values]
-        level, eps = (
-            np.reshape(self.answer.level, (-1, 1)),
-            namespace(self.values[0]).finfo(self.values[0].dtype).eps,
-        )
+        level = np.reshape(self.answer.level, (-1, 1))
+        eps = namespace(self.values[0]).finfo(self.values[0].dtype).eps
         spread, size = np.ptp(free, axis=2), np.abs(np.array(free) - level).max(2)
         rounding = 1e4 * eps * np.abs(free).max(2) + max(_FAINT, 1e4 * eps) * self.answer.size
-        return np.maximum(np.where(spread > _FLAT * size, spread, size), rounding) + 1e-300
+        return (
+            np.maximum(np.where(spread > _FLAT * size, spread, 10 * _FLAT * size), rounding)
+            + 1e-300
+        )
 
     @property
     def share(self) -> float:
@@ -125,11 +136,9 @@ class Comparison:
         Where a window cuts through a smooth density, the sum rightly differs a little.
         """
         gaps, space = frame.means - u, tuple(range(1, u.ndim))
-        owed, plain, smooth = (
-            gaps.sum(space, keepdims=True),
-            to_numpy(gaps),
-            like(~_is_thin(frame), u),
-        )
+        owed = gaps.sum(space, keepdims=True)
+        plain = to_numpy(gaps)
+        smooth = like(~_is_thin(frame), u)
         for axis, pair in enumerate(self.grid.sides, -self.grid.ndim):
             for end in (end for end, side in enumerate(pair) if not side.keeps_mass):
                 rim = [part(axis, [-1 - k if end else k]) for k in range(3)]
@@ -137,7 +146,7 @@ class Comparison:
                 slope = (2 * first - 3 * second + third) * smooth[rim[0]] * smooth[rim[2]]
                 owed = owed - slope.sum(space, keepdims=True) / 24
         room = np.minimum(np.abs(plain), np.where(_is_thin(frame), np.inf, by_field(most, plain)))
-        room += _is_spread(frame) * np.abs(to_numpy(u))
+        room += _is_spread(frame) * np.minimum(np.abs(to_numpy(u)), frame.fronts)
         total = like(room.sum(space, keepdims=True) + 1e-30 * ~room.any(space, keepdims=True), u)
         return like(room, u) * (owed / total).clip(-1, 1)
 
@@ -162,14 +171,19 @@ def refined(
     with work.within(MAX_WORK if insists else goal.budget):
         coarser, spent = method(0), work.spent
         last, costs = Comparison(method(1), coarser, None, grid), [spent, work.spent - spent]
+    strict = math.inf
     for rung in count(2):
         answer, spent = last.answer, work.spent
-        if last.share <= (goal.allowed if answer.enough else goal.aim if answer.sees_all else 0):
+        earlier, strict = strict, last.strict_share
+        sought = goal.allowed if answer.as_fine_as_grid else goal.aim if answer.sees_all else 0
+        if last.share > sought:
+            spare = _SPARE if last.share <= goal.allowed and insists else 1
+        elif strict > goal.allowed:  # a front that settles is worth resolving; a jump never does
+            spare = _SPARE if strict < _SETTLING * earlier else _SPARE / 10
+        else:
             break
         try:
-            with work.within(
-                goal.budget * (_SPARE if last.share <= goal.allowed and insists else 1)
-            ):
+            with work.within(goal.budget * spare):
                 work.expect(costs[-1] * float(np.clip(costs[-1] / (costs[-2] + 1), 1, 6)))
                 finer = method(rung)
         except OverBudgetError:

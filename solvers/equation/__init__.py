@@ -1,3 +1,3 @@
-"""The equation, its coefficients, and their values on a mesh and along paths."""
+"""The equation, and its coefficients in whatever form they were given."""
 
 from .transport import TransportEquation as TransportEquation

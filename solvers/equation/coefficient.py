@@ -130,7 +130,7 @@ class Coefficient:
                 )
             return Written(formula)
         if callable(item):
-            return Function(self.name, item, self.per_axis, self.ndim, self.grid)
+            return Function(self.name, item, self.per_axis, self.ndim, self.grid, self.carried)
         if is_labelled(item):
             return self._field(variables(self.name, item))
         values, grid = self._checked(item), self.grid

@@ -167,11 +167,9 @@ class Frames(Form):
     def __init__(self, frames: Sequence[Form], times: np.ndarray, values: Array = None) -> None:
         """`values` is the array that they were cut from."""
         self.frames, self.times, self.values = frames, times, values
-        self.count, self.stacked, self.is_level = (
-            frames[0].count,
-            frames[0].stacked,
-            frames[0].is_level,
-        )
+        self.count = frames[0].count
+        self.stacked = frames[0].stacked
+        self.is_level = frames[0].is_level
 
     def __call__(self, point: Point, t: float) -> list[Array]:
         before, after, share = self._around(t)

@@ -25,11 +25,11 @@ class Function(Form):
 
     def __init__(
         self, name: str, function: Callable[..., Any], per_axis: bool, ndim: int | None,
-        grid: Grid | None,
+        grid: Grid | None, carried: bool = True,
     ) -> None:  # fmt: skip
         """`ndim` is how many coordinates it takes; None if no grid has said so yet."""
         self.name, self.function, self.per_axis = name.removeprefix("the "), function, per_axis
-        self.ndim, self._grid = ndim or 2, grid
+        self.ndim, self._grid, self._carried = ndim or 2, grid, carried
         self.input_like: Array = None
         self._cells: Point | None = None  # the only points that it can be asked for, if any
         self._time_position: int | None = None  # among the coordinates; otherwise t goes by name
@@ -66,7 +66,7 @@ class Function(Form):
         if self._cells is None:
             return self._values(point, t)
         assert self._grid
-        return Table(self.name, self.on_cells(t), self._grid)(point, t)
+        return Table(self.name, self.on_cells(t), self._grid, self._carried)(point, t)
 
     def on_cells(self, t: float) -> Array:
         if self._cells is None or self._grid is None:

@@ -21,8 +21,8 @@ _LIFTED_CELLS = 5  # across the slab round a lifted equation's inputs
 class Problem:
     """Its time s runs from the known values to the answer.
 
-    All forms then read ∂u/∂s = sign·F·∇u + D:∇²u − ku + s, for s from 0 to `duration`; if it is
-    `conservative`, F and D stand inside the derivatives. Without a grid, `ndim` counts the axes.
+    All forms then read ∂u/∂s = sign·F·∇u + D:∇²u − ku + source, for s from 0 to `duration`. If it
+    is `conservative`, F and D stand inside the derivatives. Without a grid, `ndim` counts the axes.
     """
 
     def __init__(self, equation: Any, grid: Grid | None, ndim: int | None = None) -> None:
@@ -57,7 +57,8 @@ class Problem:
         self.changing = [each for each in self.coefficients[:-1] if each.depends_on_time]
         self._undefined: dict[str, np.ndarray] = {}
         self.steady = not self.changing
-        self.time_samples = None if self.steady else equation.time_samples
+        moves = self.velocity.depends_on_time or self.sigma.depends_on_time
+        self.time_samples = equation.time_samples if moves else None
         if len(origins := set().union(*(each.origins for each in self.coefficients))) > 1:
             raise ValueError(
                 f"The fields begin on different dates ({', '.join(sorted(map(str, origins)))}), "

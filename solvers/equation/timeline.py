@@ -111,7 +111,7 @@ def _cuts(signals: _Signals) -> np.ndarray:
             raise ValueError(
                 f"{signals.given.name} changes too fast near t = "
                 f"{signals.problem.time(starts[0]):g}: following it would pass the limit of "
-                f"{MAX_PIECES:,} pieces of time. Smooth it, shorten end_time, or set time_samples."
+                f"{MAX_PIECES:,} pieces of time. Smooth it, or shorten end_time."
             )
         times = starts + (ends - starts) * _SHARES[:, None]
         values = signals.at(times.ravel())

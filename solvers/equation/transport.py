@@ -45,8 +45,9 @@ class TransportEquation:
         source: s, for all fields or for each.
         decay: k, a rate.
         end_time: the equation holds from t = 0 to here.
-        time_samples: a grid solve evaluates the coefficients only at this many evenly spaced
-            times, with cubics between them. For coefficients that are costly and smooth in t.
+        time_samples: a grid solve evaluates F and σ only at this many evenly spaced
+            times, with cubics between them. For those that are costly, and smooth in space and
+            time: on a large grid they are not evaluated in every cell.
         labels: a name for each field, for plots and files.
     """
 

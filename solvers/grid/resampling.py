@@ -37,12 +37,12 @@ def resampled(
     return total
 
 
-def integrals(values: Array, axis: int, faces: np.ndarray, wraps: bool, order: int = 6) -> Array:
+def integrals(values: Array, axis: int, faces: np.ndarray, wraps: bool) -> Array:
     """Given each cell's mean, the integral between each two of `faces`. Nothing lies beyond."""
-    xp, cells, ghosts = namespace(values), values.shape[axis], order // 2 * wraps
+    xp, cells, ghosts = namespace(values), values.shape[axis], 3 * wraps
     padded = values[part(axis, np.arange(-ghosts, cells + ghosts) % cells)]
     running = xp.concatenate([0 * padded[part(axis, slice(1))], padded], axis).cumsum(axis)
-    running = resampled(running, axis, faces.clip(0, cells) + ghosts + 0.5, order=order)
+    running = resampled(running, axis, faces.clip(0, cells) + ghosts + 0.5)
     return running[part(axis, slice(1, None))] - running[part(axis, slice(-1))]
 
 

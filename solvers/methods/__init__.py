@@ -33,26 +33,16 @@ def solved(name: str, task: Task, goal: Goal) -> tuple[Method, Comparison]:
             raise ValueError(
                 f'scheme="{name}" does not suit this problem. {reason} Use "auto".'
             ) from None
-    tried = []
+    tried, grid = [], task.problem.shown_grid
     for method, own in _fast_paths(task, goal):
         with suppress(UnsuitedError, OverBudgetError, FloatingPointError):
-            tried.append(
-                (
-                    method,
-                    found := refined(
-                        method, own, task.work, task.problem.shown_grid, insists=False
-                    ),
-                )
-            )
+            found = refined(method, own, task.work, grid, insists=False)
             if found.share <= own.allowed:
                 return method, found
+            tried.append((method, found))
+    general = Unsplit(task)
     try:
-        tried.append(
-            (
-                general := Unsplit(task),
-                refined(general, goal, task.work, task.problem.shown_grid, not tried),
-            )
-        )
+        tried.append((general, refined(general, goal, task.work, grid, insists=not tried)))
     except OverBudgetError:
         if not tried:
             raise
@@ -68,10 +58,8 @@ def _fast_paths(task: Task, goal: Goal) -> Iterator[tuple[Method, Goal]]:
         yield Characteristics(task), goal
     if any(rates.averaged for rates in moments):
         return
-    general, cells = (
-        unsplit.work_a_cell(task),
-        mesh.size / task.ladder.fineness(task.probe_rung) ** mesh.ndim,
-    )
+    general = unsplit.work_a_cell(task)
+    cells = mesh.size / task.ladder.fineness(task.probe_rung) ** mesh.ndim
     with suppress(UnsuitedError):
         patience = min(max(general * cells / 2, _LEAST_PATIENCE), goal.budget)
         yield Spectral(task), Goal(goal.aim, goal.aim, patience)

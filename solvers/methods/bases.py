@@ -57,10 +57,8 @@ def polynomials(size: int, cells: int) -> Basis:
     # The values between the centres are those of local polynomials, integrated cell by cell.
     inner, inner_weights = legendre.leggauss(4 + math.ceil(size / math.sqrt(cells)))
     places = (np.arange(cells)[:, None] + (inner + 1) / 2).ravel()
-    cardinal, fit = (
-        to_places(places) * np.tile(inner_weights, cells)[:, None],
-        np.zeros((cells, size)),
-    )
+    cardinal = to_places(places) * np.tile(inner_weights, cells)[:, None]
+    fit = np.zeros((cells, size))
     for used, shares in zip(*polynomial_rule(places, cells, 6), strict=True):
         np.add.at(fit, used, shares[:, None] * cardinal)
     return Basis(

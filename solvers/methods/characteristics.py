@@ -16,6 +16,7 @@ _CHUNK = 2**13  # paths that stay in the cache together
 _STEP = 15  # the work of a step of one number
 _BEND = 0.25  # radians that a path turns through in a step, on the first rung
 _STRIDE = 8  # and cells that it crosses
+_GRAIN = 2.0**-36  # of a cell
 _ENOUGH = 3  # the rung from which an answer within the promise will do
 
 
@@ -94,7 +95,10 @@ class Characteristics:
             if not (going.size and np.abs(state).max() < 1e150):
                 return values
             state[:ndim] = confined(state[:ndim], self.grid)
-        values[:, going] = self._worth(state, problem.start.sample(state[:ndim], problem.time(0.0)))
+        # A path that ends just on a jump must not change sides with the rounding of each rung.
+        grain, place = _GRAIN * np.array(self.grid.spacing)[:, None], place[:, going]
+        ends = place + grain * np.round((state[:ndim] - place) / grain)
+        values[:, going] = self._worth(state, problem.start.sample(ends, problem.time(0.0)))
         return values
 
     def _worth(self, state: np.ndarray, ends: np.ndarray) -> np.ndarray:

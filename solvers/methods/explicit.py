@@ -2,7 +2,6 @@
 
 import math
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,19 +20,12 @@ from .state import State
 from .task import Span, Task
 
 _FEWEST = 32  # steps in all, unless the drift alone changes u
-_FEWEST_A_PIECE = 8  # of time, in which the coefficients change
+_STAGE, _A_CELL = 2e4, 3  # the work of a stage, in all and for each value
 _DECAY_A_STEP = 0.1
 _OVERFLOWED = (
     "The unstable solution overflowed, so some values are not finite. Keep earlier snapshots with "
     "times=, or shorten end_time."
 )
-
-
-class Request(NamedTuple):
-    """The longest step, if the user gave one; and whether to take it even past the limit."""
-
-    dt: float | None
-    unstable: bool
 
 
 class Explicit:
@@ -43,9 +35,13 @@ class Explicit:
     alone. An exact half step of all the rest then comes before and after each.
     """
 
-    def __init__(self, scheme: Scheme, task: Task, request: Request, parts: int = 1) -> None:
-        self.scheme, self.task, self.request, self.parts = scheme, task, request, parts
-        self.mesh = task.ladder.mesh(task.ladder.own, buffer=8 + 4 * scheme.differences.reach)
+    def __init__(
+        self, scheme: Scheme, task: Task, dt: float | None, unstable: bool, parts: int
+    ) -> None:
+        """`dt` is the user's longest step, if any; `unstable` takes it even past the limit."""
+        self.scheme, self.task, self.dt, self.unstable = scheme, task, dt, unstable
+        self.parts = parts
+        self.mesh = task.ladder.mesh(task.ladder.grid_rung, buffer=8 + 4 * scheme.differences.reach)
         self.on, problem = task.on(self.mesh), task.problem
         self.state = State(self.on, self._start())
         self._generators = Generators(
@@ -56,7 +52,8 @@ class Explicit:
         self.steps, self.notes = 0, list[str]()
 
     def frames(self) -> list[Array]:
-        u, frames = self.state.start, []
+        u, frames, work = self.state.start, [], self.task.work
+        cost = len(self.scheme.stages) * (_STAGE + _A_CELL * math.prod(u.shape))
         with np.errstate(over="ignore", invalid="ignore"):  # an unstable scheme has its warning
             for stretches in self.task.stretches():
                 for span in stretches:
@@ -68,7 +65,8 @@ class Explicit:
                             else self._step(u, start, end - start, False)
                         )
                         self.steps += 1
-                        self.task.work.report(end / self.task.problem.duration)
+                        work.foreseen = (work.spent + cost) * self.task.problem.duration / end
+                        work.spend(cost)
                 frames.append(self._frame(u))
         if not np.isfinite(to_numpy(frames[-1])).all():
             if not self.notes:
@@ -101,7 +99,7 @@ class Explicit:
 
     def _plan(self, span: Span) -> tuple[np.ndarray, bool]:
         """The times of the steps through a smooth stretch, and whether they are split."""
-        scheme, problem, (dt, unstable) = self.scheme, self.task.problem, self.request
+        scheme, problem, dt, unstable = self.scheme, self.task.problem, self.dt, self.unstable
         length, duration = span[1] - span[0], problem.duration
         met = [
             self.on.rates(s) for s in (span[0] + length * np.linspace(1e-6, 1 - 1e-6, 9)).tolist()
@@ -111,7 +109,7 @@ class Explicit:
         # Taking the terms in turn goes wrong on any grid where the flow crosses a jump in σ.
         can_split = math.isfinite(scheme.patience) and not any(
             (jumps(self.mesh, met[4].without_drift(), k) * to_numpy(flow)).any()
-            for k, flow in zip(self.mesh.dims, met[4].only_drift().drift, strict=True)
+            for k, flow in zip(self.mesh.dims, met[4].flow, strict=True)
         )
         in_turn = min(drift_only, duration / _FEWEST) * can_split
         wants_split = can_split and bool(stiffness or problem.source) and not scheme.patience
@@ -157,8 +155,8 @@ class Explicit:
         )
 
     def _past_limit(self, limit: float, stable: float) -> None:
-        dt, name = self.request.dt or 0.0, self.scheme.name
-        if self.request.unstable:
+        dt, name = self.dt or 0.0, self.scheme.name
+        if self.unstable:
             self.notes = self.notes or [
                 f"dt={dt:g} is past the {name} scheme's limit of {limit:.3g} on this grid, so the "
                 "answer may be unstable and blow up. Leave dt unset for a stable one."
@@ -183,7 +181,7 @@ class Explicit:
             generator = self._generators(rates.without_drift())
             exponential = self.task.exponential(generator.banded, generator.spectrum, 2)
             self._diffusion = rates, generator, exponential
-            self.state.meet(rates)
+            self.state.note_decay(rates)
         _, generator, exponential = self._diffusion
         forcing = self.state.forcing(generator, self.state.given([start + dt / 2], dt))
         left = (self.task.problem.duration - start) / dt if self.on.is_steady else 1
@@ -218,5 +216,5 @@ class Explicit:
         ):
             sweeps = self.scheme.sweeps(rates.only_drift() if split else rates, dt, self.mesh)
             self._kept[key] = rates, dt, list(map(self._generators, sweeps))
-            self.state.meet(rates)
+            self.state.note_decay(rates)
         return self._kept[key][2]

@@ -15,7 +15,7 @@ from ..grid.edges import Held
 from ..grid.interpolation import lagrange_weights
 from ..operator.exponential import Exponential, terms_needed
 from ..operator.generator import Generators, spectrum_of
-from ..operator.kernels import interpolate, shared
+from ..operator.kernels import interpolate, run_in_threads
 from ..operator.rates import Spectrum
 from ..operator.separable import FLOPS
 from ..operator.thinned import stride_for
@@ -55,7 +55,7 @@ class SemiLagrangian:
         task, ndim, total = self.task, self.task.grid.ndim, 0.0
         finer, reading = 1 / task.ladder.fineness(task.probe_rung), _INTERPOLATION * 6 ** (ndim - 1)
         for length, rates in task.moments:
-            steps = 3 * self._steps((0, length), task.ladder.own)
+            steps = 3 * self._steps((0, length), task.ladder.grid_rung)
             damping = finer**2 * spectrum_of(rates.without_drift()).damping
             traced = max(task.strain / _BEND * length / task.problem.duration * 3 / steps, 1) * (
                 2 if task.probe.is_steady else steps
@@ -72,7 +72,9 @@ class SemiLagrangian:
     def _steps(self, span: Span, rung: int) -> int:
         task, share = self.task, (span[1] - span[0]) / self.task.problem.duration
         whole = rung + max(1, math.ceil(task.strain / 2 * 1.25**rung))
-        return max(math.ceil(whole * share * task.care), math.ceil(task.steps(span, rung) / 2))
+        return max(
+            math.ceil(whole * share * task.step_factor), math.ceil(task.steps(span, rung) / 2)
+        )
 
 
 class _Stepper:
@@ -171,17 +173,15 @@ class _Stepper:
             (row + 0.5) % size if axis.wraps else (row + 0.5).clip(0, size)
             for row, axis, size in zip(places, self.mesh.axes, sizes, strict=True)
         ]) + (_GHOSTS - 0.5)  # fmt: skip
-        flat, strides = (
-            padded.reshape(len(padded), -1),
-            np.cumprod([1, *padded.shape[:1:-1]])[::-1].tolist(),
-        )
+        flat = padded.reshape(len(padded), -1)
+        strides = np.cumprod([1, *padded.shape[:1:-1]])[::-1].tolist()
         if is_tensor(padded):
             from ..operator.recompute import recomputed
 
             return recomputed(_gathered, flat, inside, strides)
         out, count = np.empty((len(flat), inside.shape[1])), inside.shape[1]
         threads = max(1, min(work.threads, count // _POINTS_A_THREAD))
-        shared(interpolate, count, threads, out, flat, inside, tuple(strides))
+        run_in_threads(interpolate, count, threads, out, flat, inside, tuple(strides))
         return out
 
 

@@ -58,7 +58,7 @@ class State:
             return values / like(self.mesh.volumes, u)
         return values + by_field(self.level, values)
 
-    def meet(self, rates: Rates) -> None:
+    def note_decay(self, rates: Rates) -> None:
         if self.problem.decay:
             self._decays, self._grows = True, self._grows or to_numpy(rates.decay).min() < 0
 
@@ -105,18 +105,24 @@ class State:
         """That at the start, as a sum over the grid's cells, if the mesh has no margin."""
         return self.start.sum(1) * (math.prod(self.mesh.grid.shape) / self.mesh.size)
 
-    def answer(self, frames: list[Frame], task: Task, rung: int, steps: int) -> Answer:
+    def answer(
+        self, frames: list[Frame], task: Task, rung: int, steps: int, lost: Any = None
+    ) -> Answer:
+        lost = self._short_waves(task) if lost is None else lost
+        ladder, (low, high) = task.ladder, self.bounds()
+        resolution = ladder.fineness(rung), rung >= ladder.grid_rung, task.has_bounds
         return Answer(
-            frames, task.ladder.fineness(rung), rung >= task.ladder.own, task.has_bounds, steps,
-            self.size, self.level, *self.bounds(), self._short_waves(task), self.mass(),
-        )  # fmt: skip
+            frames, *resolution, steps, self.size, self.level, low, high, lost, self.mass()
+        )
 
     def _projected(
         self, given: Coefficient, times: Sequence[float], mesh: Mesh, dt: float
     ) -> Array:
         """(times, 1 or fields, ...), for a source or a held value."""
         if given not in self._steady:
-            found = self.on.projected(given, times if given.depends_on_time else times[:1], mesh)
+            # A source that makes up for a rough decay must lie in the same cells.
+            decay, times = self.problem.decay, times if given.depends_on_time else times[:1]
+            found = self.on.projected(given, times, mesh, means=bool(decay and not decay.is_level))
             low, high = np.min([p.low for p in found], 0), np.max([p.high for p in found], 0)
             values = stacked([each.values for each in found], self.on.template)
             if given is self.problem.source:

@@ -1,12 +1,13 @@
 """The steady state on each mesh of a ladder, by sparse solves."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import Array, is_tensor, like, to_numpy
-from ..control.answer import Answer
+from ..control.answer import Answer, largest_of_each
 from ..control.reach import Reach
 from ..grid.edges import Reflecting
 from ..grid.mesh import Mesh
@@ -21,7 +22,7 @@ from .state import State
 from .task import Task
 
 _WIDTHS = 2.0 ** np.arange(-3, 8)  # of a margin, in windows
-_SETTLED, _ADRIFT = 1e-5, 3e-3  # changes of the answer with the margin, as shares of its size
+_SETTLED, _ADRIFT = 1e-6, 3e-3  # changes of the answer with the margin, as shares of its size
 _FACTORING = {1: (2e3, 1), 2: (30, 1.5), 3: (2, 2)}  # its work is a × cellsᵇ
 _FEEDS = (
     "There is no steady state: the source adds more than ever leaves. Add decay=, or a held or "
@@ -45,7 +46,7 @@ _UNSTABLE = (
     "There is no steady state that solutions reach: the negative decay makes them grow without "
     "end. Make decay less negative."
 )
-_ADRIFTS = (
+_STRAYS = (
     "There is no steady state in this window of the open plane: paths drift or spread away, and "
     "the answer keeps changing as they are followed farther. Make the flow point inward, move the "
     "window, add decay=, or choose another boundary."
@@ -69,56 +70,45 @@ class Steady:
         task.work.spend(factor * mesh.size**power + 3e3 * mesh.size)
         state, u = self._solved(mesh, fineness)
         frame = state.frame(u)
-        lost = (self._doubt + self._unsettled) * np.abs(to_numpy(frame.centres)).reshape(
-            len(u), -1
-        ).max(1)
-        enough = rung >= task.ladder.own
-        return Answer(
-            [frame],
-            fineness,
-            enough,
-            task.has_bounds,
-            0,
-            state.size,
-            state.level,
-            *state.bounds(),
-            lost,
-        )
+        size = largest_of_each(np.abs(to_numpy(frame.centres)))
+        return state.answer([frame], task, rung, 0, (self._doubt + self._unsettled) * size)
 
     def _settled_margin(self) -> Reach:
-        """The narrowest past which the answer on the coarsest mesh stops changing."""
-        ladder, earlier, change = self.task.ladder, None, math.inf
-        coarsest, self._doubt = ladder.fineness(0), math.inf
-        for width in _WIDTHS.tolist():
-            reach = self._reach(width)
-            try:
-                state, u = self._solved(ladder.around(coarsest, reach), coarsest)
-            except ValueError:
-                if earlier is None:
-                    raise
+        """The narrowest past which the answer on the coarsest mesh stops changing.
+
+        If there is none, that past which it changes least: far cells may be too wide to help.
+        """
+        answers, doubts = [], []
+        for answer in self._by_margin():
+            answers.append(answer)
+            doubts += [max(map(_change, answers[-3:], answers[-2:]))] if len(answers) > 2 else []
+            if doubts and doubts[-1] < min(_SETTLED, self.task.tolerance / 10):
                 break
-            whole = to_numpy(state.unpacked(u))
-            answer = state.mesh.crop(whole).reshape(len(u), -1)
-            if earlier is not None:
-                size = np.abs(answer).max(1)
-                seen = (
-                    size > 1e-9 * np.abs(to_numpy(u)).max(1) if self.problem.conservative else True
-                )
-                change = np.where(seen, np.abs(answer - earlier).max(1) / (size + 1e-300), 1).max()
-            if change > self._doubt < _ADRIFT:  # the farthest cells are too wide to add anything
-                break
-            earlier, found, self._doubt = answer, reach, change
-            if change < min(_SETTLED, self.task.tolerance / 10):
-                break
+        self._doubt = min(doubts, default=math.inf)
         if not self._doubt < _ADRIFT:
-            raise ValueError(_ADRIFTS)
-        return found
+            raise ValueError(_STRAYS)
+        return self._reach(_WIDTHS[doubts.index(self._doubt) + 1])
+
+    def _by_margin(self) -> Iterator[np.ndarray]:
+        """(fields, cells) answers in the window; NaN for a density that has all but left it."""
+        ladder = self.task.ladder
+        for width in _WIDTHS.tolist():
+            mesh = ladder.around(coarsest := ladder.fineness(0), self._reach(width))
+            try:
+                state, u = self._solved(mesh, coarsest)
+            except ValueError:
+                if width == _WIDTHS[0]:
+                    raise
+                return
+            answer = state.mesh.crop(to_numpy(state.unpacked(u))).reshape(len(u), -1)
+            stays = np.abs(answer).max(1) > 1e-9 * np.abs(to_numpy(u)).max(1)
+            yield np.where(stays[:, None] | (not self.problem.conservative), answer, np.nan)
 
     def _solved(self, mesh: Mesh, fineness: float) -> tuple[State, Array]:
         problem, template = self.problem, self.task.template
         on = self.task.on(self._closed(mesh))
         state, rates = State(on), on.rates(0.0)
-        state.meet(rates)
+        state.note_decay(rates)
         escape = self._escape_rates(mesh, rates)
         state.forget_start(np.broadcast_to(to_numpy(escape) > 0, mesh.shape))
         rates = replace(rates, decay=rates.decay + escape)
@@ -204,3 +194,9 @@ class Steady:
             speed = np.broadcast_to(sum(map(np.abs, rates.plain[0])), mesh.shape).reshape(-1, 1)
             if system.lasting or np.abs(system.solve(speed)).max() > 30 * sum(mesh.shape):
                 raise ValueError(_SEVERAL)
+
+
+def _change(earlier: np.ndarray, later: np.ndarray) -> float:
+    """As a share of each field's size."""
+    shares = np.abs(later - earlier).max(1) / (np.abs(later).max(1) + 1e-300)
+    return float(np.nan_to_num(shares, nan=1).max())

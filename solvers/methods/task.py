@@ -11,7 +11,6 @@ import numpy as np
 from ..arrays import Array, ahead, is_tensor, needs_gradient
 from ..control.ladder import GROWTH, Ladder
 from ..control.refine import PROMISE
-from ..equation.function import Function
 from ..equation.problem import Problem
 from ..grid import Grid
 from ..grid.mesh import Mesh
@@ -32,7 +31,7 @@ class UnsuitedError(ValueError):
 
 @dataclass(frozen=True)
 class Task:
-    """`stops` are the rising times s, after 0, at which answers are wanted."""
+    """The `tolerance` is a share of the answer's range."""
 
     problem: Problem
     ladder: Ladder
@@ -73,22 +72,22 @@ class Task:
         each = np.clip(8 / (len(edges) - 1), 1, 4) / piece
         fewest = (span[1] - span[0]) * max(each, (problem.time_samples or 0) / 8 / problem.duration)
         # Past the grid's own cells, their fourth order need only keep up with the second in space.
-        growth = GROWTH ** ((rung + min(rung, self.ladder.own)) / 2)
-        return max(math.ceil(max(fewest * self.care, 1) * growth - 1e-9), rung + 1)
+        growth = GROWTH ** ((rung + min(rung, self.ladder.grid_rung)) / 2)
+        return max(math.ceil(max(fewest * self.step_factor, 1) * growth - 1e-9), rung + 1)
 
     @property
-    def care(self) -> float:
+    def step_factor(self) -> float:
         """A factor on the steps, lest their error alone drive the mesh to meet a small `rtol`."""
         return (PROMISE / self.tolerance) ** 0.2
 
     def exponential(self, operator: Operator, spectrum: Spectrum, rung: int) -> Exponential:
         """Its series is cut far below the error that is sought, and later on each rung."""
-        tolerance = min(1e-7, 1e-3 * self.tolerance) * 0.3**rung
+        tolerance = min(1e-7, 1e-3 * self.tolerance) * 0.1**rung
         return Exponential(operator, spectrum, tolerance, self.problem.duration, self.work)
 
     @property
     def probe_rung(self) -> int:
-        return min(self.ladder.own, _PROBE)
+        return min(self.ladder.grid_rung, _PROBE)
 
     @cached_property
     def probe(self) -> Discretised:
@@ -142,9 +141,7 @@ class Task:
     def has_bounds(self) -> bool:
         """Whether no coefficient can hide anything from a mesh that is coarser than the grid."""
         parts = (part for each in self.problem.coefficients for part in each.parts)
-        return not any(
-            isinstance(part, Function) and not (part.has_bounds or part.is_level) for part in parts
-        )
+        return all(part.has_bounds or part.is_level for part in parts)
 
     def refuse_other_terms(self, *taken: str) -> None:
         """For the methods that carry values, with no other terms than those `taken`."""

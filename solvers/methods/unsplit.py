@@ -43,7 +43,7 @@ class Unsplit:
                             task.work.spend(_ASSEMBLY * on.mesh.size + _OVERHEAD)
                             generator = generators(rates)
                             exponential = self._exponential(generator, rung)
-                            state.meet(rates)
+                            state.note_decay(rates)
                         forcing = _derivatives(
                             state.forcing(generator, given), end - start, since - start
                         )
@@ -64,7 +64,7 @@ def work_a_cell(task: Task) -> float:
     finer, total = 1 / task.ladder.fineness(task.probe_rung), 0.0
     for length, rates in task.moments:
         turning, damping = spectrum_of(rates)
-        steps = 1 if task.probe.is_steady else 2 * task.steps((0, length), task.ladder.own)
+        steps = 1 if task.probe.is_steady else 2 * task.steps((0, length), task.ladder.grid_rung)
         total += steps * (
             terms_needed(Spectrum(finer * turning, finer**2 * damping), length / steps) + _ASSEMBLY
         )

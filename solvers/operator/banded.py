@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array, is_tensor, namespace, to_numpy
-from .kernels import BLOCK, GROUP, series_terms, shared
+from .kernels import BLOCK, GROUP, run_in_threads, series_terms
 from .stencil import Offset
 
 Series = tuple[Array, Array, Array]  # a Chebyshev series: its last term, that one's rise, its sum
@@ -86,15 +86,17 @@ class Banded:
             some = np.array(coefficients[first : first + at_once])
             rest = *rule, parts, shares[first : first + at_once], some, scale
             for where in passes:
-                shared(series_terms, count, min(threads, count), *where, pair, rise, total, *rest)
+                run_in_threads(
+                    series_terms, count, min(threads, count), *where, pair, rise, total, *rest
+                )
             if len(some) % 2:
                 pair[0] = pair[1]
         return pair[0, :, padding:-padding], rise, total
 
-    def __call__(self, u: Array, threads: int = 1) -> Array:
+    def __call__(self, u: Array) -> Array:
         if is_tensor(u):
             return self._weighed(u, self.weights, self.gain)
-        return self.extend((u, np.zeros(u.shape), np.zeros(u.shape)), [0.0], 1.0, None, threads)[1]
+        return self.extend((u, np.zeros(u.shape), np.zeros(u.shape)), [0.0], 1.0, None)[1]
 
     def matrix(self) -> Any:
         """L as a SciPy sparse matrix, over the cells in C order."""

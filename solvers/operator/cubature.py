@@ -200,10 +200,11 @@ class Cubature:
             )
             news = np.nan_to_num(news / size[:, None]).clip(1e-9, 1e290).max(0)
         best = np.argmax(news.reshape(ndim, 2, count).sum(1) * boxes.width**0.5, axis=0)
-        # A mean that no cut changes much is that of a smooth field, however curved.
+        # A whole cell whose mean no cut changes much holds a smooth field, however curved.
         change = np.abs(halves.means.reshape(-1, ndim, 2, count).mean(2) - boxes.means[:, None])
         halves = halves(((2 * best + np.arange(2)[:, None]) * count + np.arange(count)).ravel())
-        return halves._replace(bend=np.minimum(halves.bend, np.tile(8 * change.max(1), 2)))
+        most = np.where(boxes.width.min(0) == 1, 8 * change.max(1), np.inf)
+        return halves._replace(bend=np.minimum(halves.bend, np.tile(most, 2)))
 
     def _examined(self, owner: np.ndarray, middle: np.ndarray, width: np.ndarray) -> _Boxes:
         self.work += _A_ROUND + _A_POINT * len(owner) * len(self._rule)

@@ -66,7 +66,7 @@ class Discretised:
     def flow(self, s: float) -> Array:
         """(axis, ...) the drift that comes from F, in cells; or in nodes, if those are thinned."""
         if not (nodes := self.thinned):
-            return stacked(self.rates(s).only_drift().drift, self.template, self.mesh.shape)
+            return stacked(self.rates(s).flow, self.template, self.mesh.shape)
         lengths = [
             self.mesh.row(axis.coordinate(at + 0.01) - axis.coordinate(at - 0.01), k) * 50 * stride
             for k, axis, at, stride in zip(
@@ -110,9 +110,6 @@ class Discretised:
             if not (wrong := given.faults(plain)).any():
                 continue
             grid, xp = self.mesh.grid, namespace(self.template)
-            nearest = [
-                x.clip(*w.centres[[0, -1]]) for x, w in zip(point, grid.windows, strict=True)
-            ]
             inside = math.prod(
                 (low < x) & (x < high) for x, (low, high) in zip(point, grid.ranges, strict=True)
             )
@@ -122,8 +119,11 @@ class Discretised:
                 self.problem.meet_undefined(
                     given, np.array(np.broadcast_arrays(*point))[:, missing]
                 )
-            edge = xp.nan_to_num(like(given.components(nearest, t)[k], self.template), 0, 0, 0)
-            values[k] = xp.where(xp.isfinite(values[k]), values[k], edge * like(free, edge))
+            for limits in (grid.ranges, [window.centres[[0, -1]] for window in grid.windows]):
+                nearest = [x.clip(*ends) for x, ends in zip(point, limits, strict=True)]
+                edge = like(given.components(nearest, t)[k], self.template) * like(free, values[k])
+                values[k] = xp.where(xp.isfinite(values[k]), values[k], edge)
+            values[k] = xp.nan_to_num(values[k], 0, 0, 0)
         return values
 
     def _cubature(
@@ -142,7 +142,7 @@ class Discretised:
         given, cubature = (problem.velocity, problem.sigma), None
         samples = [value for each in given for value in self._at(each, s)]
         with np.errstate(over="ignore", invalid="ignore"):  # an endless rate is refused as work
-            if not problem.time_samples and not all(self._is_resolved(each, t) for each in given):
+            if not self.thinned and not all(self._is_resolved(each, t) for each in given):
                 cubature = self._cubature(given, t, mesh, samples)
             if cubature is None or not len(cubature.cells):
                 terms = self._in_cells(samples)

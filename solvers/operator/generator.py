@@ -66,12 +66,10 @@ class Generators:
     def __init__(
         self, mesh: Mesh, of_mass: bool, template: Array, differences: Differences = FIFTH_ORDER
     ) -> None:
-        self.mesh, self.of_mass, self.template, self.differences = (
-            mesh,
-            of_mass,
-            template,
-            differences,
-        )
+        self.mesh = mesh
+        self.of_mass = of_mass
+        self.template = template
+        self.differences = differences
         self._kept: dict[Any, tuple[bytes, Any]] = {}
 
     def __call__(self, rates: Rates) -> Generator:

@@ -1,4 +1,4 @@
-"""The loops of the NumPy back end, to be called through `compiled`.
+"""The loops of the NumPy back end, to be called through `run_in_threads`.
 
 Indices are unsigned, because Numba's check for negative ones would stop the loops from being
 vectorised. Each kernel does the items from `first` to `last`, so that threads can share the work.
@@ -30,7 +30,7 @@ def compiled(kernel: Any) -> Callable[..., Any]:
         return njit(kernel, **_OPTIONS)
 
 
-def shared(kernel: Any, count: int, threads: int, *arguments: Any) -> None:
+def run_in_threads(kernel: Any, count: int, threads: int, *arguments: Any) -> None:
     """Runs a kernel over `count` items, a part on each thread."""
     own, *others = pairwise(count * k // threads for k in range(threads + 1))
     running = [

@@ -112,10 +112,8 @@ class Rates:
             ):
                 speed = np.abs(flow)
                 lasting = turn if self.cross else np.minimum(turn, speed / (2 * spread + 1e-300))
-                turning, damping = (
-                    turning + speed * lasting,
-                    damping + drag * np.abs(drift) + bend * spread,
-                )
+                turning = turning + speed * lasting
+                damping = damping + drag * np.abs(drift) + bend * spread
         decay = to_numpy(self.decay)
         # Growth is taken in parts, as turning is.
         return Spectrum(

@@ -4,6 +4,7 @@ Its cost does not grow with the speed or the stiffness.
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class Separable:
             if halves := self._steps.get(_key(dt / 2)):
                 steps = [each @ each for each in halves]
             else:
-                steps = [expm(dt * self._matrix(axis)) for axis in range(len(self.shape))]
+                steps = [expm(dt * each) for each in self._matrices]
             self._steps = dict(list(self._steps.items())[-3:])
             # Numbers on their way to underflow are very slow to multiply.
             self._steps[_key(dt)] = [np.where(np.abs(each) > 1e-100, each, 0) for each in steps]
@@ -65,6 +66,14 @@ class Separable:
         for axis, step in enumerate(others):
             values = step @ values.reshape(-1, len(step), math.prod(self.shape[axis + 1 :]))
         return values.reshape(u.shape)
+
+    @cached_property
+    def _matrices(self) -> list[np.ndarray]:
+        """A constant can move from one to another. They share it evenly, lest one overflow."""
+        found = [self._matrix(axis) for axis in range(len(self.shape))]
+        growths = [min(each.sum(0).max(), each.sum(1).max()) for each in found]
+        shifts = np.mean(growths) - np.array(growths)
+        return [each + k * np.eye(len(each)) for each, k in zip(found, shifts, strict=True)]
 
     def _matrix(self, axis: int) -> np.ndarray:
         cells = np.arange(self.shape[axis])

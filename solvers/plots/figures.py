@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -18,27 +18,7 @@ from .slices import sliced
 from .style import add_legend, curve_styles, note_overflow, wrapped
 
 _MARKERS = "osD^vP"
-
-
-class Painter(Protocol):
-    """Draws fields on a grid of one number of dimensions."""
-
-    def __init__(
-        self, kind: str, cmap: Any, vmin: float | None, vmax: float | None, axes: Sequence[str]
-    ) -> None: ...
-
-    def layout(self, rows: list[list[Layer]], given: int | None = None) -> Layout:
-        """`given` is how many axes the user brought."""
-
-    def set_range(self, low: float, high: float) -> None:
-        """That of the values, for all that is drawn from now on."""
-
-    def add_key(self, axes: Sequence[Any], label: str) -> None: ...
-
-    def draw(self, axes: Sequence[Any], rows: list[list[Layer]], label: str) -> None: ...
-
-
-PAINTERS: dict[int, type[Painter]] = {1: Curves, 2: Maps}
+PAINTERS: dict[int, type[Curves | Maps]] = {1: Curves, 2: Maps}
 
 
 def plot_solutions(

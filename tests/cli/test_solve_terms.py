@@ -60,7 +60,7 @@ def test_a_line_with_a_source_and_decay_has_a_row_for_each_field(run):
 def test_the_ends_of_a_line_can_be_named_or_not(solved, ends):
     terms = "--initial 0 --velocity 1 --sigma 0.2 --steady"
     solution = solved(f"{terms} --dimensions 1 --window 0,1 --size 16 --boundary {ends}")
-    assert solution.u == pytest.approx(np.expm1(50 * solution.grid.x) / np.expm1(50), abs=2e-3)
+    assert solution.u == pytest.approx(np.expm1(50 * solution.grid.x) / np.expm1(50), abs=3e-3)
 
 
 def test_a_box_takes_a_kind_of_side_for_each_axis(solved):

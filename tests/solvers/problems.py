@@ -46,7 +46,7 @@ def task_for(equation, grid, tolerance=0.01):
 def unrefined(equation, grid, tolerance=1e-4):
     """The general method's answer on the grid's own cells."""
     task = task_for(equation, grid, tolerance)
-    return Unsplit(task)(task.ladder.own).frames[-1].centres[0]
+    return Unsplit(task)(task.ladder.grid_rung).frames[-1].centres[0]
 
 
 def turned_ridge(sigma):

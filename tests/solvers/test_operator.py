@@ -20,7 +20,7 @@ MIXED = {"left": "1 + y", "right": "outflow", "bottom": "reflecting", "top": 0}
 
 def generator_for(equation, grid):
     task = task_for(equation, grid, 1e-6)
-    on = task.on_rung(task.ladder.own)
+    on = task.on_rung(task.ladder.grid_rung)
     return task, Generators(on.mesh, task.problem.conservative, task.template)(on.rates(0.0))
 
 
@@ -57,7 +57,7 @@ def test_a_spike_of_any_width_keeps_its_mass_and_place(ndim, seed):
     x, y, z = [(-1, 1)] * ndim + [None] * (3 - ndim)
     task = task_for(Equation(density=spike), Grid(x, y, 12, "reflecting", z_range=z))
     task.problem.prepare(task.grid.mesh())
-    on = task.on_rung(task.ladder.own)
+    on = task.on_rung(task.ladder.grid_rung)
     masses = on.start.values[0] * (2 / 12) ** ndim
     assert masses.sum() == pytest.approx((pi * width**2) ** (ndim / 2), rel=0.01, abs=0)
     assert [(masses * x).sum() / masses.sum() for x in on.mesh.centres] == pytest.approx(

@@ -79,7 +79,13 @@ def test_a_pulse_of_noise_is_found_in_a_formula_or_a_function(width, written):
 @pytest.mark.parametrize("sigma", [0, 0.2])
 def test_a_source_far_smaller_than_a_cell_keeps_its_strength(sigma):
     equation = Equation(sigma=sigma, density=0, source="hypot(x - 0.013, y + 0.021) < 0.001")
-    assert solve(equation, square(32, "reflecting")).mass == pytest.approx(pi * 1e-6, rel=0.01)
+    assert solve(equation, square(32, "reflecting")).mass == pytest.approx(pi * 1e-6, rel=0.003)
+
+
+def test_a_speck_that_no_line_of_centres_crosses_keeps_its_mass():
+    speck = Equation(density="hypot(x - 0.013, y + 0.021) < 0.001")
+    solution = solve(speck, square(8, "reflecting"), rtol=0.002)
+    assert solution.mass == pytest.approx(pi * 1e-6, rel=0.003)
 
 
 def test_a_steady_state_of_tiny_mass_keeps_it():

@@ -42,6 +42,17 @@ def test_one_warning_gives_the_error_when_the_budget_runs_out(find):
     assert 0.01 * np.ptp(fine.u) < np.abs(rough.u - fine.u).max() < 3 * rough.error
 
 
+def test_a_long_run_ends_in_the_steady_state():
+    cloud = Equation("-x, -y", 1, density="exp(-(x - 1)^2 - y^2) / pi", end_time=50)
+    solution = solve(cloud, Grid((-3, 3), (-3, 3), 32, "reflecting"))
+    assert error(solution, lambda x, y: exp(-x * x - y * y) / pi) < 1e-3
+
+
+def test_a_front_is_resolved_where_that_is_cheap():
+    values = solve(Equation(0.3, 0.01, initial="x > 0.02"), Grid((-1, 1), 33), "unsplit")
+    assert error(values, lambda x: (1 + erf((x - 0.32) / 2e-4**0.5)) / 2) < 0.01
+
+
 def test_a_density_finer_than_a_cell_keeps_its_mass():
     solution = solve(NARROW, Grid((-1, 1), 12, "periodic"))
     assert solution.mass == pytest.approx((pi / 200) ** 0.5, rel=1e-3)

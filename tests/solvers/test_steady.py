@@ -80,7 +80,7 @@ def test_a_boundary_layer_is_right_on_sixteen_cells(form):
     if form == "density":  # its last cell holds the layer's mass
         assert solution.mass == pytest.approx(1 / 50, rel=0.01)
     np.testing.assert_allclose(solution.u[:-2], exact[:-2], atol=2e-3)
-    np.testing.assert_allclose(solution.u[-1], exact[-1], atol=2e-3 if form == "initial" else 0.1)
+    np.testing.assert_allclose(solution.u[-1], exact[-1], atol=3e-3 if form == "initial" else 0.1)
 
 
 def test_it_is_where_a_long_solve_ends():

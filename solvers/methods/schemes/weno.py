@@ -71,11 +71,9 @@ def _departure(a: Array, b: Array, c: Array, d: Array) -> Array:
     middle = here**2 * (13 / 3) + (b + c) ** 2 + _LEAST
     right = after**2 * (13 / 3) + (after - 2 * c) ** 2 + _LEAST
     contrast = left - right
-    left, middle, right = (
-        1 + (contrast / left) ** 2,
-        1 + (contrast / middle) ** 2,
-        1 + (contrast / right) ** 2,
-    )
+    left = 1 + (contrast / left) ** 2
+    middle = 1 + (contrast / middle) ** 2
+    right = 1 + (contrast / right) ** 2
     total = left + 6 * middle + 3 * right
     return (
         (here - before) * (0.1 - left / total) + (after - here) * (0.15 - 1.5 * right / total)

@@ -22,7 +22,7 @@ def _axis(dice, form, cells, held, steady=False):
     a, level = dice.signed(), dice.size(0.7, 1.5) if steady else dice.noise()
     thin, usual = dice.size(0.1, 0.6) / cells, level or 0.3
     barrier = f"{a * usual**2 / thin:.4g}*{dice.spike('X', thin)}"
-    smooth = ("0", f"{a}", f"{a}*sin(pi*X+{dice.between(0, 6)})", f"{a}*tanh(2*X)")
+    smooth = ("0", f"{a}", f"{a}*sin(pi*X+{dice.between(0, 6)})", f"{a}*tanh(2*X+0.05)")
     velocity = dice.pick(*smooth, f"{a}+{dice.signed()}*{dice.jump('X')}", barrier)
     sigma = dice.pick(
         *[f"{level}"] * 3,
