@@ -19,7 +19,8 @@ from .limiter import limited
 
 PROMISE = 0.01  # of the answer's range, by default
 _AIM = 3e-5  # and what is sought until the grid's own resolution is reached
-_SPARE = 1 / 20  # of the budget, for doing better than the promise
+_SPARE = 1 / 100  # of the budget, for doing better than the promise
+_USUAL_CELLS = 30_000  # a larger grid is given more in proportion
 _SETTLING = 0.8  # of the last change
 _FLAT = 1e-3  # of its size: an answer that varies less is held against ten times as much
 _FAINT = 1e-5  # of the known values' size: an answer is never held against less
@@ -175,11 +176,12 @@ def refined(
     for rung in count(2):
         answer, spent = last.answer, work.spent
         earlier, strict = strict, last.strict_share
-        sought = goal.allowed if answer.as_fine_as_grid else goal.aim if answer.sees_all else 0
-        if last.share > sought:
-            spare = _SPARE if last.share <= goal.allowed and insists else 1
+        if last.share > goal.allowed or not (answer.as_fine_as_grid or answer.sees_all):
+            spare = 1.0
         elif strict > goal.allowed:  # a front that settles is worth resolving; a jump never does
-            spare = _SPARE if strict < _SETTLING * earlier else _SPARE / 10
+            spare = _SPARE * (5 if strict < _SETTLING * earlier else 1)
+        elif last.share > goal.aim and not answer.as_fine_as_grid:
+            spare = min(1, _SPARE * max(1, math.prod(grid.shape) / _USUAL_CELLS))
         else:
             break
         try:

@@ -119,7 +119,7 @@ class Discretised:
                 self.problem.meet_undefined(
                     given, np.array(np.broadcast_arrays(*point))[:, missing]
                 )
-            for limits in (grid.ranges, [window.centres[[0, -1]] for window in grid.windows]):
+            for limits in np.array([grid.ranges, [w.centres[[0, -1]] for w in grid.windows]]):
                 nearest = [x.clip(*ends) for x, ends in zip(point, limits, strict=True)]
                 edge = like(given.components(nearest, t)[k], self.template) * like(free, values[k])
                 values[k] = xp.where(xp.isfinite(values[k]), values[k], edge)

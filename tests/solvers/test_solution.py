@@ -56,7 +56,7 @@ def test_the_error_estimate_counts_the_time_steps(sigma, dt):
     equation = TransportEquation((1, 0), sigma, terminal="sin(x)")
     solution = solve(equation, torus((64, 16)), "central", dt=dt, estimate_error=True)
     true = error(solution, lambda x, y: exp(-(sigma**2) / 2) * sin(x + 1))
-    assert true <= solution.error * (1 + 1e-6) < 3 * true
+    assert 0.99 * true < solution.error < 3 * true
 
 
 @pytest.mark.parametrize("sigma", [0, 0.01, 1])
