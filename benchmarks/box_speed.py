@@ -22,6 +22,7 @@ import numpy as np
 from solver_report import write_results
 
 TARGET = 0.01  # the largest error, as a share of the answer's peak
+LONGEST = 5  # seconds, past which a finer grid is not run
 HALF, SIGMA, VARIANCE = 1.5, 0.15, 0.02
 DIFFUSIVITY = SIGMA**2 / 2
 
@@ -146,11 +147,17 @@ def coarsest(tool, cells):
         print(tool.__name__, row, flush=True)
         if row["error"] <= TARGET:
             return row
+        if row["seconds"] > LONGEST:  # as for the second order, with steps as short as the cells
+            finer = math.sqrt(row["error"] / TARGET)
+            return row | {
+                "extrapolated_cells": cells * finer,
+                "extrapolated_seconds": row["seconds"] * finer**4,
+            }
         cells = round(cells * 1.125)
 
 
 if __name__ == "__main__":
-    tools = {"pde-nn": (ours, 32), "py-pde": (py_pde, 160), "Devito": (devito, 28)}
+    tools = {"pde-nn": (ours, 32), "py-pde": (py_pde, 96), "Devito": (devito, 28)}
     versions = {name: version(name) for name in ("numba", "py-pde", "devito")}
     results = {name: coarsest(*tool) for name, tool in tools.items()}
     write_results("box", {"target_error": TARGET, "versions": versions, **results})
