@@ -92,7 +92,7 @@ def print_summaries(summaries):
 
 def show(case):
     call = "steady_state" if case.steady else "solve"
-    print(f"import numpy as np\nfrom pde_nn import Grid, TransportEquation, {call}\n")
+    print(f"import numpy as np\nfrom pde_nn import Flux, Grid, Point, TransportEquation, {call}\n")
     print(f"{case.code}sol = {call}(equation, grid)", flush=True)
     print(f"# {case.family}, with a reference good to {case.doubt:.1e}")
     for name, value in asdict(judge(case)).items():

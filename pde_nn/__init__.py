@@ -29,7 +29,9 @@ if TYPE_CHECKING:
     from pde_nn.models import add_diffusion as add_diffusion
     from pde_nn.models.equation import as_equation as as_equation
     from pde_nn.plots.flow import plot_model as plot_model
+    from pde_nn.solvers import Flux as Flux
     from pde_nn.solvers import Grid as Grid
+    from pde_nn.solvers import Point as Point
     from pde_nn.solvers import Solution as Solution
     from pde_nn.solvers import TransportEquation as TransportEquation
     from pde_nn.solvers import solve as solve
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Grid": "solvers",
+    "Flux": "solvers",
+    "Point": "solvers",
     "Solution": "solvers",
     "TransportEquation": "solvers",
     "solve": "solvers",

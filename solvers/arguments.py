@@ -11,6 +11,11 @@ def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
 
 
+def is_zero(value: object) -> bool:
+    """Whether a term is left out, or is the plain number 0."""
+    return value is None or (is_number(value) and value == 0)
+
+
 def is_count(value: object) -> TypeGuard[int]:
     return isinstance(value, Integral) and not isinstance(value, bool)
 

@@ -8,7 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Array: TypeAlias = Any  # a NumPy array or a torch tensor
-Point: TypeAlias = Sequence[Any] | np.ndarray  # a coordinate for each axis; they broadcast together
+Coordinates: TypeAlias = (
+    Sequence[Any] | np.ndarray
+)  # a coordinate for each axis; they broadcast together
 
 
 def is_tensor(value: object) -> bool:
@@ -95,7 +97,7 @@ def detached(array: Array) -> Array:
     return array.detach() if is_tensor(array) else array
 
 
-def stacked(parts: Point, template: Array, shape: tuple[int, ...] = ()) -> Array:
+def stacked(parts: Coordinates, template: Array, shape: tuple[int, ...] = ()) -> Array:
     """The parts along a new first axis, like `template`, and broadcast together with `shape`."""
     xp, parts = namespace(template), [like(part, template) for part in parts]
     shape = np.broadcast_shapes(shape, *(part.shape for part in parts))

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from .arguments import shortened
-from .arrays import Point
+from .arrays import Coordinates
 from .intervals import Interval, whole_power
 
 MAX_LENGTH = 2000
@@ -88,7 +88,7 @@ class Formula:
         self.terms = [self._term(node, 0) for node in nodes]
         self.count, self.is_constant = len(nodes), not self.variables
 
-    def __call__(self, point: Point, t: Any) -> list[Any]:
+    def __call__(self, point: Coordinates, t: Any) -> list[Any]:
         """Takes arrays or intervals, one for each axis, that broadcast together."""
         variables = dict(zip(AXES, point, strict=False), t=t)
         with np.errstate(all="ignore"):

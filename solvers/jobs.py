@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -76,6 +77,7 @@ class _Found(NamedTuple):
     steps: int
     error: float | None
     mass: Array = None  # of the known values, as the method took them
+    read: Sequence[Frame] = ()  # as the method read them
 
 
 class Job:
@@ -112,13 +114,16 @@ class Job:
         frames, error = comparison.finished(self.goal)
         self.notes += shortfall(comparison, self.goal)
         answer = comparison.answer
-        return _Found(frames, method.name, method.order, answer.steps, error, answer.mass)
+        return _Found(
+            frames, method.name, method.order, answer.steps, error, answer.mass, answer.frames
+        )
 
     def _solution(self, task: Task, found: _Found, t: float | None = None) -> Solution:
         problem, grid, stops = self.problem, self.grid, self.problem.time(self.times).tolist()
         by_stop = dict(zip(self.ladder.stops.tolist(), found.frames, strict=True))
+        ashore = found.read[-1].ashore if found.read else None
         if 0 in stops:
-            by_stop[0] = self._known_values(task, found.mass)
+            by_stop[0] = self._known_values(task, found.mass if ashore is None else None)
         shape = (problem.start.count,) * problem.start.has_field_axis + grid.shape
         frames = stacked([by_stop[s] for s in (*stops, problem.duration)], self.template).reshape(
             -1, *shape
@@ -128,7 +133,7 @@ class Job:
         sigma = np.array(problem.sigma.deviations(problem.sigma.sample(point, last)))
         return Solution(
             u=frames[-1],
-            grid=grid,
+            grid=grid.at(last),
             t=last if t is None else t,
             times=self.times,
             snapshots=frames[:-1],
@@ -140,18 +145,35 @@ class Job:
             order=found.order,
             steps=found.steps,
             error=found.error,
+            absorbed=self._absorbed(found.read),
+            coastal_mass=0.0
+            if ashore is None
+            else like(ashore, self.template).reshape(shape[: -grid.ndim]),
         )
+
+    def _absorbed(self, frames: Sequence[Frame]) -> dict[str, Array]:
+        """At each of the times; or at the end, if none were asked for."""
+        found, stops = {}, self.problem.time(self.times)
+        for side in frames[-1].absorbed if frames else ():
+            masses = [0 * frames[0].absorbed[side], *(each.absorbed[side] for each in frames)]
+            rows = stacked(masses, self.template)
+            rows = rows if self.problem.start.has_field_axis else rows[:, 0]
+            found[side] = rows[self.ladder.stops.searchsorted(stops, "right") if len(stops) else -1]
+        return found
 
     def _known_values(self, task: Task, mass: Array) -> Array:
         """At the centres; but a density has the mass that the later frames keep."""
-        problem, on = self.problem, task.on(self.ladder.around(1, None, padded=False))
-        free = like(~self.grid.blocked if self.grid.obstacles is not None else True, self.template)
-        if not problem.conservative:
+        problem, on = self.problem, task.on(self.ladder.around(1, None, padded=False), whole=True)
+        free = like(~self.grid.at(problem.time(0.0)).blocked, self.template)
+        if not (problem.conservative or problem.start.impulses):
             point = lattice(problem.read_at())
             values = on.sampled(problem.start, problem.time(0.0), point)
             return problem.shown(stacked(values, self.template, np.broadcast(*point).shape)) * free
         values = on.projected(problem.start, [0.0], means=True)[0].values
-        values = stacked(list(values), self.template, self.grid.shape).clip(0, None) * free
+        values = stacked(list(values), self.template, self.grid.shape) * free
+        if not problem.conservative:
+            return values
+        values = values.clip(0, None)
         if mass is None or self.ladder.is_open.any():
             return values
         total = values.reshape(len(values), -1).sum(1)

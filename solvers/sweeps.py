@@ -83,7 +83,8 @@ def sweep(
     """Solve `equation` once for each σ, in place of its own, sharing the work among the cores.
 
     Args:
-        sigmas: a list of anything that can be a σ, or a dict that names each.
+        sigmas: a list of anything that can be a σ, or a dict that names each. If the equation has a
+            `diffusivity`, each takes the place of that.
         steady: find each `steady_state` instead.
         progress: as that of `solve`.
         **options: those of `solve`, or of `steady_state`.
@@ -92,8 +93,12 @@ def sweep(
     require(np.iterable(sigmas) and not isinstance(sigmas, str), "sigmas", sigmas, remedy)
     values = tuple(sigmas.values() if isinstance(sigmas, Mapping) else sigmas)
     require(1 <= len(values) <= MAX_SIGMAS, "sigmas", sigmas, remedy)
+    is_fickian = getattr(equation, "diffusivity", None) is not None
+    noise, symbol = ("diffusivity", "D") if is_fickian else ("sigma", "σ")
     names = tuple(
-        map(str, sigmas) if isinstance(sigmas, Mapping) else (_name(v, grid) for v in values)
+        map(str, sigmas)
+        if isinstance(sigmas, Mapping)
+        else (_name(symbol, v, grid) for v in values)
     )
     known = _OF_STEADY if steady else [each.name for each in fields(Settings)]
     if unknown := sorted(options.keys() - known):
@@ -104,7 +109,8 @@ def sweep(
     settings, kind, jobs = Settings(**options), SteadyJob if steady else TimedJob, list[Job]()
     for sigma, name in zip(values, names, strict=True):
         with _about(name):
-            jobs.append(kind(replace(equation, sigma=sigma), grid, settings))
+            terms: dict[str, Any] = {noise: sigma}
+            jobs.append(kind(replace(equation, **terms), grid, settings))
     with closing(Progress(progress)) as report:
         solutions = _run(jobs, names, settings.cores, report)
     notes: dict[str, list[str]] = {}
@@ -165,7 +171,7 @@ def _written(sigma: Any) -> str | None:
     return f"({', '.join(parts)})" if len(parts) == len(sigma) else None
 
 
-def _name(sigma: Any, grid: Grid) -> str:
+def _name(symbol: str, sigma: Any, grid: Grid) -> str:
     if text := sigma if isinstance(sigma, str) else _written(sigma):
-        return f"σ = {text}"
-    return f"σ({', '.join(AXES[: getattr(grid, 'ndim', 2)])})"
+        return f"{symbol} = {text}"
+    return f"{symbol}({', '.join(AXES[: getattr(grid, 'ndim', 2)])})"

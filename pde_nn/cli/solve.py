@@ -27,8 +27,13 @@ def solve(
         str | None, Option(help="u at the end time: a formula, a .npy or .nc file, or an image.")
     ] = None,
     initial: Annotated[str | None, Option(help="u at t = 0, to carry values forward.")] = None,
-    density: Annotated[str | None, Option(help="p at t = 0, to move mass forward.")] = None,
-    source: Annotated[str | None, Option(help="s: what is added in a unit of time.")] = None,
+    density: Annotated[
+        str | None,
+        Option(help='p at t = 0, to move mass forward. It may be "point(0.2,0.1,mass=2)".'),
+    ] = None,
+    source: Annotated[
+        str | None, Option(help="s: what is added in a unit of time. It may be a point too.")
+    ] = None,
     decay: Annotated[str | None, Option(help="k: the rate at which the answer decays.")] = None,
     sigma: Annotated[
         str | None,
@@ -36,6 +41,10 @@ def solve(
             help='Numbers, formulas or files, a solve for each; "(a,b)" sets each axis, and '
             '"((a,b),(c,d))" is a matrix by rows.'
         ),
+    ] = None,
+    diffusivity: Annotated[
+        str | None,
+        Option(help="D in Fick's form, div(D grad u), in place of --sigma and written as it is."),
     ] = None,
     steady: Annotated[
         bool | None,
@@ -56,8 +65,9 @@ def solve(
     boundary: Annotated[
         str | None,
         Option(
-            help="open (the default), periodic, reflecting, outflow or a held value. Several "
-            'set each axis, or the ends of a line; "reflecting,left=1,right=outflow" names sides.'
+            help="open (the default), periodic, reflecting, outflow, a held value or "
+            '"flux(2,exchange=5,outside=20)". Several set each axis, or the ends of a line. '
+            '"reflecting,left=1,obstacles=0" names sides, and "top={x<0:1,x>=0:outflow}" has parts.'
         ),
     ] = None,
     obstacles: Annotated[
@@ -108,7 +118,8 @@ def solve(
         raise FileExistsError(f"{earlier[0]} exists. Choose another --out, or add --overwrite.")
     terms = {"terminal": terminal, "initial": initial, "density": density}
     terms |= {"velocity": velocity, "source": source, "decay": decay}
-    problem = posed(preset, terms, sigma, dimensions, size, window, boundary, obstacles)
+    terms |= {"sigma": sigma, "diffusivity": diffusivity}
+    problem = posed(preset, terms, dimensions, size, window, boundary, obstacles)
     steady = problem.steady if steady is None else steady
     stepping: dict[str, Any] = {
         "scheme": None if scheme == DEFAULT_SCHEME else scheme,

@@ -9,24 +9,28 @@ import numpy as np
 
 from pde_nn.solvers import (
     FORMS,
+    OBSTACLES,
     PRESETS,
     SIDE_NAMES,
+    Flux,
     Formula,
     Grid,
+    Point,
     Preset,
     check_count,
     check_name,
 )
 
 _FILE = re.compile(r"[^\d.]\.[A-Za-z]\w*$|\.([A-Za-z]{3,4}|nc(:\w+)?)$")
+_NAMED = r"([A-Za-z]+)\s*=(.*)"
 _FEWEST_CELLS = 4
+_SYMBOLS = {"sigma": "σ", "diffusivity": "D"}
 _BOX = (48, 48, 48)
 
 
 def posed(
     preset: str | None,
     terms: dict[str, str | None],
-    sigma: str | None,
     dimensions: int | None,
     size: str | None,
     window: str | None,
@@ -46,9 +50,13 @@ def posed(
             )
         dimensions = len(base.shape)
     reader = _Reader(dimensions, size, base.shape)
+    noises = {name: given.pop(name) for name in _SYMBOLS if name in given}
+    if len(noises) > 1:
+        raise ValueError("Give --sigma or --diffusivity, not both.")
     parts = {name: reader.value(text, name) for name, text in given.items()}
-    if sigma is not None:
-        parts["sigmas"] = {f"σ = {item}": reader.value(item, "sigma") for item in _items(sigma)}
+    for name, text in noises.items():
+        parts["sigmas"] = {f"{_SYMBOLS[name]} = {k}": reader.value(k, name) for k in _items(text)}
+        parts["diffusivity"] = 0.0 if name == "diffusivity" else None
     if obstacles is not None:
         mask = reader.value(obstacles, "obstacles")
         parts["obstacles"] = mask < 0.5 if "obstacles" in reader.pictured else mask
@@ -106,6 +114,9 @@ class _Reader:
         """A formula stays text."""
         from pde_nn.data.fields import FIELD_SUFFIXES
 
+        if call := _call("point", text, ["mass"]):
+            at = _numbers("point", ",".join(call[0]), [1, 2, 3])
+            return Point(at, **{name: _number_or_text(each) for name, each in call[1].items()})
         name, variable = text, None
         if named := re.fullmatch(r"(.+\.nc):(\w+)", text, re.IGNORECASE):
             name, variable = named.groups()
@@ -150,8 +161,9 @@ def _boundary(text: str, usual: Any, ndim: int) -> Any:
     sides, kinds = {}, []
     pairs = SIDE_NAMES[:ndim]
     for item in _items(text):
-        if named := re.fullmatch(r"([A-Za-z]+)\s*=(.*)", item):
-            side = check_name("side", named[1].lower(), [name for pair in pairs for name in pair])
+        if named := re.fullmatch(_NAMED, item):
+            known = [*(name for pair in pairs for name in pair), OBSTACLES]
+            side = check_name("side", named[1].lower(), known)
             if side in sides:
                 raise ValueError(f"--boundary {text!r} names the {side} side twice. Give it once.")
             sides[side] = _side(named[2].strip())
@@ -171,7 +183,23 @@ def _boundary(text: str, usual: Any, ndim: int) -> Any:
 
 
 def _side(text: str) -> Any:
+    if text[:1] + text[-1:] == "{}":
+        parts = (item.partition(":") for item in _items(text[1:-1]))
+        return {where.strip(): _side(kind.strip()) for where, _, kind in parts}
+    if call := _call("flux", text, ["inflow", "exchange", "outside"]):
+        if len(call[0]) + ("inflow" in call[1]) > 1:
+            raise ValueError(f'{text!r} is not allowed. Write "flux(2, exchange=5, outside=20)".')
+        return Flux(*map(_side, call[0]), **{name: _side(each) for name, each in call[1].items()})
     return _Reader(1, None, ()).value(text, "boundary")
+
+
+def _call(name: str, text: str, keywords: list[str]) -> tuple[list[str], dict[str, str]] | None:
+    """The plain and the named arguments, if the text is a call of that name."""
+    if not (call := re.fullmatch(rf"{name}\s*\((.*)\)", text.strip(), re.IGNORECASE)):
+        return None
+    items = [(item, re.fullmatch(_NAMED, item)) for item in _items(call[1]) if item]
+    named = {check_name("argument", k[1].lower(), keywords): k[2].strip() for _, k in items if k}
+    return [item for item, is_named in items if not is_named], named
 
 
 def _is_single(velocity: Any) -> bool:
@@ -184,7 +212,7 @@ def _items(text: str) -> list[str]:
     """Splits at the commas that are outside brackets."""
     items, depth = [""], 0
     for character in text:
-        depth += (character in "([") - (character in ")]")
+        depth += (character in "([{") - (character in ")]}")
         if character == "," and depth == 0:
             items.append("")
         else:
@@ -214,7 +242,7 @@ def _numbers(option: str, text: str, counts: list[int]) -> list[float]:
     if len(values) not in counts or not np.isfinite(values).all():
         remedy = f"On a line, give {counts[0]} number(s)."
         if len(counts) > 1:
-            remedy = f"Give {counts[0]} or {counts[1]} numbers, with commas between."
+            remedy = f"Give {' or '.join(map(str, counts))} numbers, with commas between."
         raise ValueError(f"{option} {text!r} is not allowed. {remedy}")
     return values
 

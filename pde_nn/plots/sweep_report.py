@@ -32,8 +32,9 @@ def write_report(results: Sweep, folder: Path, plot: str) -> tuple[str, list[Pat
             written.append(path.with_suffix(".gif"))
             solution.animate(written[-1], overwrite=True)
         # A spreadsheet would run a cell that starts like a formula; such a name keeps its "σ = ".
-        label = re.sub(r"^σ = (?=[\w.(])", "", name).replace("σ", "sigma")
-        rows += [{"file": path.name, "sigma": label, **row} for row in _measures(solution)]
+        label = re.sub(r"^[σD] = (?=[\w.(])", "", name).replace("σ", "sigma")
+        noise = "diffusivity" if name.startswith("D = ") else "sigma"
+        rows += [{"file": path.name, noise: label, **row} for row in _measures(solution)]
     write_table(written[1], list(rows[0]), [list(row.values()) for row in rows], overwrite=True)
     plt.switch_backend("Agg")
     with new_file(written[0], overwrite=True) as file:
@@ -51,6 +52,9 @@ def _measures(solution: Solution) -> Iterator[dict[str, str]]:
     columns = {measure: getattr(smoothness, measure) for measure in _MEASURES}
     if solution.form == "density":
         columns["mass"] = to_numpy(solution.mass)
+    for side, masses in solution.absorbed.items():
+        if not solution.grid.named_sides[side].keeps_mass:
+            columns[f"absorbed_{side}"] = to_numpy(masses[-1] if len(solution.times) else masses)
     for k, values in enumerate(np.column_stack(list(columns.values()))):
         field = {"field": str(k)} if solution.u.ndim > solution.grid.ndim else {}
         yield field | {m: f"{v:.5g}" for m, v in zip(columns, values, strict=True)} | error

@@ -1,15 +1,19 @@
 """What a method makes of a problem at one resolution, read at the grid's cells."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, ahead, like, namespace, to_numpy
 from ..equation.problem import Problem
+from ..grid import Grid
 from ..grid.mesh import Mesh
 from ..grid.resampling import integrals, resampled
+from .coastal import coastal_cells, read_at_coast
 
 THIN = 0.75  # of the change over two cells' width that falls within one, at a thin front
 _RINGS = 0.05  # of the range: the height from which a front is read without overshoot
@@ -19,11 +23,16 @@ class Frame(NamedTuple):
     """(fields, ...) values at the centres; and a density's means over the cells.
 
     `fronts` is, for each cell, the height of any front beside it that is thinner than a cell.
+    `ashore` is the integral that a sum over the centres misses along a curved coast, and `absorbed`
+    the mass that each side has taken. There is a `grid` if obstacles move.
     """
 
     centres: Array
     fronts: np.ndarray
     means: Array = None
+    ashore: Array = None
+    grid: Grid | None = None
+    absorbed: Mapping[str, Array] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -51,21 +60,17 @@ class Answer:
     best_order: float = 6  # at which its error could fall, at most
 
 
-def read(values: Array, mesh: Mesh, problem: Problem) -> Frame:
+def read(values: Array, mesh: Mesh, problem: Problem, s: float) -> Frame:
     """From (fields, ...) values on the whole mesh."""
-    grid, centres, means = mesh.grid, values, values if problem.conservative else None
+    grid, coast = mesh.grid.at(problem.time(s)), mesh.coast
     places = [axis.place(x) for axis, x in zip(mesh.axes, problem.read_at(), strict=True)]
-    order = 6
-    if grid.obstacles is not None:  # straight lines read nothing across a coast
-        order, centres = 2, _sharpened(values, mesh, places)
+    is_cut = bool(grid.solid and not grid.solid.is_cellular)
+    means = _means(values, mesh) if problem.conservative or is_cut else None
+    centres = values = values[:, *coast.nearest_free] if coast else values
     for axis in mesh.dims:
-        own, window = mesh.axes[axis], grid.windows[axis]
-        centres = resampled(centres, axis, places[axis], own.wraps, order)
-        if means is not None:
-            faces = own.place(np.linspace(*window.edges, window.cells + 1))
-            means = integrals(means, axis, faces, own.wraps) * (own.spacing / window.spacing)
-    if means is not None and grid.obstacles is not None:
-        means = means * like(~grid.blocked, means)
+        centres = resampled(centres, axis, places[axis], mesh.axes[axis].wraps)
+    if coast:
+        centres = read_at_coast(values, centres, mesh, places)
     plain, found = to_numpy(values), to_numpy(centres)
     fronts = thin_fronts(plain, mesh, places)
     # Polynomials ring beside a front.
@@ -73,11 +78,41 @@ def read(values: Array, mesh: Mesh, problem: Problem) -> Frame:
     if ringing.any():
         calm = found.clip(*(_of_nearest(pick, plain, places) for pick in (np.minimum, np.maximum)))
         centres = centres + like((calm - found) * ringing, centres)
+    if (singular := _by_sources(problem, grid)).any():
+        fronts = np.maximum(fronts, singular * by_field(largest_of_each(np.abs(plain)), found))
+    ashore = None
+    if coast:
+        centres = centres * like(~grid.blocked, centres)
+    if is_cut:  # a cut cell's mean says nothing of its centre
+        cut = like(coastal_cells(mesh, places) | grid.blocked, centres)
+        extra = cut * (means - centres)
+        ashore = extra.reshape(len(extra), -1).sum(1) * math.prod(grid.spacing)
+        means = means - extra if problem.conservative else None
     if means is not None:
-        fronts = np.maximum(
-            fronts, _hidden_mass(to_numpy(means), to_numpy(centres)) * ~grid.blocked
-        )
-    return Frame(problem.shown(centres), problem.shown(fronts), means)
+        hidden = _hidden_mass(to_numpy(means), to_numpy(centres))
+        fronts = np.maximum(fronts, hidden * ~grid.blocked)
+    moved = grid if problem.moves else None
+    return Frame(problem.shown(centres), problem.shown(fronts), means, ashore, moved)
+
+
+def _by_sources(problem: Problem, grid: Grid) -> np.ndarray:
+    """Marks the cells round each source at a point. Off a line, the answer is infinite there."""
+    marks = np.zeros(grid.shape, bool)
+    for impulse in problem.source.impulses.values() if problem.source and grid.ndim > 1 else ():
+        for place in to_numpy(impulse.places):
+            pairs = zip(grid.windows, place, strict=True)
+            marks[np.ix_(*(np.abs(w.centres - x) < w.spacing for w, x in pairs))] = True
+    return marks
+
+
+def _means(values: Array, mesh: Mesh) -> Array:
+    """Over each of the grid's cells."""
+    means = values * like(mesh.shares, values) if mesh.coast else values
+    for axis in mesh.dims:
+        own, window = mesh.axes[axis], mesh.grid.windows[axis]
+        faces = own.place(np.linspace(*window.edges, window.cells + 1))
+        means = integrals(means, axis, faces, own.wraps) * (own.spacing / window.spacing)
+    return means
 
 
 def _hidden_mass(means: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -94,15 +129,6 @@ def _of_nearest(pick: np.ufunc, values: np.ndarray, places: list[np.ndarray]) ->
     for axis, along in enumerate(places, 1):
         sides = (way(along - 0.5).astype(np.intp) for way in (np.floor, np.ceil))
         values = pick(*(values.take(each, axis, mode="clip") for each in sides))
-    return values
-
-
-def _sharpened(values: Array, mesh: Mesh, places: list[np.ndarray]) -> Array:
-    """Less what straight lines between them would add at the `places`, which are evenly spaced."""
-    for axis in mesh.dims:
-        share = float(places[axis][0] - 0.5) % 1
-        rises = (ahead(values, 1, axis) - values) * like(mesh.linked[axis], values)
-        values = values - share * (1 - share) / 2 * (rises - ahead(rises, -1, axis))
     return values
 
 
@@ -125,10 +151,8 @@ def thin_fronts(values: np.ndarray, mesh: Mesh, places: list[np.ndarray]) -> np.
             )
         )
         along = values[:, *lines]
-        rises = (
-            np.abs(np.roll(along, -1, axis) - along)
-            * np.broadcast_to(mesh.linked[axis], mesh.shape)[lines]
-        )
+        both_free = np.broadcast_to(mesh.free & ahead(mesh.free, 1, axis), mesh.shape)
+        rises = np.abs(np.roll(along, -1, axis) - along) * both_free[lines]
         rises = rises if mesh.axes[axis].wraps else np.delete(rises, -1, axis)
         one, two = (correlate1d(rises, _box(k * width), axis, mode=modes[axis]) for k in (1, 2))
         heights = np.where(one > THIN * two, two, 0.0)

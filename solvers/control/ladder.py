@@ -36,18 +36,13 @@ class Ladder:
         self._unfitted = np.array(self.is_open.all(1) & (pad is None))  # cells may pass the edges
         room = max(self.grid.shape) / _FIRST_CELLS[self.grid.ndim]
         room = (np.array(self.grid.shape) / _FEWEST_CELLS)[~self._unfitted].min(initial=room)
-        self.grid_rung = (
-            max(1, math.floor(math.log(room, GROWTH))) if self.grid.obstacles is None else 0
-        )
+        self._nests = bool(self.grid.solid and self.grid.solid.is_cellular)
+        self.grid_rung = 0 if self._nests else max(1, math.floor(math.log(room, GROWTH)))
         self._reaches: dict[int, Reach] = {}
 
     def fineness(self, rung: int) -> float:
-        """Cells for each of the grid's, along an axis. A coast needs a whole number."""
-        return (
-            GROWTH ** (rung - self.grid_rung)
-            if self.grid.obstacles is None
-            else math.ceil(GROWTH**rung)
-        )
+        """Cells for each of the grid's, along an axis. Blocked cells need a whole number."""
+        return math.ceil(GROWTH**rung) if self._nests else GROWTH ** (rung - self.grid_rung)
 
     def mesh(self, rung: int, buffer: int = _BUFFER) -> Mesh:
         return self.around(self.fineness(rung), self.reach(rung) if self.widens else None, buffer)
@@ -59,7 +54,7 @@ class Ladder:
         axes = []
         for k, (window, sides) in enumerate(zip(self.grid.windows, self.grid.sides, strict=True)):
             # An even count stays even, so that what lies on the middle face stays on a face.
-            step = 2 - window.cells % 2 if self.grid.obstacles is None else 1
+            step = 1 if self._nests else 2 - window.cells % 2
             cells, spacing = step * round(window.cells * fineness / step), window.spacing / fineness
             if cells and not self._unfitted[k]:
                 spacing = window.length / cells

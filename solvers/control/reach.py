@@ -140,7 +140,7 @@ class _Paths:
         drift = -self.way * problem.sign * problem.velocity.sample(inside, t)
         found = np.array([drift, problem.sigma.deviations(problem.sigma.sample(inside, t))])
         # A flow round an obstacle is often singular inside it.
-        return np.where((np.abs(found) < 1e150) & ~blocked_at(self.grid, inside), found, 0.0)
+        return np.where((np.abs(found) < 1e150) & ~blocked_at(self.grid.at(t), inside), found, 0.0)
 
 
 def _on_rim(box: np.ndarray) -> np.ndarray:

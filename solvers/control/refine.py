@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from typing import NamedTuple, Protocol
 
@@ -70,7 +70,8 @@ class Comparison:
         """The largest. Beside a thin front, a cell is forgiven its height, but not its mass."""
         pairs = zip(self._changes, self.answer.frames, strict=True)
         changes = [largest_of_each(each - frame.fronts) for each, frame in pairs]
-        moved = list(map(_moved_mass, self.answer.frames, self.coarser.frames, self.scale))
+        frames = self.answer.frames, self.coarser.frames
+        moved = list(map(partial(_moved_mass, math.prod(self.grid.spacing)), *frames, self.scale))
         return np.nan_to_num(np.maximum(changes, moved), nan=np.inf)
 
     @property
@@ -99,11 +100,11 @@ class Comparison:
     @cached_property
     def scale(self) -> np.ndarray:
         """What the error is held against: the range, but for a flat or a faint answer."""
-        free = [to_numpy(u).reshape(len(u), -1)[:, self._free] for u in self.values]
-        level = np.reshape(self.answer.level, (-1, 1))
+        free = list(map(self._free, self.values, self.answer.frames))
+        ends = np.array([[each.min(1), each.max(1)] for each in free]).swapaxes(0, 1)
         eps = namespace(self.values[0]).finfo(self.values[0].dtype).eps
-        spread, size = np.ptp(free, axis=2), np.abs(np.array(free) - level).max(2)
-        rounding = 1e4 * eps * np.abs(free).max(2) + max(_FAINT, 1e4 * eps) * self.answer.size
+        spread, size = ends[1] - ends[0], np.abs(ends - self.answer.level).max(0)
+        rounding = 1e4 * eps * np.abs(ends).max(0) + max(_FAINT, 1e4 * eps) * self.answer.size
         return (
             np.maximum(np.where(spread > _FLAT * size, spread, 10 * _FLAT * size), rounding)
             + 1e-300
@@ -119,17 +120,18 @@ class Comparison:
         frames, error = [], self.error.copy()
         for k, (u, frame) in enumerate(zip(self.values, self.answer.frames, strict=True)):
             if frame.means is not None:
-                spare = (goal.allowed * self.scale[k] - error[k]).clip(0)
-                shift = self._for_mass(u, frame, spare / 2)
+                spare = goal.allowed * self.scale[k] - error[k]
+                shift = self._for_mass(u, frame, np.where(spare > 0, spare / 2, error[k]))
                 u = u + shift
                 error[k] += largest_of_each(np.abs(to_numpy(shift)) * ~_is_thin(frame))
             low, high = self._bounds(to_numpy(u), frame, error[k])
-            frames.append(limited(u, low, high, self.grid))
+            frames.append(limited(u, low, high, frame.grid or self.grid))
         return frames, float(error[-1].max())
 
-    @property
-    def _free(self) -> np.ndarray | slice:
-        return slice(None) if self.grid.obstacles is None else ~self.grid.blocked.ravel()
+    def _free(self, values: Array, frame: Frame) -> np.ndarray:
+        """(fields, cells) outside the obstacles, unless those have closed on all."""
+        rows, blocked = to_numpy(values).reshape(len(values), -1), (frame.grid or self.grid).blocked
+        return rows[:, ~blocked.ravel()] if blocked.any() and not blocked.all() else rows
 
     def _for_mass(self, u: Array, frame: Frame, most: np.ndarray) -> Array:
         """What makes the values' sum the mass. Away from thin fronts, no cell moves past `most`.
@@ -143,7 +145,7 @@ class Comparison:
         for axis, pair in enumerate(self.grid.sides, -self.grid.ndim):
             for end in (end for end, side in enumerate(pair) if not side.keeps_mass):
                 rim = [part(axis, [-1 - k if end else k]) for k in range(3)]
-                first, second, third = (filled(u, self.grid)[each] for each in rim)
+                first, second, third = (filled(u, frame.grid or self.grid)[each] for each in rim)
                 slope = (2 * first - 3 * second + third) * smooth[rim[0]] * smooth[rim[2]]
                 owed = owed - slope.sum(space, keepdims=True) / 24
         room = np.minimum(np.abs(plain), np.where(_is_thin(frame), np.inf, by_field(most, plain)))
@@ -155,7 +157,7 @@ class Comparison:
         """A bound that is passed by more than the error came from samples that missed a peak."""
         bounds = []
         for way, bound in ((-1, self.answer.low), (1, self.answer.high)):
-            reached = (way * u - frame.fronts).reshape(len(u), -1)[:, self._free].max(1)
+            reached = self._free(way * u - frame.fronts, frame).max(1)
             missed = (reached > way * bound + 2 * error) & (bound != 0)
             bounds.append(np.where(missed, way * reached, bound))
         return bounds
@@ -210,12 +212,18 @@ def _percent(share: float) -> str:
     return f"{float(f'{100 * share:.2g}'):g}%"
 
 
-def _moved_mass(fine: Frame, coarse: Frame, scale: np.ndarray) -> np.ndarray:
-    """How far each field's differs, as the same share of its `scale`."""
+def _moved_mass(cell: float, fine: Frame, coarse: Frame, scale: np.ndarray) -> np.ndarray:
+    """How far each field's differs, in the window or taken by a side, as a share of its `scale`."""
     if fine.means is None:
         return 0 * scale
     new, old = (to_numpy(frame.means).reshape(len(scale), -1) for frame in (fine, coarse))
-    return scale * np.abs((new - old).sum(1)) / (np.abs(new).sum(1) + scale)
+    ashore = 0 if fine.ashore is None else to_numpy(fine.ashore - coarse.ashore) / cell
+    whole = np.abs(new).sum(1) + scale
+    share = np.abs((new - old).sum(1) + ashore) / whole
+    whole = cell * whole + sum(np.abs(to_numpy(each)) for each in fine.absorbed.values())
+    for side, masses in fine.absorbed.items():
+        share = np.maximum(share, np.abs(to_numpy(masses - coarse.absorbed[side])) / whole)
+    return scale * share
 
 
 def _is_thin(frame: Frame) -> np.ndarray:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Point, is_tensor, no_gradients, stacked, to_numpy
+from ..arguments import require
+from ..arrays import Array, Coordinates, is_tensor, no_gradients, stacked, to_numpy
 from ..formula import AXES, Formula
 from ..grid.cells import KINDS, Grid, filled
 from ..grid.labelled import check_cover, is_labelled, read, variables
@@ -23,9 +24,12 @@ from .forms import (
     real_array,
     stills,
 )
-from .function import Function
+from .function import Function, OfStates
 from .measured import Places, needed_frames, warn_of_units, without_gaps
+from .point import Point
 from .shapes import Scope, time_first
+
+_NO_POINT = "Only the known values and the source can be a Point."
 
 
 class Coefficient:
@@ -39,6 +43,7 @@ class Coefficient:
     per_axis = False  # whether a few bare numbers are a component for each axis
     nonnegative: str | None = None  # what it is, if that cannot be negative
     carried = True  # whether an array's edge values stand for what lies beyond; or else 0 does
+    table = Table  # the form of an array on the grid
 
     def __init__(
         self, name: str, given: Any, grid: Grid | None, ndim: int | None = None,
@@ -71,7 +76,7 @@ class Coefficient:
         """Whether the values come as a list of fields, even of one."""
         return self._listed or any(part.stacked for part in self.parts)
 
-    def components(self, point: Point, t: float) -> list[Array]:
+    def components(self, point: Coordinates, t: float) -> list[Array]:
         """Arrays or tensors that broadcast with the coordinates."""
         return [value for part in self.parts for value in part(point, t)]
 
@@ -87,12 +92,12 @@ class Coefficient:
         template = next((table for table in tables if is_tensor(table)), tables[0])
         return stacked([row for table in tables for row in table], template)
 
-    def sample(self, point: Point, t: float) -> np.ndarray:
+    def sample(self, point: Coordinates, t: float) -> np.ndarray:
         """A NumPy array of shape (components, ...)."""
         with no_gradients():
             return stacked(self.components(point, t), np.empty(0), np.broadcast(*point).shape)
 
-    def prepare(self, cells: Point, t: float, template: Array) -> list[Array]:
+    def prepare(self, cells: Coordinates, t: float, template: Array) -> list[Array]:
         """Tries each function among `cells`. Returns the tensors found among the values."""
         found = [tensor for part in self.parts for tensor in part.prepare(cells, t, template)]
         self._check_count(self.count)
@@ -105,12 +110,16 @@ class Coefficient:
             wrong |= values < -1e-12 * np.abs(values[~wrong]).max(initial=0)
         return wrong
 
-    def refuse(self, values: np.ndarray, wrong: np.ndarray, point: Point, t: float) -> None:
+    def check(self, components: Sequence[Array]) -> None:
+        """Refuses components that do not go together."""
+
+    def refuse(self, values: np.ndarray, wrong: np.ndarray, point: Coordinates, t: float) -> None:
         """Raises an error that names the first wrong value, if there is one."""
         if wrong.any():
             values, wrong, *point = np.broadcast_arrays(values, wrong, *point)
             index = tuple(np.argwhere(wrong)[0])
             where = ", ".join(f"{axis}={x[index]:g}" for axis, x in zip(AXES, point, strict=False))
+            where += " and so on" * (len(point) > len(AXES))
             when = f", t={t:g}" if self.depends_on_time else ""
             finite = np.isfinite(values[index])
             need = f"{self.nonnegative}, zero or more" if finite else "finite everywhere"
@@ -130,20 +139,27 @@ class Coefficient:
                 )
             return Written(formula)
         if callable(item):
-            return Function(self.name, item, self.per_axis, self.ndim, self.grid, self.carried)
+            return self._function(item, self.grid)
         if is_labelled(item):
             return self._field(variables(self.name, item))
+        require(not isinstance(item, Point), self.name, item, _NO_POINT)
         values, grid = self._checked(item), self.grid
-        if values.ndim == 0 or (self.per_axis and values.shape in ((2,), (3,))):
+        whole = None if grid else (self.ndim,)
+        if values.ndim == 0 or (self.per_axis and values.shape in ((2,), (3,), whole)):
             return Numbers(values)
         if grid is None:
             return Unplaced(self.name, values)
-        table, frames = partial(Table, self.name, grid=grid, carried=self.carried), None
+        table, frames = partial(self.table, self.name, grid=grid, carried=self.carried), None
         if values.shape[-grid.ndim :] == grid.shape and self.scope.fields:
             frames = time_first(self.name, values, grid.ndim, self._takes)
         return (
             table(values) if frames is None else evenly_in_time(frames, self.scope.duration, table)
         )
+
+    def _function(self, item: Any, grid: Grid | None) -> Function:
+        if self.scope.whole_states:
+            return OfStates(self.name, item)
+        return Function(self.name, item, self.per_axis, self.ndim, grid, self.carried)
 
     def _checked(self, item: Any) -> Array:
         """Cells may be NaN or masked in an obstacle. Until there is a grid, any might be in one."""
@@ -202,7 +218,7 @@ class Coefficient:
         forms: list[Form]
         if grid and places and places.are(field.axes, grid):
             on_cells = values.reshape(len(values), *[-1] * stacked, *grid.shape)
-            forms = [Table(name, each, grid, self.carried) for each in on_cells]
+            forms = [self.table(name, each, grid, self.carried) for each in on_cells]
         else:
             forms = [Gridded(each, field.axes, stacked, self.carried) for each in values]
         return Frames(forms, times) if len(forms) > 1 else forms[0]

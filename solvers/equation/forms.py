@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Point, is_tensor, like, to_numpy, widest_empty
+from ..arrays import Array, Coordinates, is_tensor, like, to_numpy, widest_empty
 from ..formula import Formula
 from ..grid.cells import Grid, nodes_of
 from ..grid.interpolation import Interpolant
@@ -26,7 +26,7 @@ class Form:
     depends_on_time: bool = False
     has_bounds: bool = True
 
-    def __call__(self, point: Point, t: float) -> list[Array]:
+    def __call__(self, point: Coordinates, t: float) -> list[Array]:
         """The components, which broadcast with the coordinates."""
         raise NotImplementedError
 
@@ -38,7 +38,7 @@ class Form:
         """Its (components, ...) values, if it is an array on the grid's own cells."""
         return None
 
-    def prepare(self, cells: Point, t: float, template: Array) -> list[Array]:
+    def prepare(self, cells: Coordinates, t: float, template: Array) -> list[Array]:
         """Learns how it can be asked, and returns the tensors that it holds."""
         return [self.values] if is_tensor(self.values) else []
 
@@ -50,7 +50,7 @@ class Numbers(Form):
         self.values = values.reshape(-1)
         self.count = len(self.values)
 
-    def __call__(self, point: Point, t: float) -> list[Array]:
+    def __call__(self, point: Coordinates, t: float) -> list[Array]:
         return list(self.values)
 
 
@@ -60,7 +60,7 @@ class Written(Form):
         self.is_constant, self.is_level = not formula.variables, formula.variables <= {"t"}
         self.depends_on_time = "t" in formula.variables
 
-    def __call__(self, point: Point, t: float) -> list[Array]:
+    def __call__(self, point: Coordinates, t: float) -> list[Array]:
         return self.formula(point, t)
 
     def bounds(self, box: Sequence[Interval], t: Any) -> list[Any]:
@@ -78,7 +78,7 @@ class Gridded(Form):
         self.count, self.is_level = len(values), all(len(nodes.at) == 1 for nodes in axes)
         self._extremes: dict[tuple[int, ...], list[np.ndarray]] = {}
 
-    def __call__(self, point: Point, t: float) -> list[Array]:
+    def __call__(self, point: Coordinates, t: float) -> list[Array]:
         # A graph can be run backward only once, so a tensor's interpolant is not kept.
         interpolant = self._interpolate() if is_tensor(self.values) else self._interpolant
         rows = zip(interpolant(self._inside(point)), self._is_nonnegative, strict=True)
@@ -108,10 +108,10 @@ class Gridded(Form):
         index: Any = (slice(None), *map(Nodes.nearest, self.axes, middles))
         return list(map(Interval, *(each[index] for each in self._extremes[sizes])))
 
-    def _inside(self, point: Point) -> Point:
+    def _inside(self, point: Coordinates) -> Coordinates:
         return point
 
-    def _interpolate(self) -> Interpolant:
+    def _interpolate(self) -> Callable[[Coordinates], Array]:
         return Interpolant(self.values, self.axes)
 
     _interpolant = cached_property(_interpolate)
@@ -139,7 +139,7 @@ class Table(Gridded):
     def on_cells(self, t: float) -> Array:
         return self.values
 
-    def _inside(self, point: Point) -> Point:
+    def _inside(self, point: Coordinates) -> Coordinates:
         """The outermost cells stand for all that lies beyond an open side."""
         return [
             x.clip(
@@ -149,13 +149,26 @@ class Table(Gridded):
         ]
 
 
+class ResistiveTable(Table):
+    """Positive values are read through their reciprocals, so that layers keep their resistance."""
+
+    def _interpolate(self) -> Callable[[Coordinates], Array]:
+        if not (self.values > 0).all():
+            return super()._interpolate()
+        resistances = Interpolant(1 / self.values, self.axes)
+        least = 0.5 / float(to_numpy(self.values).max())
+        return lambda point: 1 / resistances(point).clip(least, None)
+
+    _interpolant = cached_property(_interpolate)
+
+
 class Unplaced(Form):
     """An array, before a grid has said which of its axes are cells."""
 
     def __init__(self, name: str, values: Array) -> None:
         self.name, self.values = name, values
 
-    def prepare(self, cells: Point, t: float, template: Array) -> list[Array]:
+    def prepare(self, cells: Coordinates, t: float, template: Array) -> list[Array]:
         raise ValueError(f"{self.name} is an array, which needs its grid. Pass grid=.")
 
 
@@ -171,7 +184,7 @@ class Frames(Form):
         self.stacked = frames[0].stacked
         self.is_level = frames[0].is_level
 
-    def __call__(self, point: Point, t: float) -> list[Array]:
+    def __call__(self, point: Coordinates, t: float) -> list[Array]:
         before, after, share = self._around(t)
         pairs = zip(before(point, t), after(point, t), strict=True)
         return [first + share * (second - first) for first, second in pairs]

@@ -1,7 +1,7 @@
 """A user's function as a coefficient: what it takes, and what it can be given."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Point, is_tensor, no_gradients, stacked, tensor_kinds
+from ..arrays import Array, Coordinates, is_tensor, no_gradients, stacked, tensor_kinds
 from ..formula import AXES
 from ..grid.cells import KINDS, Grid
 from ..intervals import Interval
 from .forms import Form, Table, real_array
 from .shapes import entries
 
-_TERMS = ("velocity", "sigma", "source", "decay")
+FORMS = ("terminal", "initial", "density")
 _PROBES = 7  # points at which a function is tried
 
 
@@ -31,7 +31,7 @@ class Function(Form):
         self.name, self.function, self.per_axis = name.removeprefix("the "), function, per_axis
         self.ndim, self._grid, self._carried = ndim or 2, grid, carried
         self.input_like: Array = None
-        self._cells: Point | None = None  # the only points that it can be asked for, if any
+        self._cells: Coordinates | None = None  # the only points that it can be asked for, if any
         self._time_position: int | None = None  # among the coordinates; otherwise t goes by name
         try:
             signature = inspect.signature(getattr(function, "forward", function))
@@ -39,7 +39,7 @@ class Function(Form):
             return
         fixed = function.keywords if isinstance(function, partial) else {}
         names = [parameter for parameter in signature.parameters if parameter not in fixed]
-        if self.name in _TERMS and "u" in names[:3] and "v" not in names:
+        if self.name not in FORMS and "u" in names[:4] and "v" not in names:
             raise ValueError(
                 f"The {self.name} function takes ({', '.join(names)}), but the equation must be "
                 "linear: no coefficient can depend on the solution u. If u stands for a "
@@ -61,7 +61,7 @@ class Function(Form):
             f"({wanted}), or ({wanted}, t) with the time named t."
         )
 
-    def __call__(self, point: Point, t: float) -> list[Array]:
+    def __call__(self, point: Coordinates, t: float) -> list[Array]:
         """Tensors among the coordinates go straight to a function that takes them."""
         if self._cells is None:
             return self._values(point, t)
@@ -86,7 +86,7 @@ class Function(Form):
                     return found
         return super().bounds(box, t)
 
-    def prepare(self, cells: Point, t: float, template: Array) -> list[Array]:
+    def prepare(self, cells: Coordinates, t: float, template: Array) -> list[Array]:
         """One that closes over an array, or differences its input, serves only the grid's cells."""
         cells = np.broadcast_arrays(*cells)
         picks = (np.arange(_PROBES) * 0.618 + 0.2) % 1 * cells[0].size
@@ -103,7 +103,7 @@ class Function(Form):
         self.has_bounds = self.bounds([Interval(x, x) for x in few], t)[0] is not None
         return found
 
-    def _is_pointwise(self, few: Point, t: float) -> bool:
+    def _is_pointwise(self, few: Coordinates, t: float) -> bool:
         with no_gradients():
             every, some = (
                 stacked(self._values(point, t), np.empty(0), point[0].shape)
@@ -113,10 +113,11 @@ class Function(Form):
         with np.errstate(invalid="ignore"):
             return not (np.abs(every[:, 3:0:-1] - some) > slack).any()
 
-    def _choose_input(self, point: Point, t: float, template: Array) -> list[Array]:
+    def _choose_input(self, point: Coordinates, t: float, template: Array) -> list[Array]:
         """A function that gives tensors gets them, if it can. Returns those that it gave."""
         found, errors = None, []
-        for self.input_like in chain([None], tensor_kinds(template)):
+        for kind in self._inputs(template):
+            self.input_like = kind
             try:
                 with no_gradients():
                     found = [value for value in self._values(point, t) if is_tensor(value)]
@@ -132,13 +133,17 @@ class Function(Form):
             raise errors[0]
         return found
 
-    def _call(self, function: Callable[..., Any], point: Point, t: Any) -> Any:
+    def _inputs(self, template: Array) -> Iterable[Array]:
+        """The kinds of array to try, in turn."""
+        return chain([None], tensor_kinds(template))
+
+    def _call(self, function: Callable[..., Any], point: Coordinates, t: Any) -> Any:
         space = list(point[: self.ndim])
         if (place := self._time_position) is not None and place <= self.ndim:
             return function(*space[:place], t, *space[place:])
         return function(*space, t=t) if self.depends_on_time else function(*space)
 
-    def _values(self, point: Point, t: float) -> list[Array]:
+    def _values(self, point: Coordinates, t: float) -> list[Array]:
         # Each coordinate is a copy, which the function may write to.
         arguments = list(
             stacked(point, np.empty(0) if self.input_like is None else self.input_like)
@@ -170,4 +175,44 @@ class Function(Form):
                     f"of shape {shape}. Return that shape, or a list of such components."
                 )
         self.stacked, self.count = listed, len(values)
+        return values
+
+
+class OfStates(Function):
+    """One that takes (n, dimensions) states. It gives a row for each, or one value for all."""
+
+    has_bounds = False
+
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        try:
+            super().__init__(name, function, False, 1, None)
+        except TypeError:
+            raise TypeError(
+                f"With dimensions=, the {name} function must take (h) or (h, t), where h has a "
+                "row for each state."
+            ) from None
+        self._is_shared = False
+
+    def prepare(self, cells: Coordinates, t: float, template: Array) -> list[Array]:
+        """More states than coordinates tell a row for each from a vector for all."""
+        few = [np.resize(each, len(cells) + 1) for each in np.broadcast_arrays(*cells)]
+        return self._choose_input(few, t, template)
+
+    def _inputs(self, template: Array) -> Iterable[Array]:
+        """States stay on their device, if it can take them there."""
+        on_device = [template] if is_tensor(template) and not template.is_cpu else []
+        return chain(on_device, super()._inputs(template))
+
+    def _values(self, point: Coordinates, t: float) -> list[Array]:
+        states = stacked(point, np.empty(0) if self.input_like is None else self.input_like)
+        rows = states.reshape(len(states), -1).T
+        time = float(t) if self.input_like is None else self.input_like.new_full((), t)
+        with np.errstate(all="ignore"):
+            result = real_array(self.name, self._call(self.function, [rows], time))
+        self._is_shared |= tuple(result.shape[:1]) != (len(rows),)
+        if self._is_shared:
+            values = list(result.reshape(-1))
+        else:
+            values = list(result.reshape(len(rows), -1).T.reshape(-1, *states.shape[1:]))
+        self.stacked, self.count = result.ndim > (not self._is_shared), len(values)
         return values

@@ -30,6 +30,7 @@ class Preset:
     steady: bool = False
     shape: tuple[int, ...] = (128, 128)
     obstacles: Any = None
+    diffusivity: Any = None  # if there is one, the `sigmas` take its place
 
     def grid(self) -> Grid:
         edges = np.resize(self.window, (len(self.shape), 2)).tolist()
@@ -40,8 +41,8 @@ class Preset:
         velocity = self.velocity
         if isinstance(velocity, _Recording):
             velocity = velocity.on(self.grid(), self.end_time)
-        terms = {name: getattr(self, name) for name in (*FORMS, "source", "decay", "end_time")}
-        return TransportEquation(velocity, **terms)
+        names = *FORMS, "diffusivity", "source", "decay", "end_time"
+        return TransportEquation(velocity, **{name: getattr(self, name) for name in names})
 
 
 @dataclass(frozen=True)

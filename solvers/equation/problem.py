@@ -1,20 +1,23 @@
 """An equation bound to a grid, as the solvers integrate it."""
 
-from functools import cache, partial
+from collections.abc import Iterator
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from ..arguments import is_number, require
-from ..arrays import Array, Point, to_numpy
+from ..arguments import is_zero, require
+from ..arrays import Array, Coordinates, to_numpy
+from ..grid.boundary import OBSTACLES
 from ..grid.cells import Grid, lattice
-from ..grid.edges import Held
 from ..grid.nodes import Window
+from ..grid.sides import Side, Slot
 from .coefficient import Coefficient
+from .function import FORMS
 from .shapes import Scope
-from .terms import Density, HeldValue, Release, Sigma, Single, Velocity
+from .terms import Density, Diffusivity, Known, OnSide, Release, Sigma, Single, Velocity
 
-FORMS = ("terminal", "initial", "density")
+_RATE_ROLES = ("share", "exchange")  # of coefficients on sides that multiply u
 _LIFTED_CELLS = 5  # across the slab round a lifted equation's inputs
 
 
@@ -23,36 +26,47 @@ class Problem:
 
     All forms then read ∂u/∂s = sign·F·∇u + D:∇²u − ku + source, for s from 0 to `duration`. If it
     is `conservative`, F and D stand inside the derivatives. Without a grid, `ndim` counts the axes.
+    If it `is_fickian`, diffusion is ∇·(D∇u) in every form.
     """
 
     def __init__(self, equation: Any, grid: Grid | None, ndim: int | None = None) -> None:
         self.forward = equation.terminal is None
         self.sign = -1.0 if self.forward else 1.0
         self.duration, self.labels = float(equation.end_time), equation.labels
-        self.grid, self.ndim = grid, grid.ndim if grid else ndim
+        self.grid, self.ndim = grid, grid.ndim if grid else equation.dimensions or ndim
         self.shown_grid: Any = grid  # the user's, which the answer is on
         self.form = next(name for name in FORMS if getattr(equation, name) is not None)
         self.conservative = self.form == "density"
 
-        known, supply = (Density, Release) if self.conservative else (Coefficient, Coefficient)
-        at_start = Scope(self.duration, self.time(0.0))
+        known, supply = (Density, Release) if self.conservative else (Known, Known)
+        scope = Scope(self.duration, whole_states=equation.dimensions is not None)
+        at_start = scope._replace(instant=self.time(0.0))
         self.start = known(self.form, getattr(equation, self.form), grid, self.ndim, at_start)
-        scope = Scope(self.duration, fields=cache(partial(_count_fields, self.start)))
+        scope = scope._replace(fields=cache(partial(_count_fields, self.start)))
         where = grid, self.ndim, scope
         self.velocity = Velocity("velocity", equation.velocity, *where)
-        self.sigma = Sigma("sigma", equation.sigma, *where)
+        if equation.diffusivity is None:
+            self.sigma = Sigma("sigma", equation.sigma, *where)
+        else:
+            self.sigma = Diffusivity("diffusivity", equation.diffusivity, *where)
+        self.is_fickian = equation.diffusivity is not None and not self.sigma.is_level
         self.source = (
-            None if _absent(equation.source) else supply("source", equation.source, *where)
+            None if is_zero(equation.source) else supply("source", equation.source, *where)
         )
-        self.decay = None if _absent(equation.decay) else Single("decay", equation.decay, *where)
-        self.held = {
-            (axis, end): HeldValue(side, axis, end, grid, scope)
-            for axis, pair in enumerate(grid.sides if grid else ())
-            for end, side in enumerate(pair)
-            if grid and isinstance(side, Held)
-        }
+        self.decay = None if is_zero(equation.decay) else Single("decay", equation.decay, *where)
+        self.sides = grid.named_sides if grid else {}
+        self.on_sides = dict(_on_sides(self.sides, grid, scope)) if grid else {}
+        self.supplies = {k: each for k, each in self.on_sides.items() if k.role not in _RATE_ROLES}
+        self.side_rates = {k: each for k, each in self.on_sides.items() if k.role in _RATE_ROLES}
+        self.moves = bool(grid and grid.solid and grid.solid.moves)  # the obstacles
+        self.impulses = [
+            part for each in (self.start, self.source) if each for part in each.impulses.values()
+        ]
 
-        rates = [self.velocity, self.sigma, self.source, self.decay, *self.held.values()]
+        rates = [self.velocity, self.sigma, self.source, self.decay, *self.on_sides.values()]
+        rates += [each.mass for each in self.impulses]
+        if grid and self.moves and not grid.solid.is_cellular:  # type: ignore[union-attr]
+            rates.append(Single(OBSTACLES, grid.obstacles, grid, scope=Scope(self.duration)))
         self.coefficients = [each for each in (*rates, self.start) if each is not None]
         self.changing = [each for each in self.coefficients[:-1] if each.depends_on_time]
         self._undefined: dict[str, np.ndarray] = {}
@@ -84,11 +98,11 @@ class Problem:
         """Values on the grid, or where it is read, as the user's grid has them."""
         return values
 
-    def completed(self, point: Point) -> Point:
+    def completed(self, point: Coordinates) -> Coordinates:
         """Points of the user's grid, with every coordinate that the coefficients take."""
         return point
 
-    def prepare(self, cells: Point, template: Array = None) -> list[Array]:
+    def prepare(self, cells: Coordinates, template: Array = None) -> list[Array]:
         """Tries each function among `cells`, to learn what it gives and whether it needs tensors.
 
         Returns the tensors found among the coefficients' values.
@@ -100,13 +114,27 @@ class Problem:
         fields = self.start.count
         remedy = f"Give one name for each of the {fields} field(s)."
         require(self.labels is None or len(self.labels) == fields, "labels", self.labels, remedy)
-        for each in filter(None, (self.source, *self.held.values())):
+        for each in filter(None, (self.source, *self.supplies.values())):
             if each.count not in (1, fields):
                 raise ValueError(
                     f"{each.name} has {each.count} components, but there are {fields} field(s). "
                     "Give one for all, or one for each."
                 )
+        for each in self.side_rates.values():
+            if each.count != 1:
+                raise ValueError(f"{each.name} has {each.count} components. Give one, for all.")
+        if not (self.conservative or self.is_noisy):
+            for slot in (slot for slot in self.supplies if slot.role != "value"):
+                raise ValueError(
+                    f"The {slot.side} side has a Flux, which only diffusion can bring to values, "
+                    "and there is none. Give diffusivity=, or use density= for what a flow carries."
+                )
         return found
+
+    @cached_property
+    def is_noisy(self) -> bool:
+        origin = np.zeros((self.ndim or 0, 1))
+        return not self.sigma.is_constant or bool(self.sigma.sample(origin, 0.0).any())
 
     def meet_undefined(self, given: Coefficient, point: np.ndarray) -> None:
         """Notes the (axis, n) places beyond the window at which its edge values stood in."""
@@ -151,12 +179,27 @@ class LiftedProblem(Problem):
     def read_at(self) -> list[np.ndarray]:
         return [*super().read_at()[:-1], np.zeros(1)]
 
-    def completed(self, point: Point) -> Point:
+    def completed(self, point: Coordinates) -> Coordinates:
         return [*point, 0 * point[0]]
 
 
+def _on_sides(
+    sides: dict[str, Side], grid: Grid, scope: Scope
+) -> Iterator[tuple[Slot, Coefficient]]:
+    for name, side in sides.items():
+        for index, (where, part) in enumerate(side.parts):
+            for role, given in (part.given | ({"share": where} if where else {})).items():
+                title = f"the {name} boundary {role}"
+                if name == OBSTACLES:
+                    found = Coefficient(title, given, grid, scope=scope)
+                else:
+                    found = OnSide(title, given, grid, scope, name)
+                found.nonnegative = "a coefficient of transfer" if role == "exchange" else None
+                yield Slot(name, index, role), found
+
+
 def _slab(grid: Grid, half: float) -> Grid:
-    is_plain = not any(isinstance(each, Held) for pair in grid.boundary for each in np.ravel(pair))
+    is_plain = not any(isinstance(each, Side) for pair in grid.boundary for each in np.ravel(pair))
     if grid.ndim > 2 or grid.obstacles is not None or not is_plain:
         raise ValueError(
             "The equation of a model with an added coordinate is solved on a line or a plane, "
@@ -186,7 +229,3 @@ def _count_fields(known: Coefficient) -> int:
         windows = known.grid.windows if known.grid else [Window((-1, 1), 1)] * (known.ndim or 2)
         known.prepare(lattice([w.centres for w in windows]), known.scope.instant or 0.0, None)
     return known.count
-
-
-def _absent(given: Any) -> bool:
-    return given is None or (is_number(given) and given == 0)

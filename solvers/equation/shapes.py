@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..arrays import Array, namespace
 from ..grid.labelled import is_labelled
 from ..intervals import Interval
@@ -16,6 +18,7 @@ class Scope(NamedTuple):
     duration: float = 1.0
     instant: float | None = None  # the only time at which it is needed, if there is just one
     fields: Callable[[], int] | None = None  # counts the known values; None while they are read
+    whole_states: bool = False  # whether functions take those, in place of coordinates
 
 
 def time_first(name: str, values: Array, ndim: int, takes: Callable[[int], bool]) -> Array | None:
@@ -58,9 +61,12 @@ def entries(given: Any, cells: tuple[int, ...] | None = None) -> Any:
     return [entry for row in given for entry in row] if square and size in _SIZES else given
 
 
-def entries_in_time(given: Any, ndim: int) -> Any:
+def entries_in_time(name: str, given: Any, ndim: int) -> Any:
     """As `entries`, also with a time axis before the rows or after the columns."""
     square = ndim, ndim
+    if ndim not in _SIZES:  # there is no grid, so its entries are numbers
+        is_matrix = not callable(given) and np.shape(given) == square
+        return [entry for row in given for entry in row] if is_matrix else given
     if isinstance(given, tuple | list):
         rows = [_shape(row) for row in given]
         unclear = [row[:1] == (ndim,) and len(row) == ndim + 1 for row in rows] == [True] * ndim
@@ -72,7 +78,7 @@ def entries_in_time(given: Any, ndim: int) -> Any:
             return [entry for row in matrix for entry in row]
     if unclear:
         raise ValueError(
-            f"sigma has an axis of length {ndim} that could be time, or part of a matrix. Give a "
+            f"{name} has an axis of length {ndim} that could be time, or part of a matrix. Give a "
             "matrix as ((a, b), (c, d)), with (nx, ny) or (nt, nx, ny) for each entry."
         )
     return entries(given)

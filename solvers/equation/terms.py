@@ -1,20 +1,21 @@
 """What each term of the equation asks of its coefficient."""
 
 from collections.abc import Sequence
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Point
+from ..arrays import Array, Coordinates, to_numpy
+from ..grid.boundary import side_place
 from ..grid.cells import KINDS, Grid, nodes_of
-from ..grid.edges import SIDE_NAMES, Held
 from ..grid.labelled import is_labelled
 from ..grid.nodes import Nodes
 from ..intervals import Interval
 from .coefficient import Coefficient
-from .forms import Form, Gridded, evenly_in_time, real_array
-from .function import Function
+from .forms import Form, Gridded, ResistiveTable, evenly_in_time, real_array
 from .measured import Places
+from .point import Impulse, Point
 from .shapes import Scope, entries_in_time, time_first
 
 
@@ -32,24 +33,25 @@ class Velocity(Coefficient):
             example = "an array of shape (2, nx, ny)" if self.arrays else "(1, 0)"
             remedies = {1: "On a line, give one.", 3: "In a box, give three."}
             remedy = remedies.get(self.ndim or 2, f"Give a pair, such as {example}.")
+            remedy = f"Give {self.ndim}." if (self.ndim or 0) > len(KINDS) else remedy
             raise ValueError(f"velocity has {count} component(s). {remedy}")
 
 
 class Sigma(Coefficient):
     """G. Its components are one for all axes, one for each, or a matrix's entries by rows."""
 
-    per_axis = True
+    per_axis, _KIND = True, "a standard deviation"
 
     def __init__(
         self, name: str, given: Any, grid: Grid | None, ndim: int | None, scope: Scope
     ) -> None:
-        flat = given if ndim == 1 else entries_in_time(given, ndim or 2)
-        self.nonnegative = "a standard deviation" if flat is given else None
+        flat = given if ndim == 1 else entries_in_time(name, given, ndim or 2)
+        self.nonnegative = self._KIND if flat is given else None
         super().__init__(name, flat, grid, ndim, scope)
 
     @property
     def is_matrix(self) -> bool:
-        return self.count > len(KINDS)
+        return self.count > (self.ndim or len(KINDS))
 
     def covariance(self, components: Sequence[Array]) -> dict[tuple[int, int], Array]:
         """The entries (i, j) of GGᵀ with i ≤ j; only the diagonal, unless G is a matrix."""
@@ -67,16 +69,60 @@ class Sigma(Coefficient):
         if not any(count in (1, n, n * n) for n in ([self.ndim] if self.ndim else KINDS)):
             plane = "Give one, one for each axis, or a matrix by rows: ((a, b), (c, d))."
             line = "On a line, give one. For a plane, give the grid a y_range."
-            raise ValueError(f"sigma has {count} components. {line if self.ndim == 1 else plane}")
+            remedy = line if self.ndim == 1 else plane
+            raise ValueError(f"{self.name} has {count} components. {remedy}")
         if self.is_matrix:
             self.nonnegative = None
 
 
-class Density(Coefficient):
+class Diffusivity(Sigma):
+    """D, with components as G has them. It stands for the G of the same noise: GGᵀ = 2D."""
+
+    _KIND, table = "a diffusivity", ResistiveTable
+
+    def covariance(self, components: Sequence[Array]) -> dict[tuple[int, int], Array]:
+        n = self.ndim or 0
+        if not self.is_matrix:
+            return {(i, i): 2 * components[i % len(components)].clip(0, None) for i in range(n)}
+        pairs = combinations_with_replacement(range(n), 2)
+        return {(i, j): components[i * n + j] + components[j * n + i] for i, j in pairs}
+
+    def check(self, components: Sequence[Array]) -> None:
+        if not self.is_matrix:
+            return
+        n = self.ndim or 0
+        matrices = np.stack(np.broadcast_arrays(*map(to_numpy, components)), -1).reshape(-1, n, n)
+        slack = 1e-6 * np.abs(matrices).max((1, 2))
+        wrong = np.abs(matrices - matrices.swapaxes(1, 2)).max((1, 2)) > slack
+        if (wrong := wrong | (np.linalg.eigvalsh(matrices)[:, 0] < -slack)).any():
+            raise ValueError(
+                f"diffusivity is {matrices[wrong][0].tolist()} in places. Give a symmetric matrix "
+                "with no negative eigenvalue; or give a matrix G as sigma=, for D = GGᵀ/2."
+            )
+
+
+class Known(Coefficient):
+    """The known values or a source. Either may be a `Point`."""
+
+    def _part(self, item: Any) -> Form:
+        if not isinstance(item, Point):
+            return super()._part(item)
+        mass = Coefficient(f"the mass of {self.name}", item.mass, None, self.ndim, self.scope)
+        mass.nonnegative = self.nonnegative
+        return Impulse(item, mass, self.grid, self.ndim)
+
+    @property
+    def impulses(self) -> dict[int, Impulse]:
+        """By the component that each is."""
+        firsts = np.cumsum([0, *(part.count for part in self.parts)]).tolist()
+        return {k: p for k, p in zip(firsts, self.parts, strict=False) if isinstance(p, Impulse)}
+
+
+class Density(Known):
     nonnegative, carried = "a density", False
 
 
-class Release(Coefficient):
+class Release(Known):
     """A source of mass."""
 
     carried = False
@@ -93,25 +139,25 @@ class Single(Coefficient):
             raise ValueError(f"{self.name} has {count} components. Give one, for all fields.")
 
 
-class HeldValue(Coefficient):
-    """The Dirichlet values of one side. A point stands for the nearest one on that side."""
+class OnSide(Coefficient):
+    """One on a side of the grid. A point stands for the nearest one on that side."""
 
-    def __init__(self, side: Held, axis: int, end: int, grid: Grid, scope: Scope) -> None:
-        self.axis, self.end, self.edge = axis, end, np.float64(grid.ranges[axis][end])
-        name = f"the {SIDE_NAMES[axis][end]} boundary value"
-        super().__init__(name, side.given, grid, scope=scope)
+    def __init__(self, name: str, given: Any, grid: Grid, scope: Scope, side: str) -> None:
+        self.axis, self.end = side_place(side)
+        self.edge = np.float64(grid.ranges[self.axis][self.end])
+        super().__init__(name, given, grid, scope=scope)
         self.arrays = []
 
-    def components(self, point: Point, t: float) -> list[Array]:
+    def components(self, point: Coordinates, t: float) -> list[Array]:
         return super().components(self._on_edge(point, 0 * point[self.axis] + self.edge), t)
 
     def bounds(self, box: Sequence[Interval], t: Any) -> list[Any]:
         return super().bounds(self._on_edge(box, Interval.of(self.edge)), t)
 
-    def prepare(self, cells: Point, t: float, template: Array) -> list[Array]:
+    def prepare(self, cells: Coordinates, t: float, template: Array) -> list[Array]:
         return super().prepare(self._on_edge(cells, self.edge), t, template)
 
-    def _on_edge(self, point: Point, edge: Any) -> list[Any]:
+    def _on_edge(self, point: Coordinates, edge: Any) -> list[Any]:
         return [edge if axis == self.axis else each for axis, each in enumerate(point)]
 
     def _places(self) -> Places | None:
@@ -122,7 +168,7 @@ class HeldValue(Coefficient):
 
     def _part(self, item: Any) -> Form:
         if callable(item):
-            return Function(self.name, item, False, self.ndim, None)
+            return self._function(item, None)
         if getattr(item, "ndim", 0) == 0 or self.grid is None or is_labelled(item):
             return super()._part(item)
         axes = self._on_edge(nodes_of(self.grid), Nodes(np.zeros(1)))

@@ -1,5 +1,7 @@
 """Cuts time into pieces within which the coefficients are smooth, so that no pulse is missed."""
 
+import itertools
+import math
 from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
@@ -60,7 +62,8 @@ class _Signals:
         self._boxes = [Interval(low, high) for low, high in ends]
         self.bounded = self._takes_intervals()
         self._probes = np.hstack([scattered(box, 16 if self.bounded else 128) for box in boxes])
-        if problem.grid and (free := ~blocked_at(problem.grid, self._probes)).any():
+        still = None if problem.moves else problem.grid
+        if still and (free := ~blocked_at(still, self._probes)).any():
             self._probes = self._probes[:, free]
 
     def at(self, s: np.ndarray) -> np.ndarray:
@@ -98,7 +101,9 @@ class _Signals:
 
 def scattered(box: np.ndarray, count: int) -> np.ndarray:
     """(axis, count) points, spread evenly over a box by the roots of primes."""
-    shares = (0.5 + np.arange(count) * np.sqrt([2, 3, 5])[: len(box), None]) % 1
+    primes = (n for n in itertools.count(2) if all(n % k for k in range(2, math.isqrt(n) + 1)))
+    roots = np.sqrt(list(itertools.islice(primes, len(box))))
+    shares = (0.5 + np.arange(count) * roots[:, None]) % 1
     return box[:, :1] + np.diff(box) * shares
 
 

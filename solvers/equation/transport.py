@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from ..arguments import check_count, check_number
+from ..arguments import check_count, check_number, is_zero
 from ..grid.cells import Grid, check_grid
+from ..limits import MAX_DIMENSIONS
 from .problem import FORMS, LiftedProblem, Problem
 
 
@@ -39,7 +40,10 @@ class TransportEquation:
     Args:
         velocity: F, with a component for each axis.
         sigma: G: a standard deviation, one for each axis, or a square matrix by rows.
-        terminal: the values at the end. A list or a stack gives several fields.
+        diffusivity: D, in place of σ, for Fick's form: diffusion is then ∇·(D∇u) in all three
+            equations. A number, one for each axis, or a symmetric matrix. It may jump.
+        terminal: the values at the end. A list or a stack gives several fields. These, the next
+            two and the source may be a `Point`.
         initial: the same at the start.
         density: where things are at the start. It cannot be negative.
         source: s, for all fields or for each.
@@ -49,11 +53,15 @@ class TransportEquation:
             times, with cubics between them. For those that are costly, and smooth in space and
             time: on a large grid they are not evaluated in every cell.
         labels: a name for each field, for plots and files.
+        dimensions: how many coordinates a state has. Functions then take whole states, as `(h)` or
+            `(h, t)`, where h is (n, dimensions), and give a row for each. Past three, only
+            `feynman_kac` can solve it.
     """
 
     velocity: Any = (0.0, 0.0)
     sigma: Any = 0.0
     _: KW_ONLY
+    diffusivity: Any = None
     terminal: Any = None
     initial: Any = None
     density: Any = None
@@ -62,6 +70,7 @@ class TransportEquation:
     end_time: float = 1.0
     time_samples: int | None = None
     labels: Sequence[str] | None = None
+    dimensions: int | None = None
 
     def __post_init__(self) -> None:
         given = [f"{name}=" for name in FORMS if getattr(self, name) is not None]
@@ -71,6 +80,12 @@ class TransportEquation:
                 "forward) and density= (to move mass forward), not "
                 f"{' and '.join(given) or 'none'}."
             )
+        if self.diffusivity is not None and not is_zero(self.sigma):
+            raise ValueError(
+                "Give sigma= or diffusivity=, not both. Where they are level, diffusivity is σ²/2."
+            )
+        if self.dimensions is not None:
+            check_count("dimensions", self.dimensions, most=MAX_DIMENSIONS)
         check_number("end_time", self.end_time, strict=True)
         if self.time_samples is not None:
             check_count("time_samples", self.time_samples, 2, 100_000)
@@ -102,4 +117,9 @@ def posed(equation: TransportEquation, grid: Grid | None, ndim: int | None = Non
         raise TypeError(f"Expected a TransportEquation, not {type(equation).__name__}.")
     if ndim is None or grid is not None:
         check_grid(grid)
+    if grid is not None and equation.dimensions not in (None, grid.ndim):
+        raise ValueError(
+            f"The equation has dimensions={equation.dimensions}, and the grid has {grid.ndim}. A "
+            "grid has up to 3; feynman_kac takes any number, with no grid."
+        )
     return equation._bound(grid, ndim)

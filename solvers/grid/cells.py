@@ -2,19 +2,22 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ..arguments import is_count, is_number, per_axis, require
-from ..arrays import Array, Point
+from ..arrays import Array, Coordinates
 from ..formula import AXES
 from ..limits import MAX_CELLS, MAX_LINE
-from .edges import Side, checked_boundary, sides_of
+from .boundary import OBSTACLES, SIDE_NAMES, checked_boundary, sides_of
 from .nodes import Nodes, Window
-from .obstacles import Obstacles
+from .obstacles import Obstacles, obstacles_of
+from .sides import Reflecting, Side
 
 FEWEST_CELLS = 4
 
@@ -30,12 +33,13 @@ class Grid:
         y_range: its bottom and top edges.
         shape: the number of cells along every axis, or one for each.
         boundary: "open" (a window on the whole plane), "periodic", "reflecting" (a wall),
-            "outflow" (the flow carries things out), or a held value: a number, a formula, a
-            function or an array along the side. A list sets each axis, or the ends of a line. A
+            "outflow" (the flow carries things out), a `Flux`, or a held value: a number, a formula,
+            a function or an array along the side. A list sets each axis, or the ends of a line. A
             dict sets "left", "right", "bottom", "top", "back" and "front"; a side that it leaves
-            out is open.
-        obstacles: a formula, a function or an array that is true in the cells that nothing
-            enters. Their faces are reflecting walls, and the answer is 0 inside.
+            out is open. Its key "obstacles" sets their surface, which otherwise reflects. A side
+            may itself be a dict of parts, such as `{"x < 0": 1, "x >= 0": "outflow"}`.
+        obstacles: a formula or a function that is true where nothing enters, and may depend on t;
+            or an array that is true in whole cells. The answer is 0 inside.
         z_range: its back and front edges.
     """
 
@@ -45,6 +49,8 @@ class Grid:
     boundary: Any
     obstacles: Any = field(default=None)
     z_range: Any = None
+    surface: Side = field(default=Reflecting(), init=False)
+    solid: Obstacles | None = field(default=None, init=False)
 
     def __init__(
         self,
@@ -58,23 +64,30 @@ class Grid:
     ) -> None:
         if shape is None and is_count(y_range):
             y_range, shape = None, y_range
-        elif is_count(y_range) and not is_count(shape) and boundary == "open":
-            y_range, shape, boundary = None, y_range, shape  # Grid((0, 1), 32, "periodic")
+        elif is_count(y_range) and not (is_count(shape) and shape >= FEWEST_CELLS):
+            # On a line, as in Grid((0, 1), 32, "periodic"), each argument comes one place sooner.
+            obstacles = obstacles if isinstance(boundary, str) and boundary == "open" else boundary
+            y_range, shape, boundary = None, y_range, shape
         require(z_range is None or y_range is not None, "y_range", None, "A box needs all three.")
         ranges = [x_range, *(each for each in (y_range, z_range) if each is not None)]
         cells = _checked_shape(shape, len(ranges))
         vars(self).update(y_range=None, shape=cells, obstacles=obstacles)
         for axis, edges, count in zip(AXES, ranges, cells, strict=False):
             vars(self)[f"{axis}_range"] = _checked_range(f"{axis}_range", edges, count)
-        vars(self)["boundary"] = checked_boundary(boundary, cells)
+        vars(self)["boundary"], surface = checked_boundary(boundary, cells)
+        if surface is not None:
+            remedy = "The boundary names them, so say where they are, as by 'hypot(x, y) < 0.2'."
+            require(obstacles is not None, "obstacles", None, remedy)
+            vars(self)["surface"] = surface
         if obstacles is not None:
-            vars(self)["_walls"] = Obstacles(obstacles, self.windows)
+            vars(self)["solid"] = obstacles_of(obstacles, self.windows)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Grid):
             return NotImplemented
         same = self.windows == other.windows and self.boundary == other.boundary
-        return same and np.array_equal(self.blocked, other.blocked)
+        same = same and self.surface == other.surface
+        return same and np.array_equal(self.at(0.0).blocked, other.at(0.0).blocked)
 
     def __hash__(self) -> int:
         return hash((self.ranges, self.shape, self.boundary))
@@ -114,15 +127,28 @@ class Grid:
 
     @property
     def blocked(self) -> np.ndarray:
-        """Whether each cell is in an obstacle."""
-        if self.obstacles is None:
-            return np.broadcast_to(False, self.shape)
-        return vars(self)["_walls"].mask
+        """Whether each cell's centre is in an obstacle."""
+        return self.solid.mask if self.solid else np.broadcast_to(False, self.shape)
+
+    def at(self, t: float) -> "Grid":
+        """The same grid, with `blocked` as it is at the time `t`, where obstacles move."""
+        if not (self.solid and self.solid.moves):
+            return self
+        later = copy(self)
+        vars(later)["solid"] = self.solid.at(t)
+        vars(later).pop("_nearest_free", None)
+        return later
 
     @cached_property
     def sides(self) -> list[tuple[Side, ...]]:
         """The lower and the upper side of each axis."""
         return [sides_of(each) for each in self.boundary]
+
+    @property
+    def named_sides(self) -> dict[str, Side]:
+        """All sides by name, with the obstacles' surface."""
+        sides = dict(zip(chain(*SIDE_NAMES), chain(*self.sides), strict=False))
+        return sides | ({OBSTACLES: self.surface} if self.solid else {})
 
     @cached_property
     def windows(self) -> list[Window]:
@@ -156,11 +182,11 @@ def nodes_of(grid: Grid) -> list[Nodes]:
     return [window.nodes for window in grid.windows]
 
 
-def blocked_at(grid: Grid, point: Point) -> np.ndarray:
+def blocked_at(grid: Grid, point: Coordinates) -> np.ndarray:
     """Whether each point is in an obstacle, within the window or beyond it."""
-    if grid.obstacles is None:
+    if grid.solid is None:
         return np.broadcast_to(False, np.broadcast(*point).shape)
-    return vars(grid)["_walls"].at(*point)
+    return grid.solid.hold(point)
 
 
 def nearest_free(blocked: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -174,7 +200,7 @@ def filled(values: Array, grid: Grid) -> Array:
     return values if grid.obstacles is None else values[(..., *grid._nearest_free)]
 
 
-def confined(point: Point, grid: Grid) -> list[Array]:
+def confined(point: Coordinates, grid: Grid) -> list[Array]:
     """The points wrapped round a periodic axis, and stopped at any side that is not open."""
     rows = list(point)
     for axis, ((low, high), (first, last)) in enumerate(zip(grid.ranges, grid.sides, strict=True)):
@@ -191,8 +217,9 @@ def checked_points(points: Any, ndim: int, grid: Grid | None, open_too: bool) ->
     """`points` as an (n, ndim) array. Each must be inside, or past a periodic or an open side."""
     array = np.asarray(points, dtype=np.float64)
     if (*point_shape(array, ndim), ndim) != array.shape and (ndim > 1 or array.ndim > 1):
-        line, rows = "On a line, give (n,): each one's x.", ", ".join(AXES[:ndim])
-        remedy = line if ndim == 1 else f"Give (n, {ndim}): one ({rows}) to a row."
+        line = "On a line, give (n,): each one's x."
+        row = f"({', '.join(AXES[:ndim])})" if ndim in KINDS else "state"
+        remedy = line if ndim == 1 else f"Give (n, {ndim}): one {row} to a row."
         raise ValueError(f"points has shape {array.shape}. {remedy}")
     array = array.reshape(-1, ndim)
     if (wrong := ~np.isfinite(array).all(axis=1)).any():

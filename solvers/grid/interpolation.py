@@ -6,7 +6,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Array, Point, is_tensor, like, minmod, namespace, part, to_numpy, widest_empty
+from ..arrays import (
+    Array,
+    Coordinates,
+    is_tensor,
+    like,
+    minmod,
+    namespace,
+    part,
+    to_numpy,
+    widest_empty,
+)
 from .nodes import Nodes
 
 _GHOSTS = 3
@@ -36,7 +46,7 @@ class Interpolant:
         low, high = envelope(values, axes)
         self._low, self._high = (each.reshape(len(values), -1) for each in (low, high))
 
-    def __call__(self, point: Point) -> Array:
+    def __call__(self, point: Coordinates) -> Array:
         """An array of shape (fields, ...), for coordinates that broadcast together."""
         xp, rules = namespace(self._values), list(map(self._rule, self.axes, point))
         cell = np.ravel_multi_index(

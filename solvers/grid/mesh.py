@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, ahead, along, part
-from .cells import Grid, blocked_at, lattice
-from .edges import Side
+from ..arrays import Array, along, namespace, part
+from .cells import Grid, blocked_at, lattice, nearest_free
+from .sides import Side
 
 
 class Margin(NamedTuple):
@@ -104,12 +104,41 @@ class Axis:
         return np.concatenate([sign * before[::-1], middle, after])
 
 
+class Patches(NamedTuple):
+    """Pieces of the obstacles' surface, along a last axis. Lengths are in cells."""
+
+    cells: np.ndarray  # the flat index of the one that each bounds
+    normals: np.ndarray  # (axis, patches), into the obstacle
+    areas: np.ndarray
+    exposures: np.ndarray  # the true area, over the volume of a whole cell
+    gaps: np.ndarray  # from the centre, which may lie behind it
+    points: np.ndarray  # (axis, patches) coordinates
+
+
+@dataclass(frozen=True, eq=False)
+class Coast:
+    """The free share of each cell, and of the faces across each axis: one more than the cells.
+
+    `holds` marks the cells in which the surface holds a value.
+    """
+
+    volumes: np.ndarray
+    faces: list[np.ndarray]
+    patches: Patches
+    holds: np.ndarray
+
+    @cached_property
+    def nearest_free(self) -> tuple[np.ndarray, ...]:
+        return nearest_free(self.volumes == 0)
+
+
 @dataclass(frozen=True)
 class Mesh:
     """Arrays on it broadcast to (..., *shape). Axes are named from the last: −ndim is x."""
 
     axes: tuple[Axis, ...]
     grid: Grid
+    coast: Coast | None = None
 
     @property
     def ndim(self) -> int:
@@ -142,10 +171,19 @@ class Mesh:
 
     @cached_property
     def free(self) -> np.ndarray:
-        """Whether each cell is outside the obstacles; just one True, if there are none."""
-        if self.grid.obstacles is None:
-            return np.ones((1,) * self.ndim, bool)
-        return ~blocked_at(self.grid, self.centres)
+        """Whether any of each cell is outside the obstacles; just one True, if there are none."""
+        return self.shares > 0
+
+    @property
+    def shares(self) -> np.ndarray:
+        """How much of each is."""
+        return self.coast.volumes if self.coast else np.ones((1,) * self.ndim)
+
+    def aperture(self, axis: int, way: int) -> np.ndarray:
+        """The free share of each cell's face toward the start (−1) or the end (1) of an axis."""
+        if self.coast is None:
+            return self.shares
+        return self.coast.faces[axis][part(axis, slice(1, None) if way > 0 else slice(-1))]
 
     @cached_property
     def linked(self) -> list[np.ndarray]:
@@ -153,8 +191,18 @@ class Mesh:
         found = []
         for axis in self.dims:
             inner = (np.arange(self.shape[axis]) < self.shape[axis] - 1) | self.axes[axis].wraps
-            found.append(self.row(inner, axis) & self.free & ahead(self.free, 1, axis))
+            found.append(self.row(inner, axis) & (self.aperture(axis, 1) > 0))
         return found
+
+    def from_offshore(self, values: Array) -> Array:
+        """A cut cell whose centre is blocked takes the nearest free one's: its own may be junk."""
+        if self.coast is None or math.prod(values.shape) == 1:
+            return values
+        return namespace(values).broadcast_to(values, self.shape)[self._offshore]
+
+    @cached_property
+    def _offshore(self) -> tuple[np.ndarray, ...]:
+        return nearest_free(blocked_at(self.grid, self.centres))
 
     def layer(self, axis: int, end: int) -> "Mesh":
         """The window's first or last cells along an axis."""

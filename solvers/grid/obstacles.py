@@ -1,114 +1,212 @@
-"""Cells that nothing enters."""
+"""The region that nothing enters, and where a straight way meets it."""
 
+import inspect
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import partial
-from typing import Any
+from copy import copy
+from functools import cached_property, reduce
+from itertools import product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arguments import require
-from ..arrays import to_numpy
+from ..arrays import Coordinates, to_numpy
 from ..formula import AXES, Formula
 from ..intervals import Interval
 from .labelled import check_cover, is_labelled, read, variables
-from .nodes import Nodes, Window
+from .nodes import Window
 
 _KINDS = "Give a formula such as 'hypot(x, y) < 0.2', a function, or an array of booleans."
-_HALVINGS = 40  # of the line between two centres, in search of a fence
+_HALVINGS = 30  # of a box along each axis, in search of a fence or a speck
+_CUTS, _ROUNDS = 16, 5  # of a way, which find a surface to a millionth of it
 
 
 class Obstacles:
-    """A cell is blocked if its centre is, or if a fence would otherwise fall between two centres.
+    """As they stand at the time `t`. Points are (axis, n), or coordinates that broadcast."""
 
-    The lattice of cells goes on beyond the window.
-    """
+    moves, is_cellular = False, False
 
-    def __init__(self, given: Any, windows: Sequence[Window]) -> None:
-        self.ranges, self.shape = [w.edges for w in windows], tuple(w.cells for w in windows)
-        self._rule: Callable[..., Any] | None = given if callable(given) else None
-        if isinstance(given, str):
-            formula, allowed = Formula(given), AXES[: len(windows)]
-            remedy = f"Give one formula in {' and '.join(allowed)}: obstacles stand still."
-            fits = formula.variables <= set(allowed) and formula.count == 1
-            require(fits, "obstacles", given, remedy)
-            self._rule = lambda *point: formula(point, 0.0)[0]
-        elif is_labelled(given):
-            self._rule = _labelled_rule(given, windows)
-        self.mask = self._asked(np.indices(self.shape)) if self._rule else self._checked(given)
-        with suppress(Exception):  # a function that takes no intervals can raise anything
-            for axis in range(len(windows) if self._rule else 0):
-                self._block_fences(axis)
-        self.mask.flags.writeable = False
-        if self.mask.all():
-            raise ValueError(
-                "The obstacles cover the whole grid. They must be true only inside an obstacle, "
-                "as 'hypot(x, y) < 0.2' is."
-            )
+    def __init__(self, windows: Sequence[Window]) -> None:
+        self.windows, self.t = windows, 0.0
 
-    def at(self, *point: np.ndarray) -> np.ndarray:
-        """Whether each point's cell is blocked. An array's outermost cells stand for all beyond."""
-        axes = zip(np.broadcast_arrays(*point), self.ranges, self.shape, strict=False)
-        cells = np.array([np.floor((x - low) / (high - low) * n) for x, (low, high), n in axes])
-        inside = np.array([c.clip(0, n - 1) for c, n in zip(cells, self.shape, strict=True)])
-        found = np.asarray(self.mask[tuple(inside.astype(np.intp))])
-        if self._rule and (beyond := (inside != cells).any(axis=0)).any():
-            found[beyond] = self._asked(cells[:, beyond])
+    def at(self, t: float) -> "Obstacles":
+        later = copy(self)
+        later.t = t
+        vars(later).pop("mask", None)
+        return later
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        """Whether each cell's centre is blocked."""
+        found = self.hold(np.ix_(*(window.centres for window in self.windows))).copy()
+        found.flags.writeable = False
         return found
 
-    def _checked(self, given: Any) -> np.ndarray:
-        is_array = isinstance(given, list | tuple) or hasattr(given, "ndim")
-        require(is_array, "obstacles", given, _KINDS)
-        if tuple(np.shape(given)) != self.shape:
-            raise ValueError(
-                f"obstacles has shape {tuple(np.shape(given))}, but the grid has {self.shape} "
-                "cells. Give an array of that shape, indexed [x, y]."
-            )
-        return _booleans(given)
+    def hold(self, point: Coordinates) -> np.ndarray:
+        """Whether each point is blocked."""
+        raise NotImplementedError
 
-    def _centres(self, cells: np.ndarray) -> list[np.ndarray]:
-        axes = zip(cells, self.ranges, self.shape, strict=True)
-        return [low + (index + 0.5) * ((high - low) / n) for index, (low, high), n in axes]
+    def may_hold(self, low: Coordinates, high: Coordinates) -> np.ndarray:
+        """False for each box that is known to be free."""
+        raise NotImplementedError
 
-    def _asked(self, cells: np.ndarray) -> np.ndarray:
-        assert self._rule
-        return np.broadcast_to(_booleans(self._rule(*self._centres(cells))), cells.shape[1:]).copy()
+    def hidden(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """A blocked point in each box, or NaN. Boxes are halved while bounds leave room for one."""
+        found, owner = np.full(low.shape, np.nan), np.arange(low.shape[1])
+        axes, most = np.flatnonzero((low != high).any(1)), 4 * low.shape[1] + 256
+        for axis in np.tile(axes, _HALVINGS):
+            kept = np.flatnonzero(self.may_hold(low, high) & np.isnan(found[0, owner]))[:most]
+            if not len(kept):
+                break
+            low, high, owner = low[:, kept], high[:, kept], owner[kept]
+            middle = (low + high) / 2
+            blocked = self.hold(middle)
+            found[:, owner[blocked]] = middle[:, blocked]
+            low, high, owner = np.tile(low, 2), np.tile(high, 2), np.tile(owner, 2)
+            high[axis, : len(kept)] = low[axis, len(kept) :] = middle[axis]
+        return found
 
-    def _block_fences(self, axis: int) -> None:
-        """Halves the lines between free centres, for as long as bounds leave room for a fence."""
-        assert self._rule
-        free, step = ~self.mask, np.eye(len(self.shape))[axis, :, None]
-        starts = np.argwhere(np.delete(free, -1, axis) & np.delete(free, 0, axis)).T * 1.0
-        most = 4 * starts.shape[1]
-        for _ in range(_HALVINGS):
-            box = map(Interval, self._centres(starts), self._centres(starts + step))
+    def clearance(self, free: np.ndarray, blocked: np.ndarray) -> np.ndarray:
+        """The share of the way from each free point to a blocked one that is clear."""
+        share, cuts = np.zeros(free.shape[1]), np.arange(1, _CUTS)[:, None]
+        for step in float(_CUTS) ** -np.arange(1, _ROUNDS + 1 if share.size else 0):
+            way = (blocked - free)[:, None] * (share + step * cuts)
+            share += step * (~self.hold(free[:, None] + way)).cumprod(0).sum(0)
+        return share
+
+
+class Region(Obstacles):
+    """Where a formula or a function is true. It goes on beyond an open window."""
+
+    def __init__(self, given: str | Callable[..., Any], windows: Sequence[Window]) -> None:
+        super().__init__(windows)
+        self._given, allowed = given, AXES[: len(windows)]
+        if isinstance(given, str):
+            formula = Formula(given)
+            fits = formula.variables <= {*allowed, "t"} and formula.count == 1
+            require(fits, "obstacles", given, f"Give one formula in {', '.join(allowed)} and t.")
+            self._rule, self.moves = (lambda *at, t: formula(at, t)[0]), "t" in formula.variables
+        else:
+            self.moves = "t" in inspect.signature(given).parameters
+            self._rule = given if self.moves else lambda *at, t: given(*at)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Region, (self._given, self.windows), {"t": self.t}
+
+    def hold(self, point: Coordinates) -> np.ndarray:
+        point = np.broadcast_arrays(*map(_wrapped, point, self.windows))
+        with np.errstate(all="ignore"):
+            return np.broadcast_to(_booleans(self._rule(*point, t=self.t)), point[0].shape)
+
+    def may_hold(self, low: Coordinates, high: Coordinates) -> np.ndarray:
+        """A function that takes no intervals is only sampled, once in each of the grid's cells."""
+        box = list(map(_wrapped, map(Interval, low, high), self.windows))
+        try:
             with np.errstate(all="ignore"):
-                starts = starts[:, np.broadcast_to(self._rule(*box).high > 0, starts.shape[1:])]
-            step = step / 2
-            self.mask[
-                tuple(np.rint(starts + step).astype(np.intp)[:, self._asked(starts + step)])
-            ] = True
-            starts = np.hstack([starts, starts + step])
-            ends = np.array([np.floor(starts), np.ceil(starts + step)], np.intp)
-            starts = starts[:, ~np.logical_or(*(self.mask[tuple(end)] for end in ends))][:, :most]
-            if not starts.size:
-                return
+                found = Interval.of(self._rule(*box, t=self.t)).high > 0
+        except Exception:  # it can raise anything
+            spans = zip(low, high, self.windows, strict=True)
+            found = reduce(np.maximum, (b - a > window.spacing for a, b, window in spans))
+        return np.broadcast_to(found, np.broadcast(*low).shape)
 
 
-def _labelled_rule(given: Any, windows: Sequence[Window]) -> Callable[..., np.ndarray]:
+class Stills(NamedTuple):
+    """The blocked cells at some times."""
+
+    times: np.ndarray
+    masks: np.ndarray
+
+
+class Cells(Obstacles):
+    """Whole cells of the grid. The outermost stand for all that lies beyond."""
+
+    is_cellular = True
+
+    def __init__(self, stills: Stills, windows: Sequence[Window]) -> None:
+        super().__init__(windows)
+        self._stills, self.moves = stills, len(stills.times) > 1
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        found = self._stills.masks[np.abs(self._stills.times - self.t).argmin()]
+        found.flags.writeable = False
+        return found
+
+    def hold(self, point: Coordinates) -> np.ndarray:
+        return self.mask[tuple(map(_cell, map(_wrapped, point, self.windows), self.windows))]
+
+    def may_hold(self, low: Coordinates, high: Coordinates) -> np.ndarray:
+        """Counts the blocked cells in each box."""
+        box = list(map(_wrapped, map(Interval, low, high), self.windows))
+        ends = [
+            (_cell(each.low, window), _cell(each.high, window) + 1)
+            for each, window in zip(box, self.windows, strict=True)
+        ]
+        count: Any = sum(
+            (-1) ** corner.count(0) * self._sums[tuple(map(tuple.__getitem__, ends, corner))]
+            for corner in product((0, 1), repeat=len(box))
+        )
+        return count > 0
+
+    @cached_property
+    def _sums(self) -> np.ndarray:
+        """Of the cells that are ever blocked, before each corner."""
+        sums = np.pad(self._stills.masks.any(0), (1, 0))
+        for axis in range(sums.ndim):
+            sums = sums.cumsum(axis)
+        return sums
+
+
+def obstacles_of(given: Any, windows: Sequence[Window]) -> Obstacles:
+    found: Obstacles
+    if isinstance(given, str) or callable(given):
+        found = Region(given, windows)
+    elif isinstance(given, Stills):
+        found = Cells(given, windows)
+    else:
+        mask = _labelled(given, windows) if is_labelled(given) else _array(given, windows)
+        found = Cells(Stills(np.zeros(1), mask[None]), windows)
+    if found.mask.all() and not found.moves:
+        raise ValueError(
+            "The obstacles cover the whole grid. They must be true only inside an obstacle, "
+            "as 'hypot(x, y) < 0.2' is."
+        )
+    return found
+
+
+def _wrapped(along: Any, window: Window) -> Any:
+    low = window.edges[0]
+    return low + (along - low) % window.length if window.periodic else along
+
+
+def _cell(along: np.ndarray, window: Window) -> np.ndarray:
+    place = np.nan_to_num((along - window.edges[0]) / window.spacing)
+    return np.clip(place, 0, window.cells - 1).astype(np.intp)
+
+
+def _array(given: Any, windows: Sequence[Window]) -> np.ndarray:
+    require(isinstance(given, list | tuple) or hasattr(given, "ndim"), "obstacles", given, _KINDS)
+    if tuple(np.shape(given)) != (shape := tuple(window.cells for window in windows)):
+        raise ValueError(
+            f"obstacles has shape {tuple(np.shape(given))}, but the grid has {shape} cells. Give "
+            "an array of that shape, indexed [x, y]. Only a formula or a function can move."
+        )
+    return _booleans(given)
+
+
+def _labelled(given: Any, windows: Sequence[Window]) -> np.ndarray:
     field = read("obstacles", variables("obstacles", given), windows, len(windows))
     masks, axes = _booleans(field.values()), field.axes or ()
     if (masks != masks[0, 0]).any():
         raise ValueError(
-            "obstacles changes in time or along another dimension, but obstacles stand still. "
-            "Reduce that dimension, as .any('time') does."
+            "obstacles changes in time or along another dimension, but only a formula or a "
+            "function can move. Reduce that dimension, as .any('time') does."
         )
-    check_cover("obstacles", axes, [window.centres for window in windows])
-    return partial(_nearest, masks[0, 0].copy(), axes)
-
-
-def _nearest(mask: np.ndarray, axes: Sequence[Nodes], *point: np.ndarray) -> np.ndarray:
-    return mask[tuple(map(Nodes.nearest, axes, point))].reshape(point[0].shape)
+    centres = [window.centres for window in windows]
+    check_cover("obstacles", axes, centres)
+    return masks[0, 0][
+        np.ix_(*(nodes.nearest(at) for nodes, at in zip(axes, centres, strict=True)))
+    ]
 
 
 def _booleans(values: Any) -> np.ndarray:

@@ -66,7 +66,7 @@ def _fast_paths(task: Task, goal: Goal) -> Iterator[tuple[Method, Goal]]:
     with suppress(UnsuitedError):
         long_steps = SemiLagrangian(task)
         if (
-            not (task.problem.held or is_tensor(task.template))
+            not (task.problem.on_sides or is_tensor(task.template))
             and long_steps.work_a_cell() < general
         ):
             yield long_steps, goal

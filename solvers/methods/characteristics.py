@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import like, to_numpy
 from ..control.answer import Answer, Frame, thin_fronts
+from ..grid.boundary import side_place
 from ..grid.cells import confined, lattice
 from ..grid.mesh import Mesh
 from .task import Task, UnsuitedError
@@ -28,8 +29,7 @@ class Characteristics:
     def __init__(self, task: Task) -> None:
         self.task, self.problem, self.grid = task, task.problem, task.grid
         task.refuse_other_terms("source=", "decay=")
-        origin = np.zeros((self.grid.ndim, 1))
-        if not self.problem.sigma.is_constant or self.problem.sigma.sample(origin, 0.0).any():
+        if self.problem.is_noisy:
             raise UnsuitedError("sigma is not 0.")
         if self.problem.time_samples or task.ladder.pad is not None or task.needs_gradient:
             raise UnsuitedError("It takes no time_samples or pad, and gives no gradients.")
@@ -89,7 +89,7 @@ class Characteristics:
             self.task.work.spend(_STEP * state.size + 5e4)
             with np.errstate(all="ignore"):
                 before, state = state, self._moved(state, start, end)
-            if problem.held:
+            if problem.on_sides:
                 stopped = self._stop_at_held_sides(before, state, (start, end), values, going)
                 state, going = state[:, ~stopped], going[~stopped]
             if not (going.size and np.abs(state).max() < 1e150):
@@ -130,7 +130,8 @@ class Characteristics:
         """Gives each path that met one the value of the first. Returns which did."""
         soonest, problem = np.full(len(going), np.inf), self.problem
         inside = problem.time(np.mean(times) + np.diff(times) * [-0.499999, 0.499999]).tolist()
-        for (axis, end), given in problem.held.items():
+        for slot, given in problem.on_sides.items():
+            axis, end = side_place(slot.side)
             edge = self.grid.ranges[axis][end]
             met = np.flatnonzero((2 * end - 1) * (after[axis] - edge) > 0)
             share = (edge - before[axis, met]) / (after - before)[axis, met]

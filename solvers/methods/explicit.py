@@ -10,6 +10,7 @@ from ..control.answer import largest_of_each
 from ..control.limiter import limited
 from ..grid.interpolation import envelope
 from ..grid.nodes import Nodes
+from ..grid.sides import Reflecting
 from ..limits import MAX_STEPS
 from ..operator.discretised import Projection
 from ..operator.exponential import Exponential
@@ -40,9 +41,16 @@ class Explicit:
     ) -> None:
         """`dt` is the user's longest step, if any; `unstable` takes it even past the limit."""
         self.scheme, self.task, self.dt, self.unstable = scheme, task, dt, unstable
-        self.parts = parts
-        self.mesh = task.ladder.mesh(task.ladder.grid_rung, buffer=8 + 4 * scheme.differences.reach)
-        self.on, problem = task.on(self.mesh), task.problem
+        self.parts, problem = parts, task.problem
+        is_wall = isinstance(task.grid.surface, Reflecting) and not problem.moves
+        if not (is_wall and all(side.is_plain for side in problem.sides.values())):
+            raise ValueError(
+                f"The {scheme.name} scheme takes no Flux, no side with parts, and only obstacles "
+                "that reflect and stand still. Leave scheme and dt unset."
+            )
+        mesh = task.ladder.mesh(task.ladder.grid_rung, buffer=8 + 4 * scheme.differences.reach)
+        self.on = task.on(mesh, whole=True)
+        self.mesh = self.on.mesh
         self.state = State(self.on, self._start())
         self._generators = Generators(
             self.mesh, problem.conservative, task.template, scheme.differences
@@ -77,9 +85,11 @@ class Explicit:
     def _start(self) -> Projection:
         """Samples, as a textbook takes them; but a spike of density keeps its mass."""
         on, problem = self.on, self.task.problem
-        if problem.conservative and on.hides(problem.start, 0.0):
+        if problem.start.impulses or (problem.conservative and on.hides(problem.start, 0.0)):
             start = on.projected(problem.start, [0.0], means=True)[0]
-            return start._replace(values=start.values.clip(0, None))
+            return (
+                start._replace(values=start.values.clip(0, None)) if problem.conservative else start
+            )
         values = stacked(
             on.sampled(problem.start, problem.time(0.0), self.mesh.centres),
             on.template,
@@ -107,10 +117,11 @@ class Explicit:
         speed, stiffness = max(each.speed for each in met), max(each.stiffness for each in met)
         whole, drift_only = scheme.step_limit(speed, stiffness), scheme.step_limit(speed, 0.0)
         # Taking the terms in turn goes wrong on any grid where the flow crosses a jump in σ.
-        can_split = math.isfinite(scheme.patience) and not any(
+        crosses = not problem.is_fickian and any(
             (jumps(self.mesh, met[4].without_drift(), k) * to_numpy(flow)).any()
             for k, flow in zip(self.mesh.dims, met[4].flow, strict=True)
         )
+        can_split = math.isfinite(scheme.patience) and not crosses
         in_turn = min(drift_only, duration / _FEWEST) * can_split
         wants_split = can_split and bool(stiffness or problem.source) and not scheme.patience
         if dt is None:

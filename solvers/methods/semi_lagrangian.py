@@ -11,8 +11,9 @@ import numpy as np
 
 from ..arrays import Array, is_tensor, like, namespace, part
 from ..control.answer import Answer
-from ..grid.edges import Held
+from ..grid.boundary import side_place
 from ..grid.interpolation import lagrange_weights
+from ..grid.sides import Held
 from ..operator.exponential import Exponential, terms_needed
 from ..operator.generator import Generators, spectrum_of
 from ..operator.kernels import interpolate, run_in_threads
@@ -34,7 +35,7 @@ class SemiLagrangian:
 
     def __init__(self, task: Task) -> None:
         task.refuse_other_terms()
-        if not all(each.is_constant for each in task.problem.held.values()):
+        if not all(each.is_constant for each in task.problem.on_sides.values()):
             raise UnsuitedError("It needs held sides to be numbers.")
         self.task = task
 
@@ -86,7 +87,7 @@ class _Stepper:
         self._generators = Generators(self.mesh, False, task.template)
         self._diffusion: tuple[Exponential, Array] | None = None
         self._given = state.given([0.0], 0.0)
-        self._held = {side: values[0] for side, values in self._given.held.items()}
+        self._held = {side_place(k.side): values[0] for k, values in self._given.sides.items()}
         self._feet: dict[float, Array] = {}
 
     def __call__(self, u: Array, span: Span, count: int) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..arrays import like, to_numpy
 from ..control.answer import Answer, Frame, by_field, largest_of_each
-from ..grid.edges import Held
 from ..grid.mesh import Axis, Mesh
+from ..grid.sides import Held
 from ..operator.banded import Forcing, Series
 from ..operator.rates import Rates
 from ..work import OverBudgetError
@@ -29,7 +29,7 @@ class Spectral:
     def __init__(self, task: Task) -> None:
         task.refuse_other_terms()
         held = {
-            side.given if isinstance(side.given, float) else None
+            side.value if isinstance(side.value, float) else None
             for pair in task.grid.sides
             for side in pair
             if isinstance(side, Held)
@@ -134,7 +134,7 @@ class _Collocation:
         self.work = len(basis) * 2500 + free.size * (1 + sum(free.shape) / 30)
 
     def extend(
-        self, series: Series, coefficients: Sequence[float], scale: float, forcing: Forcing | None,
+        self, series: Series, coefficients: np.ndarray, scale: float, forcing: Forcing | None,
         threads: int,
     ) -> Series:  # fmt: skip
         terms = []
@@ -143,8 +143,8 @@ class _Collocation:
             terms.append((each.derivatives[:, None], shape, scale * weights.reshape(2, -1)))
         *others, (last, shape, last_weights) = terms
         last = np.ascontiguousarray(last[:, 0].swapaxes(1, 2))  # rows are quicker than columns
-        for term, rise, total in zip(*series, strict=True):
-            for coefficient in coefficients:
+        for term, rise, total in zip(*series[:2], series[2][0], strict=True):
+            for coefficient in coefficients[:, 0].tolist():
                 slopes = last_weights * (term.reshape(shape[:2]) @ last).reshape(2, -1)
                 for derivatives, lines, weights in others:
                     slopes += weights * (derivatives @ term.reshape(lines)).reshape(2, -1)

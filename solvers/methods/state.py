@@ -1,15 +1,17 @@
 """The known values and the forcing as an operator takes them, and its results as an answer."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, like, namespace, stacked, to_numpy
+from ..arrays import Array, is_tensor, like, namespace, stacked, summed_by, to_numpy
 from ..control.answer import Answer, Frame, by_field, read
 from ..equation.coefficient import Coefficient
-from ..grid.mesh import Mesh
+from ..grid.boundary import OBSTACLES
+from ..grid.sides import Slot
 from ..operator.discretised import Discretised, Projection
 from ..operator.generator import Generator
 from ..operator.rates import Rates
@@ -23,7 +25,7 @@ class Given(NamedTuple):
     """Each is (times, 1 or fields, ...)."""
 
     source: Array
-    held: dict[tuple[int, int], Array]
+    sides: dict[Slot, Array]
 
 
 class State:
@@ -33,19 +35,58 @@ class State:
     """
 
     def __init__(self, on: Discretised, start: Projection | None = None) -> None:
-        self.on, self.mesh, self.problem = on, on.mesh, on.problem
+        self.problem = on.problem
+        self._steady: dict[Coefficient, Array] = {}
+        self._enter(on)
         values, self.low, self.high = start or on.start
         keeps_level = not (self.problem.conservative or self.problem.decay)
         self.level = np.clip(0, self.low, self.high) * keeps_level
-        self._weights = like(
-            self.mesh.free * (self.mesh.volumes if self.problem.conservative else 1), values
-        )
         self.start = self.packed(values - by_field(self.level, values))
         self.size = self._size(values, self.level)
         self._grows, self._decays = self.problem.conservative, False
-        self._sides = {side: on.mesh.layer(*side) for side in self.problem.held}
         self._given: Given | None = None
-        self._steady: dict[Coefficient, Array] = {}
+        closed = (k for k, side in self.problem.sides.items() if not (side.is_open or side.wraps))
+        nothing = like(np.zeros(len(values)), values)
+        self.absorbed = dict.fromkeys(closed if self.problem.conservative else (), nothing)
+
+    def _enter(self, on: Discretised) -> None:
+        self.on, self.mesh = on, (mesh := on.mesh)
+        weights = mesh.shares * mesh.volumes if self.problem.conservative else mesh.free
+        self._weights = like(weights, on.template)
+        self._divisors = like(np.where(mesh.free, weights, 1), on.template)
+
+    def moved(self, u: Array, on: Discretised) -> tuple[Array, Array]:
+        """Among obstacles that have moved. Also the mass that they push ahead, or None.
+
+        Uncovered cells take the nearest values. A held surface absorbs what it covers.
+        """
+        assert self.mesh.coast
+        values = u.reshape(-1, *self.mesh.shape) / self._divisors
+        values = values[:, *self.mesh.coast.nearest_free]
+        self._enter(on)
+        self._steady.clear()
+        later = self.packed(values)
+        if not self.problem.conservative:
+            return later, None
+        coast, swept = on.mesh.coast, u - later
+        assert coast
+        holds = like(coast.holds.ravel(), u)
+        self.absorb(OBSTACLES, (swept * holds).sum(1))
+        nearest = np.ravel_multi_index(coast.nearest_free, on.mesh.shape, "clip").ravel()
+        return later, summed_by(nearest, swept * (1 - holds), on.mesh.size)
+
+    def absorb(self, side: str, masses: Array) -> None:
+        self.absorbed[side] = self.absorbed[side] + masses
+
+    def outflows(self, generator: Generator, u: Array) -> Iterator[tuple[str, Array]]:
+        """The rate at which each side takes packed masses."""
+        for side, rate in generator.exits.items():
+            yield side, (u.reshape(-1, *self.mesh.shape) * rate).reshape(len(u), -1).sum(1)
+
+    def inflows(self, generator: Generator, given: Given) -> Iterator[tuple[str, Array]]:
+        """And the (times, 1 or fields) rate at which it brings them."""
+        for slot, inflow in generator.inflows:
+            yield slot.side, self.packed(inflow(given.sides[slot])).sum(-1)
 
     def packed(self, values: Array) -> Array:
         lead = values.shape[: -self.mesh.ndim]
@@ -55,7 +96,7 @@ class State:
     def unpacked(self, u: Array) -> Array:
         values = u.reshape(-1, *self.mesh.shape)
         if self.problem.conservative:
-            return values / like(self.mesh.volumes, u)
+            return values / self._divisors
         return values + by_field(self.level, values)
 
     def note_decay(self, rates: Rates) -> None:
@@ -63,22 +104,27 @@ class State:
             self._decays, self._grows = True, self._grows or to_numpy(rates.decay).min() < 0
 
     def given(self, times: Sequence[float], dt: float) -> Given:
-        """The source and the held values, at each of the `times` of a step or at all."""
+        """The source and the values on sides, at each of the `times` of a step or at all."""
         if self._given and self.problem.steady:
             return self._given
-        problem, held = self.problem, {}
-        for side, each in problem.held.items():
-            values = self._projected(each, times, self._sides[side], 1.0)
-            held[side] = values - by_field(self.level, values[0])
-        source = problem.source and self._projected(problem.source, times, self.mesh, dt)
-        self._given = Given(source, held)
+        problem, sides = self.problem, {}
+        for slot, each in problem.supplies.items():
+            project, is_rate = partial(self.on.on_side, slot), slot.role == "inflow"
+            values = self._projected(each, project, times, 0.0 if is_rate else None)
+            sides[slot] = values if is_rate else values - by_field(self.level, values[0])
+        # A source that makes up for a rough decay must lie in the same cells.
+        means = bool(problem.decay and not problem.decay.is_level)
+        if source := problem.source:
+            source = self._projected(
+                source, partial(self.on.projected, source, means=means), times, dt
+            )
+        self._given = Given(source, sides)
         return self._given
 
     def forcing(self, generator: Generator, given: Given) -> Array:
         """The packed rate that does not depend on u; None if there is none."""
         parts = [] if given.source is None else [given.source]
-        for side, inflows in generator.inflows.items():
-            parts += [inflow(given.held[side]) for inflow in inflows]
+        parts += [inflow(given.sides[slot]) for slot, inflow in generator.inflows]
         total = self.packed(sum(parts)) if parts else None
         return total if is_tensor(total) or np.any(total) else None
 
@@ -98,8 +144,10 @@ class State:
             self._grows & (high > 0), np.inf, high
         )
 
-    def frame(self, u: Array) -> Frame:
-        return read(self.unpacked(u), self.mesh, self.problem)
+    def frame(self, u: Array, s: float = 0.0) -> Frame:
+        cell = math.prod(axis.spacing for axis in self.mesh.axes)
+        absorbed = {side: cell * masses for side, masses in self.absorbed.items()}
+        return read(self.unpacked(u), self.mesh, self.problem, s)._replace(absorbed=absorbed)
 
     def mass(self) -> Array:
         """That at the start, as a sum over the grid's cells, if the mesh has no margin."""
@@ -116,22 +164,19 @@ class State:
         )
 
     def _projected(
-        self, given: Coefficient, times: Sequence[float], mesh: Mesh, dt: float
-    ) -> Array:
-        """(times, 1 or fields, ...), for a source or a held value."""
+        self, given: Coefficient, project: Callable[..., list[Projection]], times: Sequence[float],
+        dt: float | None,
+    ) -> Array:  # fmt: skip
+        """(times, 1 or fields, ...). It is a rate that acts for `dt`, or else a value."""
         if given not in self._steady:
-            # A source that makes up for a rough decay must lie in the same cells.
-            decay, times = self.problem.decay, times if given.depends_on_time else times[:1]
-            found = self.on.projected(given, times, mesh, means=bool(decay and not decay.is_level))
+            found = project(times if given.depends_on_time else times[:1])
             low, high = np.min([p.low for p in found], 0), np.max([p.high for p in found], 0)
             values = stacked([each.values for each in found], self.on.template)
-            if given is self.problem.source:
+            if dt is not None:
                 low, high = np.where(low < 0, -np.inf, np.inf), np.where(high > 0, np.inf, -np.inf)
             self.low, self.high = np.minimum(self.low, low), np.maximum(self.high, high)
-            self.size = np.maximum(
-                self.size,
-                dt * self._size(values[0], self.level * (given is not self.problem.source)),
-            )
+            level, span = self.level * (dt is None), 1.0 if dt is None else dt
+            self.size = np.maximum(self.size, span * self._size(values[0], level))
             if given.depends_on_time:
                 return values
             self._steady[given] = values
@@ -145,13 +190,14 @@ class State:
             (
                 ...,
                 *(
-                    part if n > 1 else slice(None)
-                    for part, n in zip(near, plain.shape[1:], strict=True)
+                    part if n == whole else slice(None)
+                    for part, n, whole in zip(near, plain.shape[1:], self.mesh.shape, strict=True)
                 ),
             )
         ]
         plain = np.abs(plain - by_field(level, plain))
-        return plain.reshape(len(plain), -1).mean(1)
+        space = tuple(range(1, plain.ndim))
+        return plain.sum(space) / max(plain[0].size, 1)
 
     def _short_waves(self, task: Task) -> np.ndarray:
         """All meshes that are too coarse for them wipe them out, so no comparison shows that."""

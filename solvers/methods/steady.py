@@ -9,8 +9,8 @@ import numpy as np
 from ..arrays import Array, is_tensor, like, to_numpy
 from ..control.answer import Answer, largest_of_each
 from ..control.reach import Reach
-from ..grid.edges import Reflecting
 from ..grid.mesh import Mesh
+from ..grid.sides import Reflecting
 from ..limits import MAX_STEADY
 from ..operator.differences import COMPACT
 from ..operator.generator import Generators
@@ -25,9 +25,9 @@ _WIDTHS = 2.0 ** np.arange(-3, 8)  # of a margin, in windows
 _SETTLED, _ADRIFT = 1e-6, 3e-3  # changes of the answer with the margin, as shares of its size
 _FACTORING = {1: (2e3, 1), 2: (30, 1.5), 3: (2, 2)}  # its work is a × cellsᵇ
 _FEEDS = (
-    "There is no steady state: the source adds more than ever leaves. Add decay=, or a held or "
-    "outflow side that the flow can reach. Paths that leave too rarely for floating point, as over "
-    "a high barrier, count as never leaving: raise sigma."
+    "There is no steady state: the source or a side adds more than ever leaves, or takes more than "
+    "enters. Add decay=, or a held, exchanging or outflow side that paths can reach. A barrier "
+    "of more than about 35 kT is too high for floating point, and counts as closed: raise sigma."
 )
 _SEVERAL = (
     "There is more than one steady state: some parts of the grid never, or almost never, exchange "
@@ -116,9 +116,11 @@ class Steady:
         compact = Generators(on.mesh, problem.conservative, template, COMPACT)(rates)
         forcing = state.forcing(generator, given := state.given([0.0], 0.0))
         forcing = state.start * state.packed(escape[None]) + (0 if forcing is None else forcing[0])
-        free = np.broadcast_to(mesh.free, mesh.shape).ravel()
-        system = Stationary(generator.banded.matrix(), compact.banded.matrix(), free)
-        held = any(to_numpy(each).any() for each in given.held.values())
+        free = np.broadcast_to(on.mesh.free, mesh.shape).ravel()
+        operator, loses = generator.of_values.in_differences(), generator.of_values.gain.any()
+        operator = operator.T if problem.conservative else operator
+        system = Stationary(operator, compact.banded.matrix(), free, bool(loses))
+        held = any(to_numpy(each).any() for each in given.sides.values())
         self._check(system, to_numpy(forcing).T, rates, mesh, held)
 
         def attached(columns: np.ndarray, pushed: Array) -> Array:
@@ -130,11 +132,15 @@ class Steady:
             kept = attached(system.kept[:, None], 0.0)
             u = u + (self._mass(fineness) - u.sum(1))[:, None] * kept / kept.sum()
         self._unsettled = system.unsettled
+        for side, rate in state.outflows(generator, u) if state.absorbed else ():
+            state.absorb(side, rate)
+        for side, rate in state.inflows(generator, given) if state.absorbed else ():
+            state.absorb(side, -rate[0])
         return state, u
 
     def _closed(self, mesh: Mesh) -> Mesh:
         """Mass that nothing renews must not leak away at a margin's far rim."""
-        if self.problem.source or self.problem.held:
+        if self.problem.source or self.problem.on_sides:
             return mesh
         axes = (
             replace(a, sides=tuple(Reflecting() if s.is_open else s for s in a.sides))
@@ -178,11 +184,13 @@ class Steady:
         if system.lasting > 1:
             raise ValueError(_SEVERAL)
         problem = self.problem
-        is_fed = bool(problem.source or (problem.conservative and problem.held))
+        has_flux = any(slot.role == "inflow" for slot in problem.supplies)
+        is_fed = bool(problem.source or has_flux or (problem.conservative and problem.supplies))
         if system.lasting and is_fed and not system.balanced(forcing).all():
             raise ValueError(_FEEDS)
         if system.lasting and not problem.conservative:
-            raise ValueError(_SEVERAL if problem.held else _LEVEL)
+            pinned = any(slot.role != "inflow" for slot in problem.supplies)
+            raise ValueError(_SEVERAL if pinned else _LEVEL)
         if not system.lasting and problem.conservative and not (forcing.any() or held):
             raise ValueError(_DRAINS)
         if to_numpy(rates.decay).min() < 0:

@@ -13,6 +13,7 @@ from ..control.ladder import GROWTH, Ladder
 from ..control.refine import PROMISE
 from ..equation.problem import Problem
 from ..grid import Grid
+from ..grid.coast import with_coast
 from ..grid.mesh import Mesh
 from ..limits import MAX_MESH, MAX_VALUES
 from ..operator.discretised import Discretised
@@ -22,6 +23,7 @@ from ..operator.thinned import Cone
 from ..work import OverBudgetError, Work
 
 Span = tuple[float, float]
+_CUTTING = 150  # the work of finding a coast, for each cell
 _PROBE = 2  # the highest rung on which a problem is looked over
 
 
@@ -44,17 +46,23 @@ class Task:
         return self.ladder.grid
 
     def on_rung(self, rung: int) -> Discretised:
-        on = self.probe if rung == self.probe_rung else self._on_rung(rung)
+        size = self.ladder.mesh(rung).size
         most = max(MAX_MESH, 8 * math.prod(self.grid.shape))
-        if on.mesh.size > most or on.mesh.size * self.problem.start.count > MAX_VALUES:
+        if size > most or size * self.problem.start.count > MAX_VALUES:
             raise OverBudgetError
-        return on
+        return self.probe if rung == self.probe_rung else self._on_rung(rung)
 
     def _on_rung(self, rung: int) -> Discretised:
         ladder = self.ladder
         return self.on(ladder.mesh(rung), ladder.reach(rung).at if ladder.widens else None)
 
-    def on(self, mesh: Mesh, cone: Cone | None = None) -> Discretised:
+    def on(
+        self, mesh: Mesh, cone: Cone | None = None, s: float = 0.0, whole: bool = False
+    ) -> Discretised:
+        """With the obstacles as they stand at `s`. They cut cells, unless those stay `whole`."""
+        if self.grid.solid:
+            self.work.spend(_CUTTING * (mesh.size + 10_000))
+            mesh = with_coast(mesh, self.problem.time(s), whole)
         return Discretised(self.problem, mesh, self.template, self.tolerance, self.work, cone)
 
     def stretches(self) -> Iterator[list[Span]]:
@@ -141,7 +149,7 @@ class Task:
     def has_bounds(self) -> bool:
         """Whether no coefficient can hide anything from a mesh that is coarser than the grid."""
         parts = (part for each in self.problem.coefficients for part in each.parts)
-        return all(part.has_bounds or part.is_level for part in parts)
+        return not self.grid.solid and all(part.has_bounds or part.is_level for part in parts)
 
     def refuse_other_terms(self, *taken: str) -> None:
         """For the methods that carry values, with no other terms than those `taken`."""
@@ -151,6 +159,9 @@ class Task:
             "source=": problem.source,
             "decay=": problem.decay,
             "obstacles": self.grid.obstacles is not None,
+            "a diffusivity that varies": problem.is_fickian,
+            "a Point": problem.impulses,
+            "a Flux or a side with parts": not all(s.is_plain for s in problem.sides.values()),
         }
         if names := [name for name, present in found.items() if present and name not in taken]:
             raise UnsuitedError(f"It does not take {' or '.join(names)}.")

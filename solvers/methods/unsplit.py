@@ -7,16 +7,19 @@ import numpy as np
 
 from ..arrays import Array, like, namespace, to_numpy
 from ..control.answer import Answer
+from ..grid.sides import Held
 from ..operator.discretised import Discretised
 from ..operator.exponential import Exponential, terms_needed
 from ..operator.generator import Generator, Generators, spectrum_of
 from ..operator.rates import Rates, Spectrum
 from .state import State
-from .task import Task
+from .task import Span, Task
 
 _GAUSS = 0.5 + np.array([-0.5, 0.5]) / 3**0.5
 _FORCING_TIMES = 0.5 + np.polynomial.legendre.leggauss(4)[0] / 2
 _ASSEMBLY, _OVERHEAD = 100, 5e5  # the work of making a generator: for each cell, and in all
+_STEPS_A_CELL = 1.0  # along the longest axis, where obstacles move
+_LAST_STEPS = 0.5 ** np.arange(1, 4)
 _VANISHED = 750  # e to the minus this underflows
 
 
@@ -27,36 +30,79 @@ class Unsplit:
         self.task = task
 
     def __call__(self, rung: int) -> Answer:
-        task, on = self.task, self.task.on_rung(rung)
-        state, generators = State(on), Generators(on.mesh, task.problem.conservative, task.template)
-        u, frames, steps, generator = state.start, [], 0, None
+        task, stepper = self.task, _Stepper(self.task, rung)
+        u, frames, steps = stepper.state.start, [], 0
         for stretches in task.stretches():
             for span in stretches:
-                steps += (count := task.steps(span, rung))
-                repeats = len(task.ladder.stops) if task.problem.steady else 1
-                for start, end in pairwise(np.linspace(*span, count + 1).tolist()):
-                    given = state.given(
-                        (start + (end - start) * _FORCING_TIMES).tolist(), end - start
-                    )
-                    for since, until, rates in frozen_steps(on, start, end):
-                        if generator is None or rates is not generator.rates:
-                            task.work.spend(_ASSEMBLY * on.mesh.size + _OVERHEAD)
-                            generator = generators(rates)
-                            exponential = self._exponential(generator, rung)
-                            state.note_decay(rates)
-                        forcing = _derivatives(
-                            state.forcing(generator, given), end - start, since - start
-                        )
-                        u = exponential(u, until - since, forcing, repeats)
-            frames.append(state.frame(u))
-        return state.answer(frames, task, rung, steps)
+                times = self._times(span, rung, span is stretches[-1])
+                steps += len(times) - 1
+                for start, end in pairwise(times.tolist()):
+                    u = stepper(u, start, end)
+            frames.append(stepper.state.frame(u, stretches[-1][1]))
+        return stepper.state.answer(frames, task, rung, steps)
 
-    def _exponential(self, generator: Generator, rung: int) -> Exponential:
-        task, (turning, damping) = self.task, generator.spectrum
-        if task.problem.decay:  # short parts keep fading values' relative accuracy
-            shared = to_numpy(generator.rates.decay).min()
-            turning += 3 * np.clip(shared, 0, _VANISHED / task.problem.duration)
-        return task.exponential(generator.banded, Spectrum(turning, damping), rung)
+    def _times(self, span: Span, rung: int, is_read: bool) -> np.ndarray:
+        """Obstacles stand still in each step, so those before a reading are shorter."""
+        task, count = self.task, self.task.steps(span, rung)
+        if not task.problem.moves:
+            return np.linspace(*span, count + 1)
+        cells = max(task.grid.shape) * task.ladder.fineness(rung) * _STEPS_A_CELL
+        count = max(count, math.ceil(cells * (span[1] - span[0]) / task.problem.duration))
+        times = np.linspace(*span, count + 1)
+        return np.insert(times, -1, times[-1] - (times[1] - times[0]) * _LAST_STEPS[: 3 * is_read])
+
+
+class _Stepper:
+    """Takes packed values through a step, and keeps count of the mass that sides take."""
+
+    def __init__(self, task: Task, rung: int) -> None:
+        self.task, self.rung, self.state = task, rung, State(task.on_rung(rung))
+        self._repeats = len(task.ladder.stops) if task.problem.steady else 1
+        self._start_on(self.state.on)
+
+    def __call__(self, u: Array, start: float, end: float) -> Array:
+        task, state, pushed = self.task, self.state, None
+        if task.problem.moves:
+            # Mass that a surface pushes is let go within the step, so that must stand at its end.
+            pushes = task.problem.conservative and not isinstance(task.grid.surface, Held)
+            s = start + (end - start) * (1 - 1e-6 if pushes else 0.5)
+            u, pushed = state.moved(u, task.on(state.mesh, s=s))
+            self._start_on(state.on)
+        given = state.given((start + (end - start) * _FORCING_TIMES).tolist(), end - start)
+        for since, until, rates in frozen_steps(state.on, start, end):
+            generator, exponential = self._operators(rates)
+            forcing = state.forcing(generator, given)
+            if pushed is not None:
+                forcing = (0 if forcing is None else forcing) + pushed[None] / (end - start)
+            counts = bool(state.absorbed and generator.exits)
+            forcing = _derivatives(forcing, end - start, since - start)
+            u, integral = exponential.step(u, until - since, forcing, self._repeats, counts)
+            for side, masses in state.outflows(generator, integral) if counts else ():
+                state.absorb(side, masses)
+            for side, rate in state.inflows(generator, given) if counts else ():
+                terms = enumerate(_derivatives(rate, end - start, since - start), 1)
+                state.absorb(
+                    side, -sum(d * (until - since) ** k / math.factorial(k) for k, d in terms)
+                )
+        return u
+
+    def _start_on(self, on: Discretised) -> None:
+        self._generators = Generators(on.mesh, on.problem.conservative, on.template)
+        self._last: tuple[Generator, Exponential] | None = None
+
+    def _operators(self, rates: Rates) -> tuple[Generator, Exponential]:
+        task = self.task
+        if self._last is None or rates is not self._last[0].rates:
+            task.work.spend(_ASSEMBLY * self.state.mesh.size + _OVERHEAD)
+            generator = self._generators(rates)
+            turning, damping = generator.spectrum
+            if task.problem.decay:  # short parts keep fading values' relative accuracy
+                shared = to_numpy(rates.decay).min()
+                turning += 3 * np.clip(shared, 0, _VANISHED / task.problem.duration)
+            self.state.note_decay(rates)
+            spectrum = Spectrum(turning, damping)
+            self._last = generator, task.exponential(generator.banded, spectrum, self.rung)
+        return self._last
 
 
 def work_a_cell(task: Task) -> float:

@@ -1,17 +1,16 @@
 """Applies a stencil on a mesh, with a compiled kernel for arrays and with gathers for tensors."""
 
 import math
-from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, namespace, to_numpy
+from ..arrays import Array, is_tensor, like, namespace, to_numpy
 from .kernels import BLOCK, GROUP, run_in_threads, series_terms
 from .stencil import Offset
 
-Series = tuple[Array, Array, Array]  # a Chebyshev series: its last term, that one's rise, its sum
+Series = tuple[Array, Array, Array]  # a Chebyshev series: its last term, that one's rise, its sums
 _CELLS_A_TILE = 50_000  # whose weights stay in the cache, and which repay waking a thread
 _RECOMPUTED = 16  # terms on tensors, between the states that a gradient keeps
 
@@ -52,10 +51,10 @@ class Banded:
         return self.cells * (len(self.offsets) + 6) / 18 * max(1, 0.75 * uncached)
 
     def extend(
-        self, series: Series, coefficients: Sequence[float], scale: float, forcing: Forcing | None,
+        self, series: Series, coefficients: np.ndarray, scale: float, forcing: Forcing | None,
         threads: int = 1,
     ) -> Series:  # fmt: skip
-        """Adds a term for each coefficient, with the rise growing by scale × its rate."""
+        """Adds a term for each row of coefficients, with the rise growing by scale × its rate."""
         if is_tensor(self.gains):
             from .recompute import recomputed
 
@@ -83,7 +82,7 @@ class Banded:
         tiles, seams = np.c_[edges[:-1], edges[1:]], np.c_[edges[1:], edges[1:]]
         passes = [(tiles, 0)] if count == 1 else [(tiles, reach), (seams, -reach)]
         for first in range(0, len(coefficients), at_once):
-            some = np.array(coefficients[first : first + at_once])
+            some = coefficients[first : first + at_once]
             rest = *rule, parts, shares[first : first + at_once], some, scale
             for where in passes:
                 run_in_threads(
@@ -96,7 +95,8 @@ class Banded:
     def __call__(self, u: Array) -> Array:
         if is_tensor(u):
             return self._weighed(u, self.weights, self.gain)
-        return self.extend((u, np.zeros(u.shape), np.zeros(u.shape)), [0.0], 1.0, None)[1]
+        series = u, np.zeros(u.shape), np.zeros((0, *u.shape))
+        return self.extend(series, np.zeros((1, 0)), 1.0, None)[1]
 
     def matrix(self) -> Any:
         """L as a SciPy sparse matrix, over the cells in C order."""
@@ -106,6 +106,26 @@ class Banded:
         rows = len(weights) * np.arange(self.cells + 1)
         matrix = csr_matrix((weights.T.ravel(), partners.T.ravel(), rows), (self.cells,) * 2)
         return matrix + diags(to_numpy(self.gain) - weights.sum(0))
+
+    def in_differences(self) -> Any:
+        """L as a SciPy operator that weighs differences. It and its transpose lose no slow rate."""
+        from scipy.sparse import csc_matrix, diags
+        from scipy.sparse.linalg import aslinearoperator
+
+        ahead = tuple({max(k, tuple(-n for n in k)) for k in self.bands})
+        bands = dict(zip(self.offsets, to_numpy(self.weights), strict=True))
+        ends, weights, none = [np.empty((0, 2), np.intp)], [np.empty((0, 2))], np.zeros(self.cells)
+        for offset, partners in zip(ahead, _partners(self.shape, ahead), strict=True):
+            back = bands.get(tuple(-n for n in offset), none)[partners]
+            ends.append(np.c_[np.arange(self.cells), partners])
+            weights.append(np.c_[bands.get(offset, none), -back])
+        cells = np.concatenate(ends).ravel()
+        layout = cells, np.arange(0, len(cells) + 1, 2)
+        outer, inner = (
+            aslinearoperator(csc_matrix((each, *layout), (self.cells, len(cells) // 2)))
+            for each in (np.concatenate(weights).ravel(), np.tile([-1.0, 1.0], len(cells) // 2))
+        )
+        return outer @ inner.T + aslinearoperator(diags(to_numpy(self.gain)))
 
     @cached_property
     def _for_kernel(self) -> tuple[Any, ...]:
@@ -139,15 +159,15 @@ class Banded:
 
     def _extend_tensors(
         self, term: Array, rise: Array, total: Array, weights: Array, gain: Array, parts: Array,
-        shares: Array, coefficients: Sequence[float], scale: float,
+        shares: Array, coefficients: np.ndarray, scale: float,
     ) -> Series:  # fmt: skip
-        for index, coefficient in enumerate(coefficients):
+        for index, coefficient in enumerate(like(coefficients, term)):
             rate = self._weighed(term, weights, gain)
             for part, share in zip(parts, shares[index] if len(parts) else (), strict=True):
                 rate = rate.add(part, alpha=float(share))
             rise = rise.add(rate, alpha=scale)
             term = term + rise
-            total = total.add(term, alpha=coefficient)
+            total = total.addcmul(coefficient[:, None, None], term)
         return term, rise, total
 
 

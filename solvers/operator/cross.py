@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import ahead, like, namespace
-from ..grid.edges import Held
+from ..arrays import Array, ahead, like, namespace
 from ..grid.mesh import Mesh
+from ..grid.sides import Held
 from .differences import fitted_excess
 from .rates import Rates
 from .stencil import Stencil, shifted, unit
@@ -16,23 +16,25 @@ from .walls import Wall, held_cells
 
 def central_slope(mesh: Mesh, axis: int) -> Stencil:
     """The mean of the slopes on a cell's two faces. A wall has none, and a held side holds 0."""
-    after = mesh.linked[axis] / 2
+    after = mesh.linked[axis] * mesh.aperture(axis, 1) / 2
     before = ahead(after, -1, axis)
     weights = -before, before - after + held_cells(mesh, axis), after
     return Stencil((unit(axis, k, mesh.ndim), weight) for k, weight in enumerate(weights, -1))
 
 
-def mixed_derivative(mesh: Mesh, pair: tuple[int, int], smooth: Sequence[np.ndarray]) -> Stencil:
-    """2∂ᵢ∂ⱼ, of fourth order among `smooth` faces, and of second elsewhere.
+def mixed_derivative(
+    mesh: Mesh, pair: tuple[int, int], smooth: Sequence[np.ndarray], inner: Array
+) -> Stencil:
+    """∂ᵢ(c∂ⱼ) + ∂ⱼ(c∂ᵢ), for the `inner` c. If that is level, of fourth order among `smooth` faces.
 
     It is symmetric, which makes walls reflect along GGᵀn. It sees no wave as steeper than the
     second derivatives do, so a singular G stays stable.
     """
     axes = [axis - mesh.ndim for axis in pair]
-    first, second = (central_slope(mesh, axis) for axis in axes)
-    plain = (first.transposed() @ second + second.transposed() @ first).times(-1)
+    first, second = (central_slope(mesh, axis).like(inner) for axis in axes)
+    plain = first.transposed() @ second.times(-inner)
 
-    one = np.ones((1,) * mesh.ndim)
+    one = like(np.ones((1,) * mesh.ndim), inner)
     clear = [smooth[axis] & ahead(smooth[axis], -1, axis) for axis in axes]
     bend = Stencil(
         (unit(a, k, mesh.ndim), (3 * abs(k) - 2) * one) for a in axes for k in (-1, 0, 1)
@@ -41,8 +43,8 @@ def mixed_derivative(mesh: Mesh, pair: tuple[int, int], smooth: Sequence[np.ndar
         -np.prod(np.broadcast_arrays(*(shifted(c, k) for c in clear for k in bend.weights)), 0) / 6
     )
     along, across = (Stencil((unit(a, k, mesh.ndim), k / 2 * one) for k in (-1, 1)) for a in axes)
-    correction = bend @ (along @ across).times(amount)
-    return plain + correction + correction.transposed()
+    correction = bend @ (along @ across).times(like(amount, inner) * inner)
+    return plain + plain.transposed() + correction + correction.transposed()
 
 
 def along_walls(mesh: Mesh, rates: Rates, of_mass: bool) -> Rates:

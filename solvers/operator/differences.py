@@ -109,6 +109,21 @@ def fitted_rate(drift: Array, diffusivity: Array) -> Array:
     return drift / 2 + diffusivity + fitted_excess(drift, diffusivity)
 
 
+def transfer(outward: Array, spread: Array, gap: Array, exchange: Array) -> tuple[Array, Array]:
+    """What a unit of flux through a side adds to values, and to a density, a `gap` away.
+
+    The flux and the `exchange` act on the side itself, across the resistance of that gap. Paths
+    that drift toward the side spend longer on it.
+    """
+    xp, pull = namespace(outward), outward * gap
+    spread = spread + 1e-9 * (abs(outward) + exchange) + 1e-30
+    crowding = fitted_rate(2 * abs(pull), spread) / spread
+    passing = fitted_rate((-pull).clip(0, None), spread)
+    # The floor is for a centre that lies behind the side, while the exchange is too strong to see.
+    share = passing / xp.maximum(passing + exchange * gap, passing / 4 + exchange / 20)
+    return share * xp.where(pull > 0, crowding, 1 / crowding), share
+
+
 def runs(faces: np.ndarray, span: int, axis: int) -> np.ndarray:
     """Whether all of so many faces in a row are marked, from each cell on."""
     return np.logical_and.reduce([ahead(faces, k, axis) for k in range(span)])

@@ -4,21 +4,27 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from operator import add
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ..arrays import Array, Point, like, namespace, needs_gradient, slimmed, stacked, to_numpy
+from ..arrays import Array, Coordinates, like, namespace, slimmed, stacked, to_numpy
 from ..equation.coefficient import Coefficient
+from ..equation.point import Impulse
 from ..equation.problem import Problem
+from ..equation.terms import Known
+from ..grid.boundary import OBSTACLES, side_place
 from ..grid.cells import blocked_at, filled
 from ..grid.mesh import Mesh
 from ..grid.resampling import remapped
+from ..grid.sides import Slot
 from ..work import Work
 from .cubature import Cubature
+from .impulses import laid
 from .rates import Rates
+from .resistance import Resistivity
 from .roughness import Survey
+from .terms import as_rates, averaged, in_cells
 from .thinned import Cone, Thinned
 
 _SAMPLING, _BOUNDING, _OVERHEAD = 10, 40, 4000  # work for each cell, and cells for each call
@@ -31,6 +37,12 @@ class Projection(NamedTuple):
     values: Array
     low: np.ndarray
     high: np.ndarray
+
+
+def _of_samples(samples: list[Array], template: Array, shape: tuple[int, ...] = ()) -> Projection:
+    values = stacked(samples, template, shape)
+    rows = to_numpy(values).reshape(len(samples), math.prod(values.shape[1:]))
+    return Projection(values, rows.min(1, initial=np.inf), rows.max(1, initial=-np.inf))
 
 
 class Discretised:
@@ -53,7 +65,8 @@ class Discretised:
     @property
     def is_steady(self) -> bool:
         """Whether the rates are. The forcing may still change."""
-        terms = self.problem.velocity, self.problem.sigma, self.problem.decay
+        problem = self.problem
+        terms = problem.velocity, problem.sigma, problem.decay, *problem.side_rates.values()
         return not any(each and each.depends_on_time for each in terms)
 
     def rates(self, s: float) -> Rates:
@@ -85,6 +98,38 @@ class Discretised:
     ) -> list[Projection]:
         """At the `times` s of one step. A rough cell keeps its moments, or else has its mean."""
         mesh, ts = mesh or self.mesh, [self.problem.time(s) for s in times]
+        found = self._projected(given, ts, mesh, means)
+        for row, impulse in given.impulses.items() if isinstance(given, Known) else ():
+            found = [
+                self._with_impulse(*pair, row, impulse, means)
+                for pair in zip(found, ts, strict=True)
+            ]
+        return found
+
+    def on_side(self, slot: Slot, times: Sequence[float], means: bool = False) -> list[Projection]:
+        """For the cells along a side of the grid, or for the patches of the obstacles."""
+        given, mesh = self.problem.on_sides[slot], self.mesh
+        if slot.side != OBSTACLES:
+            return self.projected(given, times, mesh.layer(*side_place(slot.side)), means)
+        assert mesh.coast
+        point = [mesh.row(each, -1) for each in mesh.coast.patches.points]
+        samples = (self.sampled(given, self.problem.time(s), point) for s in times)
+        return [_of_samples(each, self.template, point[0].shape) for each in samples]
+
+    def _with_impulse(
+        self, found: Projection, t: float, row: int, impulse: Impulse, sharp: bool
+    ) -> Projection:
+        masses = self.sampled(impulse.mass, t, np.mean(self.mesh.grid.ranges, 1)[:, None])
+        places, rows = like(impulse.places, self.template), list(found.values)
+        rows[row] = laid(self.mesh, places, stacked(masses, self.template).reshape(-1), sharp)
+        peak, (low, high) = np.abs(to_numpy(rows[row])).max(), map(np.copy, found[1:])
+        signs = np.array([to_numpy(each).item() for each in masses])
+        low[row], high[row] = -peak * (signs < 0).any(), peak * (signs > 0).any()
+        return Projection(stacked(rows, self.template), low, high)
+
+    def _projected(
+        self, given: Coefficient, ts: Sequence[float], mesh: Mesh, means: bool
+    ) -> list[Projection]:
         if (first := given.on_cells(ts[0])) is None:
             found = [self._integrated(given, ts[0], mesh, means)]
             smooth = given.is_level or not len(self._cubatures[given].cells)
@@ -101,7 +146,7 @@ class Discretised:
             [given], t, self.mesh, self.sampled(given, t, self.mesh.centres)
         ).hides
 
-    def sampled(self, given: Coefficient, t: float, point: Point) -> list[Array]:
+    def sampled(self, given: Coefficient, t: float, point: Coordinates) -> list[Array]:
         """Refuses a bad value in the window. Beyond it, that at the nearest edge replaces one."""
         values = [like(each, self.template) for each in given.components(point, t)]
         self.work.spend(_SAMPLING * (_OVERHEAD + max(math.prod(each.shape) for each in values)))
@@ -124,6 +169,7 @@ class Discretised:
                 edge = like(given.components(nearest, t)[k], self.template) * like(free, values[k])
                 values[k] = xp.where(xp.isfinite(values[k]), values[k], edge)
             values[k] = xp.nan_to_num(values[k], 0, 0, 0)
+        given.check(values)
         return values
 
     def _cubature(
@@ -139,73 +185,31 @@ class Discretised:
 
     def _rates(self, s: float) -> Rates:
         problem, mesh, t = self.problem, self.mesh, self.problem.time(s)
-        given, cubature = (problem.velocity, problem.sigma), None
-        samples = [value for each in given for value in self._at(each, s)]
+        given: list[Any] = [problem.velocity, problem.sigma]
+        samples, cubature = [value for each in given for value in self._at(each, s)], None
         with np.errstate(over="ignore", invalid="ignore"):  # an endless rate is refused as work
             if not self.thinned and not all(self._is_resolved(each, t) for each in given):
+                if problem.is_fickian:
+                    given.append(Resistivity(problem.sigma, samples[mesh.ndim :]))
+                    samples += given[-1].of(samples[mesh.ndim :])
                 cubature = self._cubature(given, t, mesh, samples)
-            if cubature is None or not len(cubature.cells):
-                terms = self._in_cells(samples)
-            else:
-                terms = cubature.derived("rates", lambda: self._time_weighted(samples, cubature))
+            terms = in_cells(problem, mesh, samples)
+            if cubature is not None and len(cubature.cells):
+                terms = cubature.derived("rates", lambda: averaged(problem, mesh, terms, cubature))
             decay = like(np.zeros((1,) * mesh.ndim), self.template)
             if problem.decay:
                 decay = self._integrated(problem.decay, t, mesh, means=True).values[0]
-            rates = self._on_widening_cells(terms, decay)
-        if cubature is None:
-            return rates
-        return replace(rates, averaged=len(cubature.cells) > 0, hides=cubature.hides)
+            rates = as_rates(mesh, terms, decay)
+        sides = {k: self.on_side(k, [s], means=True)[0].values[0] for k in problem.side_rates}
+        is_rough = cubature is not None and len(cubature.cells) > 0
+        return replace(
+            rates, sides=sides, averaged=is_rough, hides=bool(cubature and cubature.hides)
+        )
 
     def _is_resolved(self, given: Coefficient, t: float) -> bool:
         """Whether samples tell all: an array holds nothing that is finer than its own cells."""
         spacings = np.divide([axis.spacing for axis in self.mesh.axes], self.mesh.grid.spacing)
         return given.is_level or (spacings.max() < 1.001 and given.on_cells(t) is not None)
-
-    def _in_cells(self, components: Sequence[Array]) -> dict[tuple[int, ...], Array]:
-        """The drift by (axis,) and the diffusivity by (axis, axis), in the window's cells."""
-        ndim, spacing = self.mesh.ndim, [axis.spacing for axis in self.mesh.axes]
-        sign = 1 if self.problem.conservative else self.problem.sign  # the transpose turns it round
-        terms = {(i,): components[i] * (sign / spacing[i]) for i in range(ndim)}
-        covariance = self.problem.sigma.covariance(components[ndim:]).items()
-        return terms | {(i, j): each / (2 * spacing[i] * spacing[j]) for (i, j), each in covariance}
-
-    def _time_weighted(
-        self, samples: Sequence[Array], cubature: Cubature
-    ) -> dict[tuple[int, ...], Array]:
-        """Weighs each part of a rough cell by the time that paths take to cross it.
-
-        Across layers, that makes the harmonic mean of D; and of F, if the drift rules throughout.
-        Elsewhere it keeps ∫F/D, which decides how many paths pass.
-        """
-        fine, xp = self._in_cells(cubature.values), namespace(self.template)
-        terms, speed = self._in_cells(samples), 0.0
-        for i, share in enumerate(cubature.across[:, cubature.owner]):
-            drift, spread = fine[i,], fine[i, i]
-            slowest = xp.maximum(cubature.least(drift), cubature.least(-drift)).clip(0, None)
-            moving = slowest + 2 * cubature.least(spread)
-            rules = xp.where(moving > 0, slowest, 1.0) / xp.where(moving > 0, moving, 1.0)
-            speed = speed + like(share, self.template) * (rules * abs(drift) + 2 * spread)
-        speed = speed / (float(to_numpy(speed).max()) or 1.0)
-        means = cubature.means(xp.stack(list(fine.values())), 1 / (speed + 1e-9))
-        return {
-            key: cubature.replaced(terms[key], mean) for key, mean in zip(fine, means, strict=True)
-        }
-
-    def _on_widening_cells(self, terms: dict[tuple[int, ...], Array], decay: Array) -> Rates:
-        mesh, axes = self.mesh, range(self.mesh.ndim)
-        free = like(mesh.free, self.template)
-        widths = [like(mesh.row(mesh.axes[i].widths, i), self.template) for i in axes]
-        terms = {
-            key: each * (free / math.prod(widths[i] for i in key)) for key, each in terms.items()
-        }
-        flow, diffusivity = [terms.pop((i,)) for i in axes], [terms.pop((i, i)) for i in axes]
-        cross: Any = {k: c for k, c in terms.items() if needs_gradient(c) or to_numpy(c).any()}
-        if not any(axis.widening.any() for axis in mesh.axes):
-            return Rates(flow, diffusivity, decay * free, cross)
-        # u″ in lengths has a part in the slope against the index.
-        widening = [like(mesh.row(mesh.axes[i].widening, i), self.template) for i in axes]
-        skew = [-diffusivity[i] * widening[i] / widths[i] for i in axes]
-        return Rates(list(map(add, flow, skew)), diffusivity, decay * free, cross, skew)
 
     def _at(self, given: Coefficient, s: float) -> list[Array]:
         if given.depends_on_time and self.thinned:
@@ -214,7 +218,7 @@ class Discretised:
             self._samples[given] = self.sampled(given, self.problem.time(s), self.mesh.centres)
         return self._samples[given]
 
-    def _costly(self, given: Coefficient, t: float, point: Point) -> Array:
+    def _costly(self, given: Coefficient, t: float, point: Coordinates) -> Array:
         self.work.spend(_COSTLY * np.broadcast(*point).size)
         return stacked(self.sampled(given, t, point), self.template)
 
@@ -222,11 +226,10 @@ class Discretised:
         self, given: Coefficient, t: float, mesh: Mesh, means: bool, smooth: bool = False
     ) -> Projection:
         samples = self.sampled(given, t, mesh.centres)
-        seen = [to_numpy(each) for each in samples]
-        low, high = (np.array([pick(each) for each in seen]) for pick in (np.min, np.max))
+        _, low, high = plain = _of_samples(samples, self.template)
         cubature = None if given.is_level or smooth else self._cubature([given], t, mesh, samples)
         if cubature is None or not len(cubature.cells):
-            return Projection(stacked(samples, self.template), low, high)
+            return plain
         if means:
             rows = map(cubature.replaced, samples, cubature.means(cubature.values))
             values = stacked(list(rows), self.template)

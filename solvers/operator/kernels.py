@@ -57,13 +57,14 @@ def series_terms(
 
     With each term, a tile loses `narrowing` blocks at both ends. The terms go to each of the `pair`
     in turn. Those have zeros before and after their cells, and `reads` says where a band begins.
+    There is a column of `coefficients` for each (fields, cells) sum in the `total`.
     """
     fields, cells = rise.shape
     rate, padding = np.empty(BLOCK), (pair.shape[2] - cells) // 2
     pointers, wrapped, partners, wrap_weights = wraps
     for run in range(first * len(coefficients), last * len(coefficients)):
         tile, index = divmod(run, len(coefficients))
-        term, spare, coefficient = pair[index % 2], pair[1 - index % 2], coefficients[index]
+        term, spare = pair[index % 2], pair[1 - index % 2]
         for unrolled in range(
             tiles[tile, 0] + index * narrowing, tiles[tile, 1] - index * narrowing
         ):
@@ -91,14 +92,17 @@ def series_terms(
                 for k in range(pointers[block], pointers[block + 1]):
                     change = u[partners[k] + padding] - u[wrapped[k] + padding]
                     rate[wrapped[k] - block * BLOCK] += wrap_weights[k] * change
-                rises, sums, out = rise[field], total[field], spare[field]
+                rises, out = rise[field], spare[field]
                 for j in range(count):
                     rate[j] = rises[start + j] + scale * rate[j]
                     rises[start + j] = rate[j]
                 for j in range(count):
-                    value = u[own + j] + rate[j]
-                    out[own + j] = value
-                    sums[start + j] += coefficient * value
+                    rate[j] += u[own + j]
+                    out[own + j] = rate[j]
+                for k in range(len(total)):
+                    coefficient, sums = coefficients[index, k], total[k, field]
+                    for j in range(count):
+                        sums[start + j] += coefficient * rate[j]
 
 
 def interpolate(

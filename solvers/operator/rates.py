@@ -1,6 +1,6 @@
 """The terms of the equation that multiply u, on a mesh at one time."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from operator import sub
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array, like, needs_gradient, to_numpy
+from ..grid.sides import Slot
 
 
 class Spectrum(NamedTuple):
@@ -23,7 +24,8 @@ class Rates:
 
     The arrays broadcast to the mesh. `skew` is the drift that diffusion has on widening cells.
     `averaged` says that some cells hold means, not samples, and `hides` that some held what no
-    centre showed.
+    centre showed. In Fick's form, `halves` are the diffusivities from a centre to each face, by
+    (axis, way). `sides` are the coefficients on those that multiply u.
     """
 
     drift: list[Array]
@@ -33,6 +35,8 @@ class Rates:
     skew: list[Array] | None = None
     averaged: bool = False
     hides: bool = False
+    halves: dict[tuple[int, int], Array] = field(default_factory=dict)
+    sides: dict[Slot, Array] = field(default_factory=dict)
 
     def toward(self, other: "Rates", share: float) -> "Rates":
         """On the straight line to `other`, perhaps a little past either end."""
@@ -49,11 +53,14 @@ class Rates:
                 for k in self.cross | other.cross
             },
             self.skew and other.skew and list(map(between, self.skew, other.skew)),
+            halves={k: between(v, other.halves[k]).clip(0, None) for k, v in self.halves.items()},
+            sides={k: between(v, other.sides[k]).clip(0, None) for k, v in self.sides.items()},
         )
 
     def equals(self, other: "Rates") -> bool:
         mine, theirs = (
-            [*r.drift, *r.diffusivity, r.decay, *r.cross.values()] for r in (self, other)
+            [*r.drift, *r.diffusivity, r.decay, *r.cross.values(), *r.sides.values()]
+            for r in (self, other)
         )
         return (
             self.cross.keys() == other.cross.keys()
@@ -69,7 +76,7 @@ class Rates:
 
     def without_drift(self) -> "Rates":
         skew = self.skew or list(map(nothing_like, self.drift))
-        return Rates(skew, self.diffusivity, self.decay, self.cross, skew)
+        return replace(self, drift=skew, skew=skew)
 
     @cached_property
     def flow(self) -> list[Array]:

@@ -23,6 +23,7 @@ class Separable:
     ) -> None:
         self.shape, self._bands, self._gains = shape, bands, gains
         self._steps: dict[float, list[np.ndarray]] = {}
+        self._doubled: dict[float, list[list[np.ndarray]]] = {}
 
     @classmethod
     def of(cls, banded: Banded) -> "Separable | None":
@@ -41,27 +42,47 @@ class Separable:
         is_sum = np.abs(rest).max() <= 1e-13 * np.abs(banded.gains).max()
         return cls(banded.shape, bands, gains) if is_sum else None
 
-    def work(self, dt: float, norm: float, fields: int) -> tuple[float, float]:
+    def work(self, dt: float, norm: float, fields: int, integrates: bool) -> tuple[float, float]:
         """That of making the matrices for such a step, and that of taking it."""
         if _key(dt) in self._steps or _key(dt / 2) in self._steps:
             products = 1.0 * (_key(dt) not in self._steps)
         else:
             products = 8 + math.log2(1 + dt * norm) if dt * norm < _STIFFEST else math.inf
+        doublings = _doublings(dt, norm) if integrates and products < math.inf else 0
+        products += doublings * (_key(dt) not in self._doubled)
         making = products * sum(n**3 for n in self.shape)
-        return making / FLOPS, fields * math.prod(self.shape) * sum(self.shape) / FLOPS
+        taking = (1 + doublings) * fields * math.prod(self.shape) * sum(self.shape)
+        return making / FLOPS, taking / FLOPS
 
     def __call__(self, u: np.ndarray, dt: float) -> np.ndarray:
+        if _key(dt) not in self._steps:
+            halves = self._steps.get(_key(dt / 2))
+            self._steps = dict(list(self._steps.items())[-3:])
+            self._steps[_key(dt)] = _squared(halves) if halves else self._exponentials(dt)
+        return self._applied(self._steps[_key(dt)], u)
+
+    def integral(self, u: np.ndarray, dt: float, norm: float) -> np.ndarray:
+        """Over a step. That over twice a time is the same again, a time later."""
+        shortest = dt / 2 ** (count := _doublings(dt, norm))
+        if _key(dt) not in self._doubled:
+            steps = [self._exponentials(shortest / 2)]
+            self._doubled = {_key(dt): steps}
+            for _ in range(count):
+                steps.append(_squared(steps[-1]))
+        half, *others = self._doubled[_key(dt)]
+        middle = self._applied(half, u)
+        total = shortest / 6 * (u + 4 * middle + self._applied(half, middle))
+        for each in others:
+            total = total + self._applied(each, total)
+        return total
+
+    def _exponentials(self, dt: float) -> list[np.ndarray]:
         from scipy.linalg import expm
 
-        if _key(dt) not in self._steps:
-            if halves := self._steps.get(_key(dt / 2)):
-                steps = [each @ each for each in halves]
-            else:
-                steps = [expm(dt * each) for each in self._matrices]
-            self._steps = dict(list(self._steps.items())[-3:])
-            # Numbers on their way to underflow are very slow to multiply.
-            self._steps[_key(dt)] = [np.where(np.abs(each) > 1e-100, each, 0) for each in steps]
-        *others, last = self._steps[_key(dt)]
+        return [_flushed(expm(dt * each)) for each in self._matrices]
+
+    def _applied(self, steps: list[np.ndarray], u: np.ndarray) -> np.ndarray:
+        *others, last = steps
         values = u.reshape(-1, len(last)) @ last.T
         for axis, step in enumerate(others):
             values = step @ values.reshape(-1, len(step), math.prod(self.shape[axis + 1 :]))
@@ -82,6 +103,20 @@ class Separable:
             matrix[cells, (cells + offset) % len(cells)] += weight
             matrix[cells, cells] -= weight
         return matrix
+
+
+def _doublings(dt: float, norm: float) -> int:
+    """From a time so short that Simpson's rule is exact to 1e-11."""
+    return 6 + math.ceil(math.log2(1 + dt * norm))
+
+
+def _squared(steps: list[np.ndarray]) -> list[np.ndarray]:
+    return [_flushed(each @ each) for each in steps]
+
+
+def _flushed(matrix: np.ndarray) -> np.ndarray:
+    """Numbers on their way to underflow are very slow to multiply."""
+    return np.where(np.abs(matrix) > 1e-100, matrix, 0)
 
 
 def _key(dt: float) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Array, like, namespace, to_numpy
 
 _SHIFT = 1e-12  # of each cell's own rate: one backward Euler step then outlasts all that settles
+_MOST_JUMPS = 1e19  # between cells, before a path leaves: any more are lost in rounding
 _MOST_ROUNDS = 40
 _ALIKE = 1e-6
 _RESTART, _CYCLES = 40, 10  # of GMRES
@@ -15,12 +16,12 @@ _RESTART, _CYCLES = 40, 10  # of GMRES
 class Stationary:
     """Vectors are (cells, columns). `lasting` is 0, 1, or 2 for more: how many states L keeps.
 
-    A state that fades too slowly for floating point counts as kept. Only `compact`, which is L
-    between nearest neighbours, is factorised; GMRES does the rest. `unsettled` is the share by
-    which a solve that did not converge may be off.
+    It keeps some unless it `loses` paths. A state that fades too slowly for floating point counts
+    as kept. Only `compact`, which is L between nearest neighbours, is factorised; GMRES does the
+    rest. `unsettled` is the share by which a solve that did not converge may be off.
     """
 
-    def __init__(self, matrix: Any, compact: Any, free: np.ndarray) -> None:
+    def __init__(self, matrix: Any, compact: Any, free: np.ndarray, loses: bool) -> None:
         from scipy.sparse import diags
         from scipy.sparse.linalg import splu
 
@@ -34,7 +35,10 @@ class Stationary:
         # Two starts that differ at every scale end alike only if there is one state to end in.
         ramp = np.linspace(0, 1, len(free))[:, None] ** 2 * np.array([0, 3])
         starts = (np.random.default_rng(0).random((len(free), 2)) + ramp) * free[:, None]
-        self.lasting, self._rough = self._settled(starts)
+        self.lasting = 0
+        if not (loses and self._drains()):
+            self.lasting, self._rough = self._settled(starts)
+        self.unsettled = 0.0
 
     @property
     def kept(self) -> np.ndarray:
@@ -59,7 +63,7 @@ class Stationary:
                 else (first, 0)
             )
             left = np.abs(first - operator @ u).max() / (
-                np.abs(u).max() + size / len(u) ** 0.5 + 1e-300
+                np.abs(first).max() + size / len(u) ** 0.5 + 1e-300
             )
             self.unsettled = max(self.unsettled, left)
             columns.append(u)
@@ -101,12 +105,17 @@ class Stationary:
             return without_kept(self._scale * self._factors.solve(rates, "T"))
         return without_kept(self._factors.solve(self._scale * rates))
 
+    def _drains(self) -> bool:
+        """Whether all paths leave. The factors alone lose those that wait behind a high barrier."""
+        if np.abs(self._factors.solve(1.0 * self.free)).max() < 1e-3 / _SHIFT:
+            return True
+        jumps = self.solve((self.free / self._scale)[:, None])
+        return self.unsettled < 1e-3 and np.abs(jumps).max() < _MOST_JUMPS
+
     def _settled(self, states: np.ndarray) -> tuple[int, np.ndarray]:
         for _ in range(_MOST_ROUNDS):
             before, states = states, self._factors.solve(_SHIFT * states)
             left = np.abs(states).max(0)
-            if (left < 0.3 * np.abs(before).max(0)).all() and left.max() < _ALIKE:
-                return 0, states[:, 0]
             shapes = [each / (np.abs(each).max(0) + 1e-300) for each in (states, before)]
             lasts = left.min() > 0.9 * np.abs(before).max(0).min()
             if lasts and abs(shapes[0] - shapes[1]).max() < 1e-10:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from operator import add
 
-from ..arrays import Array, ahead
+from ..arrays import Array, ahead, like
 
 Offset = tuple[int, ...]
 
@@ -41,6 +41,9 @@ class Stencil:
     def times(self, factor: Array) -> "Stencil":
         """Each cell's row, times its own factor."""
         return Stencil((offset, factor * weight) for offset, weight in self.weights.items())
+
+    def like(self, template: Array) -> "Stencil":
+        return Stencil((offset, like(w, template)) for offset, w in self.weights.items())
 
     def transposed(self) -> "Stencil":
         opposite = {k: tuple(-cells for cells in k) for k in self.weights}

@@ -7,13 +7,16 @@ a cell there.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from operator import mul
 
 import numpy as np
 
-from ..arrays import Array, ahead, like, minmod, namespace, part
-from ..grid.edges import Held, Side
+from ..arrays import Array, ahead, like, minmod, namespace, part, to_numpy
+from ..grid.boundary import SIDE_NAMES
 from ..grid.mesh import Mesh
-from .differences import fitted_rate
+from ..grid.sides import Held, Side, Slot
+from .differences import fitted_rate, transfer
 from .rates import Rates
 
 _SWIFT = 4  # times the diffusivity
@@ -38,6 +41,10 @@ class Wall:
         return self.mesh.axes[self.axis].sides[self.end]
 
     @property
+    def name(self) -> str:
+        return SIDE_NAMES[self.axis % self.mesh.ndim][self.end]
+
+    @property
     def outward(self) -> int:
         return 2 * self.end - 1
 
@@ -58,7 +65,12 @@ class Wall:
     def swift(self, rates: Rates, smooth: np.ndarray) -> np.ndarray:
         """Marks the lines of cells along which paths come or go that fast, and do not pile up."""
         drift, spread = (self.layer(each[self.axis]) for each in rates.plain)
-        passes = self.side.lets_out(self.of_mass) | (self.outward * drift < 0)
+        outlet = sum(
+            to_numpy(rates.sides.get(Slot(self.name, k, "share"), 1.0))
+            * side.lets_out(self.of_mass)
+            for k, (_, side) in enumerate(self.side.parts)
+        )
+        passes = (outlet > 0.999) | (self.outward * drift < 0)
         faces = ahead(smooth, -self.end, self.axis)
         clear = self.layer(faces) & self.layer(faces, 1) & self.layer(faces, 2)
         return (np.abs(drift) > _SWIFT * spread) & passes & clear
@@ -73,31 +85,71 @@ class Wall:
         second = like(self.cells(1), drift) * (self.layer((coming + 5 * leaving) / 8, 1) - stalling)
         return [(-self.outward, first), (self.outward, second)]
 
-    def exchange(self, rates: Rates, spread: Array, swift: np.ndarray) -> tuple[Array, Array]:
-        """The rates at which paths leave by it, and at which a held value comes in; or None."""
-        if not self.side.lets_out(self.of_mass):
-            return None, None
-        out, fast = self.outward * rates.drift[self.axis], like(swift, spread)
-        on_side, slow = self.on_side(out), like(self.cells() & ~swift, spread)
-        shares = [fast * like(share * self.cells(k), spread) for k, share in enumerate(_TO_SIDE)]
-        # The side is half a cell away.
-        fitted = fitted_rate(self.layer(out), 2 * self.layer(spread))
-        leaving = slow * self.side.exit_rate(on_side, fitted)
-        leaving = leaving + sum(
-            share * self.layer(out, k).clip(0, None) for k, share in enumerate(shares)
-        )
-        if not isinstance(self.side, Held):
-            return leaving, None
-        if not self.of_mass:
-            return leaving, leaving
-        fitted = fitted_rate(-on_side, 2 * self.on_side(rates.diffusivity[self.axis]).clip(0, None))
-        return leaving, slow * fitted - sum(shares) * on_side.clip(None, 0)
-
     def harmonic_mean(self, spread: Array) -> Array:
         """That of a diffusivity over the nearest cells. It is 0 if that falls to 0 on the side."""
         own = self.layer(spread)
         slant = 1 - self.on_side(spread) / namespace(own).where(own > 0, own, 1.0)
         return own * (1 - slant**2).clip(1e-30, None) ** (1 / 3)
+
+
+class Verge:
+    """An `Approach` to a wall, which is half a cell away. `swift` marks its lines of cells."""
+
+    def __init__(self, wall: Wall, rates: Rates, spread: Array, swift: np.ndarray) -> None:
+        self.wall, self.name, self.side = wall, wall.name, wall.side
+        self._rates, self._swift = rates, swift
+        self._out = wall.outward * rates.drift[wall.axis]
+        self._spread = wall.layer(spread)
+
+    @property
+    def drained(self) -> Array:
+        return self._slow * self.wall.on_side(self._out).clip(0, None) + self._carried
+
+    @cached_property
+    def reaching(self) -> Array:
+        fitted = fitted_rate(self.wall.layer(self._out), 2 * self._spread)
+        is_fitted = like(self.wall.cells(), fitted) - self._conducting / 2
+        return is_fitted * fitted + self._carried + self._conducting * self._spread
+
+    @property
+    def returning(self) -> Array:
+        wall, inward = self.wall, -self.wall.on_side(self._out)
+        spread = wall.on_side(self._rates.diffusivity[wall.axis]).clip(0, None)
+        spread = self._spread if self._rates.halves else spread
+        carried = sum(self._shares) * inward.clip(0, None)
+        return self._slow * fitted_rate(inward, 2 * spread) + carried + self._conducting * spread
+
+    def through(self, exchange: Array) -> tuple[Array, Array]:
+        wall, width = self.wall, self.wall.mesh.axes[self.wall.axis].spacing
+        to_values, to_mass = transfer(wall.layer(self._out), self._spread, 0.5, exchange / width)
+        first, both = like(wall.cells(), to_values), self._slow + sum(self._shares)
+        return first * to_values / width, both * to_mass / width
+
+    def laid(self, rates: Array) -> Array:
+        wall = self.wall
+        return rates * like(wall.layer(wall.mesh.aperture(wall.axis, wall.outward)), rates)
+
+    @cached_property
+    def _slow(self) -> Array:
+        return like(self.wall.cells() & ~self._swift, self._out)
+
+    @cached_property
+    def _conducting(self) -> Array:
+        """Diffusion crosses the half cell of swift lines too, unless values have a layer there."""
+        wall = self.wall
+        lines = self._swift & (wall.of_mass | (to_numpy(wall.layer(self._out)) > 0))
+        return like(2 * (wall.cells() & lines), self._out)
+
+    @cached_property
+    def _shares(self) -> list[Array]:
+        """Those of the first two cells of swift lines, in the value on the side."""
+        lines = (share * self.wall.cells(k) * self._swift for k, share in enumerate(_TO_SIDE))
+        return [like(each, self._out) for each in lines]
+
+    @property
+    def _carried(self) -> Array:
+        layers = (self.wall.layer(self._out, k).clip(0, None) for k in range(len(_TO_SIDE)))
+        return sum(map(mul, self._shares, layers))
 
 
 def held_cells(mesh: Mesh, axis: int) -> np.ndarray:

@@ -46,7 +46,7 @@ class Curves:
             self._draw_panel(ax, layers[k * each : (k + 1) * each], label)
 
     def _draw_panel(self, ax: Any, layers: list[Layer], label: str) -> None:
-        grid, earlier, before = layers[0].solution.grid, len(ax.lines), ax.get_ylim()
+        grid, earlier, before = layers[0].grid, len(ax.lines), ax.get_ylim()
         styles = curve_styles(len(layers), self.cmap)
         if earlier and len(layers) == 1 and self.cmap is None:
             styles = [{}]  # drawn over another curve, it takes the axes' next colour
@@ -56,7 +56,7 @@ class Curves:
             for layer, style in zip(layers, styles, strict=True)
         ]
         overflowed = np.any([layer.overflowed for layer in layers], axis=0)
-        _shade(ax, grid, grid.blocked, LAND)
+        _shade(ax, grid, np.all([layer.grid.blocked for layer in layers], axis=0), LAND)
         _shade(ax, grid, overflowed, (OVERFLOW, 0.2))
         note_overflow(ax, overflowed)
         low, high = self.limits

@@ -64,7 +64,7 @@ def plot_solutions(
 def _measure(layer: Layer) -> Smoothness:
     """NaN, which is not drawn, for a field that overflowed."""
     with np.errstate(all="ignore"):
-        return measure(layer.shown, layer.solution.grid)
+        return measure(layer.shown, layer.grid)
 
 
 def _draw_spectra(ax: Any, layers: list[Layer]) -> Figure:

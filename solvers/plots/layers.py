@@ -39,6 +39,7 @@ class Layer:
     values: np.ndarray
     field: str
     case: str  # which σ and which time, if there are several
+    grid: Grid  # with the obstacles as they stood then
 
     @property
     def title(self) -> str:
@@ -46,12 +47,12 @@ class Layer:
 
     @property
     def overflowed(self) -> np.ndarray:
-        return ~(np.abs(self.values) < _DRAWABLE) & ~self.solution.grid.blocked
+        return ~(np.abs(self.values) < _DRAWABLE) & ~self.grid.blocked
 
     @property
     def shown(self) -> np.ndarray:
         """The values, with NaN in obstacles and where they overflowed."""
-        return np.where(self.overflowed | self.solution.grid.blocked, np.nan, self.values)
+        return np.where(self.overflowed | self.grid.blocked, np.nan, self.values)
 
 
 def layer_rows(
@@ -66,12 +67,17 @@ def layer_rows(
     times = list(t) if np.ndim(t) else [t]
     require(len(times) > 0, "t", t, "No snapshot was kept. Solve with times=5, say.")
     cases = [
-        (solution, _stack(solution, kind, when), [name, f"t = {when:.3g}" if np.ndim(t) else ""])
+        (
+            solution,
+            _stack(solution, kind, when),
+            [name, f"t = {when:.3g}" if np.ndim(t) else ""],
+            when,
+        )
         for solution, name in zip(solutions, names or [""], strict=True)
         for when in times
     ]
     if kind == "sigma":
-        same = all(np.allclose(stack[0], stack[-1], atol=0) for _, stack, _ in cases)
+        same = all(np.allclose(stack[0], stack[-1], atol=0) for _, stack, *_ in cases)
         labels: Sequence[str] = [""] if same else [f"σ along {each}" for each in axes]
         chosen: Sequence[int] = range(len(labels))
     else:
@@ -84,8 +90,14 @@ def layer_rows(
         )
     return [
         [
-            Layer(solution, stack[k], labels[k], ", ".join(filter(None, words)))
-            for solution, stack, words in cases
+            Layer(
+                solution,
+                stack[k],
+                labels[k],
+                ", ".join(filter(None, words)),
+                solution.grid.at(solution.t if when is None else when),
+            )
+            for solution, stack, words, when in cases
         ]
         for k in chosen
     ]

@@ -27,7 +27,7 @@ class Maps:
 
     def layout(self, rows: list[list[Layer]], given: int | None = None) -> Layout:
         count, solid = len(rows) * len(rows[0]), self.kind == "surface"
-        shape = _proportions(rows[0][0].solution.grid)
+        shape = _proportions(rows[0][0].grid)
         panel, columns = (PANEL + 0.6 * solid,) * 2, even_columns(count, 4)
         if shape >= _CHANNEL and not solid:
             panel, columns = (2 * PANEL, 2 * PANEL / min(shape, 5) + 0.3), 1 + (count > 5)
@@ -55,7 +55,7 @@ class Maps:
 
     def draw(self, axes: Sequence[Any], rows: list[list[Layer]], label: str) -> None:
         for ax, layer in zip(axes, (layer for row in rows for layer in row), strict=True):
-            grid = layer.solution.grid
+            grid = layer.grid
             (self._draw_surface if self.kind == "surface" else self._draw_flat)(ax, layer)
             note_overflow(ax, layer.overflowed)
             ax.set(xlim=grid.x_range, ylim=grid.y_range, **self.names)
@@ -66,7 +66,7 @@ class Maps:
         return {"cmap": self.scale.cmap, "norm": self.scale.norm}
 
     def _draw_surface(self, ax: Any, layer: Layer) -> None:
-        grid, (low, high) = layer.solution.grid, self.scale.get_clim()
+        grid, (low, high) = layer.grid, self.scale.get_clim()
         options = {"rcount": 96, "ccount": 96, "antialiased": False}
         if not np.isnan(layer.shown).all():
             ax.plot_surface(*grid.mesh(), layer.shown, **options, **self._colours)
@@ -79,7 +79,7 @@ class Maps:
         ax.set_box_aspect(None, zoom=0.85)
 
     def _draw_flat(self, ax: Any, layer: Layer) -> None:
-        grid, velocity = layer.solution.grid, layer.solution.velocity
+        grid, velocity = layer.grid, layer.solution.velocity
         place = {"origin": "lower", "extent": (*grid.x_range, *grid.y_range)}
         values = filled(layer.shown, grid).T  # so that colours reach the coast, under the land
         if self.kind == "contour" and not np.isnan(values).all():

@@ -10,6 +10,7 @@ from ..arguments import is_number, require
 from ..arrays import to_numpy
 from ..formula import AXES
 from ..grid.cells import KINDS, Grid
+from ..grid.obstacles import Stills
 from .layers import Drawable
 
 
@@ -52,9 +53,12 @@ def _plane(solution: Drawable, axis: int, layer: int) -> Drawable:
     blocked = cut(grid.blocked)
     require(not blocked.all(), AXES[axis], grid.windows[axis].centres[layer], "It is all obstacle.")
     across, up = (grid.ranges[k] for k in others)
+    times = np.append(solution.times if grid.solid and grid.solid.moves else [], solution.t)
+    stills = Stills(times, cut([grid.at(t).blocked for t in times.tolist()]) > 0)
+    plane = Grid(across, up, blocked.shape, obstacles=stills if stills.masks.any() else None)
     return replace(
         solution,
-        grid=Grid(across, up, blocked.shape, obstacles=blocked if blocked.any() else None),
+        grid=plane.at(solution.t),
         u=cut(solution.u),
         snapshots=cut(solution.snapshots),
         velocity=cut(solution.velocity)[others],

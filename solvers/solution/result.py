@@ -4,7 +4,7 @@ import math
 import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from ..arrays import Array, is_tensor, like, to_numpy
 from ..grid.cells import Grid, blocked_at, checked_points, confined, filled, nodes_of, point_shape
 from ..grid.interpolation import Interpolant
 from ..measures import Smoothness, measure
+from .between import read_in_time
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,6 +39,10 @@ class Solution:
         error: the largest error to expect in a cell of `u`, but for those beside a front that is
             thinner than a cell. An explicit scheme gives None, unless it was asked for one.
         form: "terminal", "initial" or "density"; None from a file that does not say.
+        absorbed: for a density, the mass that has left by each side that is neither open nor
+            periodic, less what came in. It is at each of `times`, or else at `t`; a steady state
+            gives the rate. An explicit scheme gives none.
+        coastal_mass: what `mass` adds to the sum over the centres, where obstacles cut cells.
     """
 
     u: Array = field(repr=False)
@@ -53,23 +58,25 @@ class Solution:
     steps: int
     error: float | None = None
     form: str | None = None
+    absorbed: dict[str, Array] = field(default_factory=dict, repr=False)
+    coastal_mass: Array = field(default=0.0, repr=False)
 
-    def __call__(self, points: Any) -> Array:
-        """u at (n, axes) points, or (n,) on a line, as (n,) or (n, fields). It never overshoots."""
-        plain, grid = to_numpy(points), self.grid
-        point = checked_points(plain, grid.ndim, grid, open_too=False).T
-        free = ~blocked_at(grid, confined(point, grid))
-        if is_tensor(self.u) and is_tensor(points):
-            point = points.to(self.u.device).reshape(-1, grid.ndim).T
-        # A graph can be run backward only once, so a tensor's interpolant is not kept.
-        interpolant = self._interpolate() if is_tensor(self.u) else self._interpolant
-        values = interpolant(point) * like(free, self.u)
-        return values.T.reshape((*point_shape(plain, grid.ndim), *self.u.shape[: -grid.ndim]))
+    def __call__(self, points: Any, t: Any = None) -> Array:
+        """u at (n, axes) points, or (n,) on a line, as (n,) or (n, fields). It never overshoots.
+
+        With `t` it is read at that time, from the snapshots round it. A list of times gives a first
+        axis of them. On the torch back end, it is differentiable in the points and times too.
+        """
+        if t is None:
+            # A graph can be run backward only once, so a tensor's interpolant is not kept.
+            return self._read(points, self.t, None if is_tensor(self.u) else self._interpolant)
+        return read_in_time(self, partial(self._read, points), t)
 
     @property
     def mass(self) -> Array:
         """The integral of `u` over the window: a number, or one for each field."""
-        return self.u.sum(tuple(range(-self.grid.ndim, 0))) * math.prod(self.grid.spacing)
+        cells = self.u.sum(tuple(range(-self.grid.ndim, 0)))
+        return cells * math.prod(self.grid.spacing) + self.coastal_mass
 
     def smoothness(self) -> Smoothness:
         """The largest gradient, the total variation and the spectrum of `u`."""
@@ -132,15 +139,29 @@ class Solution:
             pickle.dumps(self.grid)
         except (pickle.PicklingError, AttributeError, TypeError, RuntimeError):
             fields = math.prod(self.u.shape[: -self.grid.ndim])
-            state["grid"] = grid_from(grid_entries(self.grid, self.t, fields))
+            state["grid"] = grid_from(grid_entries(self.grid, self.t, fields, self.times))
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Some pickles hold an interpolant, which is made anew."""
-        vars(self).update({name: value for name, value in state.items() if name != "_interpolant"})
+        vars(self).update({"absorbed": {}} | state)
+        vars(self).pop("_interpolant", None)
 
-    def _interpolate(self) -> Interpolant:
-        values = filled(self.u, self.grid).reshape(-1, *self.grid.shape)
+    def _read(self, points: Any, t: float, interpolant: Interpolant | None = None) -> Array:
+        """At one of the times that were kept."""
+        plain, grid = to_numpy(points), self.grid.at(t)
+        point = checked_points(plain, grid.ndim, grid, open_too=False).T
+        free = ~blocked_at(grid, confined(point, grid))
+        if is_tensor(self.u) and is_tensor(points):
+            point = points.to(self.u.device).reshape(-1, grid.ndim).T
+        values = (interpolant or self._interpolate(t))(point) * like(free, self.u)
+        return values.T.reshape((*point_shape(plain, grid.ndim), *self.u.shape[: -grid.ndim]))
+
+    def _interpolate(self, t: float) -> Interpolant:
+        u = self.u if t == self.t else self.snapshots[self.times.tolist().index(t)]
+        values = filled(u, self.grid.at(t)).reshape(-1, *self.grid.shape)
         return Interpolant(values, nodes_of(self.grid))
 
-    _interpolant = cached_property(_interpolate)
+    @cached_property
+    def _interpolant(self) -> Interpolant:
+        return self._interpolate(self.t)

@@ -15,6 +15,7 @@ from .recording import grid_entries, grid_from
 
 FORMAT_VERSION = 3
 _ARRAYS = ("u", "times", "snapshots", "velocity", "sigma")
+_ABSORBED = "absorbed_"
 _SCALARS = {"t": float, "scheme": str, "order": int, "steps": int}
 
 
@@ -22,8 +23,11 @@ def write_solution(solution: dict[str, Any], path: str | os.PathLike[str], overw
     """Stores the arguments of `Solution`."""
     grid, error = solution["grid"], solution["error"]
     entries = {name: solution[name] for name in (*_ARRAYS, *_SCALARS)}
+    entries |= {_ABSORBED + side: masses for side, masses in solution["absorbed"].items()}
+    entries["coastal_mass"] = solution.get("coastal_mass", 0.0)
     entries = {name: v.detach().cpu().numpy() if is_tensor(v) else v for name, v in entries.items()}
-    entries |= grid_entries(grid, solution["t"], math.prod(entries["u"].shape[: -grid.ndim]))
+    fields = math.prod(entries["u"].shape[: -grid.ndim])
+    entries |= grid_entries(grid, solution["t"], fields, solution["times"])
     with new_file(path, overwrite) as file:
         np.savez_compressed(
             file,
@@ -57,6 +61,9 @@ def _arguments(stored: Any) -> dict[str, Any]:
     entries = {name: stored[name] for name in _ARRAYS}
     entries |= {name: kind(stored[name]) for name, kind in _SCALARS.items()}
     entries["form"] = str(stored.get("form", "")) or None
+    entries["coastal_mass"] = stored["coastal_mass"][()] if "coastal_mass" in stored else 0.0
+    sides = (key.removeprefix(_ABSORBED) for key in stored if key.startswith(_ABSORBED))
+    entries["absorbed"] = {side: stored[_ABSORBED + side][()] for side in sides}
     grid = grid_from(stored)
     u, snapshots, times = entries["u"], entries["snapshots"], entries["times"]
     if u.shape[-grid.ndim :] != grid.shape or snapshots.shape != (len(times), *u.shape):

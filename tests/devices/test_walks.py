@@ -58,8 +58,11 @@ def test_each_path_is_worth_what_it_is_on_the_cpu(case, device):
 
 
 def test_a_step_never_waits(case, device, never_waiting):
-    steps = walk(batches := batches_on(device, case), LEVELS)
-    next(steps)  # sends the obstacles over
+    """But for obstacles, which are asked on the CPU."""
+    equation, grid = case
+    clear = Grid(*[*grid.ranges, None][:2], grid.shape, grid.boundary)
+    steps = walk(batches := batches_on(device, (equation, clear)), LEVELS)
+    next(steps)
     with never_waiting():
         next(steps)
         values = [paths.worth(paths.ends()) for paths in batches]

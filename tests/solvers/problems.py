@@ -25,6 +25,11 @@ def torus(cells):
     return Grid((0, 2 * pi), (0, 2 * pi), cells, "periodic")
 
 
+def staircase(grid):
+    """With its obstacles as whole cells."""
+    return Grid(*[*grid.ranges, None][:2], grid.shape, grid.boundary, grid.blocked)
+
+
 def error(solution, exact):
     return np.abs(solution.u - exact(*solution.grid.mesh())).max()
 

@@ -10,7 +10,7 @@ from scipy.special import erfc, erfcx
 
 from pde_nn import Grid, solve, sweep
 from pde_nn import TransportEquation as Equation
-from tests.solvers.problems import error, quiet_solve, random_flow, square, unrefined
+from tests.solvers.problems import error, quiet_solve, random_flow, square, staircase, unrefined
 from tests.solvers.test_schemes import fitted_order
 
 ISLAND = "hypot(x, y) < 0.3"
@@ -128,7 +128,7 @@ CASES = {
     ),
     "an obstacle's faces are walls": (
         Equation(sigma=0.5, initial="cos(pi*x) * cos(pi*y)"),
-        box(2, "reflecting", "max(abs(x), abs(y)) < 1"),
+        lambda cells: staircase(box(2, "reflecting", "max(abs(x), abs(y)) < 1")(cells)),
         lambda x, y: exp(-(pi**2) / 4) * cos(pi * x) * cos(pi * y) * (np.maximum(x * x, y * y) > 1),
         2,
         2e-4,
@@ -211,7 +211,7 @@ def test_mass_is_kept_and_stays_positive_and_off_the_land(seed):
         (-1, 1), (-1, 1), (28, 24), ("reflecting", "periodic"), ISLAND if seed % 3 else None
     )
     equation = Equation(random_flow(seed), sigma, density="hypot(x + 0.5, y) < 0.4")
-    frames = quiet_solve(equation, grid, times=4).snapshots
+    frames = quiet_solve(equation, staircase(grid) if seed % 3 else grid, times=4).snapshots
     np.testing.assert_allclose(frames.sum((1, 2)), frames[0].sum(), rtol=1e-12)
     assert frames.min() == 0 or (frames.min() > 0 and not grid.blocked.any())
     assert not frames[:, grid.blocked].any()
@@ -220,7 +220,7 @@ def test_mass_is_kept_and_stays_positive_and_off_the_land(seed):
 def test_paths_caught_on_a_coast_keep_their_value():
     """Traced paths that slide along the coast give 1 in this cell, and in 2.5% of all."""
     equation = Equation(random_flow(3), terminal="hypot(x + 0.5, y) < 0.4", end_time=3)
-    u = quiet_solve(equation, Grid((-1, 1), (-1, 1), (22, 20), "reflecting", ISLAND), effort=0.01).u
+    u = quiet_solve(equation, staircase(box(1, "reflecting", ISLAND)((22, 20))), effort=0.01).u
     assert u[8, 7] > 0.7
     assert u.mean() == pytest.approx(0.025, abs=0.005)
 
@@ -231,7 +231,7 @@ def test_paths_caught_on_a_coast_keep_their_value():
 )
 def test_a_density_is_dual_to_terminal_values(sigma, boundary):
     """The mean of the terminal function at the end is the same, seen from either end."""
-    grid = Grid((-1, 1), (-1, 1), 24, boundary, "max(x*x, y*y) < 1/9")
+    grid = staircase(box(1, boundary, "max(x*x, y*y) < 1/9")(24))
     start, end = np.random.default_rng(0).random((2, *grid.shape))
     shared = Equation(random_flow(1), sigma, density=start, decay="x*x", end_time=0.3)
     ahead = unrefined(shared, grid, 1e-9)
@@ -294,7 +294,7 @@ def test_the_error_estimate_sees_walls_and_obstacles():
         ({}, {"boundary": {"top": np.ones(3)}}, "that side's 8 cells"),
         ({}, {"obstacles": "x < 5"}, "cover the whole grid"),
         ({}, {"obstacles": "hypot(x, y) - 0.2"}, "not true or false"),
-        ({}, {"obstacles": "x < t"}, "stand still"),
+        ({}, {"obstacles": "x < z"}, "one formula in x, y and t"),
         ({}, {"obstacles": np.zeros((3, 3))}, r"shape \(3, 3\)"),
         ({"density": "y"}, {"y_range": None}, "a line has no y"),
         ({"velocity": (1, 2)}, {"y_range": None}, "2 component.*On a line"),

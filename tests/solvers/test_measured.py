@@ -85,7 +85,7 @@ def test_held_values_take_a_time_axis(tmp_path):
     solution = solve(TransportEquation(0, 1, initial="x**2"), line)
     np.testing.assert_allclose(solution.u, line.x**2 + 1, atol=2e-3)
     solution.save(tmp_path / "u.npz")
-    assert [end.given for end in Solution.load(tmp_path / "u.npz").grid.boundary[0]] == [1, 2]
+    assert [end.value for end in Solution.load(tmp_path / "u.npz").grid.boundary[0]] == [1, 2]
 
 
 def test_one_field_can_hold_every_side():

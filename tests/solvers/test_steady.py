@@ -5,7 +5,7 @@ from numpy import cos, exp, pi
 
 from pde_nn import Grid, solve, steady_state
 from pde_nn import TransportEquation as Equation
-from tests.solvers.problems import error, quietly, square
+from tests.solvers.problems import error, quietly, square, staircase
 from tests.solvers.test_general import box, line
 
 CASES = {
@@ -110,7 +110,11 @@ def test_it_is_where_a_long_solve_ends():
             "more than one",
         ),
         (Equation("-y, x", initial=0), square(32, 1), "more than one"),
-        (Equation(sigma=1, density=1), box(1, "reflecting", "x > 0.9")(1500), "past the limit"),
+        (
+            Equation(sigma=1, density=1),
+            staircase(box(1, "reflecting", "x > 0.9")(1500)),
+            "past the limit",
+        ),
     ],
 )
 def test_it_says_where_there_is_none_or_more_than_one(equation, grid, message):

@@ -73,7 +73,7 @@ def test_tensors_on_a_side_are_stored_as_values(tmp_path):
     sides = (level, lambda x, y: torch.sin(y) * level), "reflecting"
     grid = Grid((0, 1), (0, 1), 4, sides)
     again = stored(steady_state(TransportEquation(sigma=1, initial=0), grid), tmp_path)
-    left, right = (side.given for side in again.grid.boundary[0])
+    left, right = (side.value for side in again.grid.boundary[0])
     np.testing.assert_allclose([left, right], [[2] * 4, 2 * np.sin(grid.y)], rtol=1e-6)
 
 

@@ -36,8 +36,8 @@ def _may_release(medium: Medium, reached: np.ndarray) -> bool:
     grid, velocity = medium.grid, medium.problem.velocity
     if grid is None or (medium.ndim == 1 and not velocity.depends_on_time):
         return False
-    if medium.coast or velocity.is_constant:
-        return bool(medium.coast)
+    if medium.has_obstacles or velocity.is_constant:
+        return medium.has_obstacles
     low, high = np.minimum(reached, grid.ranges)[:, :1], np.maximum(reached, grid.ranges)[:, 1:]
     times = np.linspace(0, medium.problem.duration, 64 if velocity.depends_on_time else 1)
     for axis, end in product(medium.walls, (0, 1)):

@@ -1,5 +1,6 @@
 """What paths move through: an equation's coefficients and sides, as tensors on one device."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from pde_nn._hardware import choose_device, widest_float
 from pde_nn.integration.path_solver.coast import Coast
-from pde_nn.solvers import Coefficient, Problem, confined
+from pde_nn.solvers import Coefficient, Diffusivity, Problem, confined, to_numpy
 
 FAR = 1e150  # a place or a worth beyond this is as good as infinite
 
@@ -44,10 +45,8 @@ class Medium:
             endless = [[side.is_open or side.wraps for side in pair] for pair in grid.sides]
             self.limits = np.where(endless, self.limits, grid.ranges)
         self.edges = self.tensor(self.limits)
-        self.coast = None
-        if grid and grid.obstacles is not None:
-            self.coast = Coast(grid, template.dtype, starts)
-        self.walls = np.flatnonzero(np.isfinite(self.limits).any(1) | bool(self.coast)).tolist()
+        self.has_obstacles = bool(grid and grid.solid)
+        self.walls = np.flatnonzero(np.isfinite(self.limits).any(1) | self.has_obstacles).tolist()
         self._constants = {
             each: self.tensor(self.look(each, starts[:, :1], 0.0))
             for each in problem.coefficients
@@ -58,10 +57,14 @@ class Medium:
         self._may_wait = template.is_cpu or not self._direct >= set(problem.coefficients[:-1])
         inputs = [getattr(p, "input_like", None) for c in problem.coefficients for p in c.parts]
         self.rounding = max(torch.finfo(a.dtype).eps for a in (template, *inputs) if a is not None)
-        self.noisy = bool(
-            not problem.sigma.is_constant or self.look(problem.sigma, starts, 0).any()
-        )
-        self.weighted = bool(problem.conservative or problem.source or problem.decay)
+        self.noisy = problem.is_noisy
+        self.has_flux = any(slot.role in ("inflow", "exchange") for slot in problem.on_sides)
+        terms = problem.conservative, problem.source, problem.decay, problem.is_fickian
+        self.weighted = any(terms) or self.has_flux
+
+    def coast(self, s: float) -> Coast:
+        assert self.grid
+        return Coast(self.grid, self.problem.time(s))
 
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(values, dtype=self.template.dtype, device=self.template.device)
@@ -81,7 +84,10 @@ class Medium:
     def look(self, coefficient: Coefficient, place: np.ndarray, s: float) -> np.ndarray:
         """In NumPy, and unchecked."""
         if place.min() > -FAR and place.max() < FAR:
-            return coefficient.sample(self._confined(place), self.problem.time(s))
+            values = coefficient.sample(self._confined(place), self.problem.time(s))
+            if self.has_obstacles and not (finite := np.isfinite(values)).all():
+                values[~finite & self.coast(s).blocked(place)] = 0  # a step may look inland
+            return values
         lost = ~(np.abs(place) < FAR).all(0)  # an array cannot be asked for these
         return np.where(lost, np.nan, self.look(coefficient, np.where(lost, 0.0, place), s))
 
@@ -90,7 +96,7 @@ class Medium:
         if coefficient in self._constants:
             return self._constants[coefficient].expand(-1, place.shape[1])
         t = self.problem.time(s)
-        if coefficient in self._direct and not place.is_cpu:
+        if coefficient in self._direct and not (place.is_cpu or self.has_obstacles):
             rows = coefficient.components(self._confined(place), t)
             return torch.stack([_filled(row, place[0]) for row in rows])
         plain = place.cpu().numpy().astype(float, copy=False)
@@ -102,9 +108,11 @@ class Medium:
     def sigma(self, place: Tensor, s: float, strict: bool) -> Tensor:
         """G as (axis, axis, n), or its diagonal as (axis, n)."""
         values = self.sample(self.problem.sigma, place, s, strict)
-        if self.problem.sigma.is_matrix:
-            return values.reshape(self.ndim, self.ndim, -1)
-        return values.expand(self.ndim, -1)
+        is_root = not isinstance(self.problem.sigma, Diffusivity)
+        if not self.problem.sigma.is_matrix:
+            return (values if is_root else (2 * values).clamp(min=0).sqrt()).expand(self.ndim, -1)
+        values = values.reshape(self.ndim, self.ndim, -1)
+        return values if is_root else _root(2 * values, self.rounding)
 
     def covariance(self, place: Tensor, s: float, axis: int) -> Tensor:
         """One row of GGᵀ, as (axis, n)."""
@@ -115,27 +123,33 @@ class Medium:
         row[axis] = sigma[axis].square()
         return row
 
-    def room(self, place: Tensor, axis: int) -> tuple[Tensor, Tensor]:
-        """The nearest walls below and above each place along `axis`; infinite where none is."""
-        low, high = self.edges[axis, :, None].expand(2, place.shape[1])
-        if self.coast is None:
-            return low, high
-        below, above = self.coast.room(place, axis)
-        return low.maximum(below), high.minimum(above)
+    def room(self, place: Tensor, axis: int, reach: Sequence[Tensor], s: float) -> list[Tensor]:
+        """The nearest walls below and above each place along `axis`; infinite where none is.
+
+        Obstacles are sought only as far as the two ends of the `reach`.
+        """
+        sides = list(self.edges[axis, :, None].expand(2, place.shape[1]))
+        for end, stop in enumerate(reach if self.has_obstacles else ()):
+            inside = to_numpy(stop.clamp(*self.edges[axis]))
+            met = self.tensor(self.coast(s).first_met(to_numpy(place), axis, inside))
+            sides[end] = sides[end].where(met.isnan(), met)
+        return sides
 
     def _confined(self, place: Any) -> list[Any]:
         """Where coefficients are asked for, as arrays or tensors like `place`."""
-        if self.grid is None:
-            return list(place)
-        rows = confined(place, self.grid)
-        if self.coast is None:
-            return rows
-        freed = self.coast.freed(torch.stack([torch.as_tensor(row) for row in rows]))
-        return confined(list(freed if isinstance(place, Tensor) else freed.numpy()), self.grid)
+        return list(place) if self.grid is None else confined(place, self.grid)
 
     def _empty(self, shape: tuple[int, ...]) -> Tensor:
         """Single precision is plenty for noise, and quicker to draw."""
         return self.template.new_empty(shape, dtype=torch.float32)
+
+
+def _root(covariance: Tensor, rounding: float) -> Tensor:
+    """A G for each (axis, axis, n) GGᵀ, which may be singular."""
+    matrices = covariance.movedim(-1, 0).clone()
+    diagonal = matrices.diagonal(0, 1, 2)
+    diagonal += 10 * rounding * diagonal + 1e-30
+    return torch.linalg.cholesky_ex(matrices).L.movedim(0, -1)
 
 
 def _takes_tensors(coefficient: Coefficient) -> bool:

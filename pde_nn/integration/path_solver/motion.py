@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from itertools import combinations
 
 import torch
 from torch import Tensor
@@ -30,7 +29,7 @@ def scattered(
 ) -> tuple[Tensor, Tensor]:
     """Where an `increment` of W takes the paths, and the deviation of that move along each axis."""
     sigma, root = medium.sigma(place, s, strict), math.sqrt(dt)
-    if medium.problem.sigma.is_constant:
+    if medium.problem.sigma.is_level:
         drift = place.new_zeros(()).expand_as(place)
     else:
         drift = _second_order(medium, place, s, sigma, root, increment / root, strict) / dt
@@ -60,10 +59,9 @@ def _second_order(
     strict: bool,
 ) -> Tensor:
     """What Platen's explicit scheme of weak order 2 adds to Euler's step."""
-    total, areas = torch.zeros_like(place), {}
-    for first, second in combinations(range(medium.ndim), 2):
-        areas[first, second] = (medium.uniform(place.shape[1]) - 0.5).sign()  # for the Lévy area
-        areas[second, first] = -areas[first, second]
+    total = torch.zeros_like(place)
+    # The wedge of two random signs has the moments that the Lévy areas need.
+    first, second = (medium.uniform(2, *place.shape) - 0.5).sign() / 2**0.25
     for axis in range(medium.ndim):
         column = sigma[:, axis] if sigma.ndim == 3 else torch.zeros_like(place)
         if sigma.ndim == 2:
@@ -71,9 +69,8 @@ def _second_order(
         ahead, behind = (
             medium.sigma(place.add(column, alpha=way * root), s, strict) for way in (1, -1)
         )
-        product = normal * normal[axis]
-        for other, row in enumerate(product):
-            row.add_(areas.get((axis, other), -1))
+        product = normal * normal[axis] + first[axis] * second - second[axis] * first
+        product[axis] -= 1
         change = (ahead + behind).sub_(sigma, alpha=2).mul_(normal)
         change.addcmul_(ahead - behind, product)
         total += change.sum(1) if sigma.ndim == 3 else change

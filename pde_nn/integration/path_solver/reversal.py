@@ -4,6 +4,8 @@ Written out, ∂p/∂t = D:∇²p + (2∇·D − F)·∇p − (∇·F − ∇²:
 2∇·D, and their weight decays at the rate ∇·F − ∇²:D. At a wall with the outward normal n, no flux
 means n·D∇p = n·(F − ∇·D) p, so the weight grows by n·(F − ∇·D) / (n·Dn) for each unit of push.
 
+In Fick's form, values too have a further drift, of ∇·D, and no other term has a derivative of D.
+
 Derivatives are differences over part of a step. So they see a kink in σ as the paths do, and their
 error shows in the gap to longer steps.
 """
@@ -15,12 +17,13 @@ import torch
 from torch import Tensor
 
 from pde_nn.integration.path_solver.medium import Medium, deviations
-from pde_nn.integration.path_solver.walls import Contact
+from pde_nn.integration.path_solver.walls import Contact, Step
 
 
-def density_terms(medium: Medium, place: Tensor, s: float, dt: float) -> tuple[Tensor, Tensor]:
+def further_terms(medium: Medium, place: Tensor, s: float, dt: float) -> tuple[Tensor, Tensor]:
     """The further drift, and the rate of decay."""
     velocity, sigma = medium.problem.velocity, medium.problem.sigma
+    is_ito = not medium.problem.is_fickian
     drift, decay = torch.zeros_like(place), torch.zeros_like(place[0])
     if velocity.is_constant and sigma.is_constant:
         return drift, decay
@@ -33,7 +36,7 @@ def density_terms(medium: Medium, place: Tensor, s: float, dt: float) -> tuple[T
         return moved
 
     for axis, (shift, width) in enumerate(zip(shifts, widths, strict=True)):
-        if not velocity.is_constant:
+        if medium.problem.conservative and not velocity.is_constant:
             ahead, behind = (medium.sample(velocity, beside({axis: k}), s, False) for k in (1, -1))
             decay += (ahead[axis] - behind[axis]) / (2 * width)
         if not sigma.is_constant:
@@ -42,25 +45,25 @@ def density_terms(medium: Medium, place: Tensor, s: float, dt: float) -> tuple[T
             )
             bend = (ahead + behind - 2 * here) / width**2
             drift += (ahead - behind) / (2 * width) - shift * bend
-            decay -= bend[axis] / 2
-    if sigma.is_matrix and not sigma.is_constant:
+            decay -= is_ito * bend[axis] / 2
+    if is_ito and sigma.is_matrix and not sigma.is_constant:
         for (i, j), a, b in product(combinations(range(medium.ndim), 2), (1, -1), (1, -1)):
             corner = medium.covariance(beside({i: a, j: b}), s, i)[j]
             decay -= a * b * corner / (4 * widths[i] * widths[j])
-    return drift, decay
+    return drift if is_ito else drift / 2, decay
 
 
-def wall_growth(medium: Medium, contact: Contact, s: float, dt: float, outlet: Tensor) -> Tensor:
-    """The logarithm of what a wall does to weights. At an `outlet`, the flow passes out."""
-    point, axis = contact.point, contact.axis
-    pressing = contact.outward * medium.sample(medium.problem.velocity, point, s, False)[axis]
-    pressing = torch.where(outlet, pressing.clamp(max=0), pressing)
-    if not medium.problem.sigma.is_constant:
-        pressing = pressing - contact.outward * density_terms(medium, point, s, dt)[0][axis] / 2
-    diffusivity = medium.covariance(point, s, axis)[axis] / 2
-    growth = pressing * contact.depth / diffusivity.clamp(min=1e-30)
-    # Without noise across it, a wall that paths run into is one that the flow leaves empty.
-    return growth.masked_fill((growth > 1e6) | (contact.depth == 0), 0)
+def pressing(medium: Medium, contact: Contact, step: Step, drains: Tensor) -> Tensor:
+    """n·(F − ∇·D) at a wall. Where it `drains`, the flow passes out."""
+    problem, point, axis, s = medium.problem, contact.point, contact.axis, step.middle
+    found = contact.outward * medium.sample(problem.velocity, point, s, False)[axis]
+    found = torch.where(drains, found.clamp(max=0), found)
+    if problem.sigma.is_constant or problem.is_fickian:
+        return found
+    return (
+        found
+        - contact.outward * further_terms(medium, point, s, step.start - step.end)[0][axis] / 2
+    )
 
 
 def _stencil(medium: Medium, place: Tensor, s: float, dt: float) -> tuple[Tensor, Tensor]:
@@ -71,7 +74,7 @@ def _stencil(medium: Medium, place: Tensor, s: float, dt: float) -> tuple[Tensor
     widths += math.sqrt(medium.rounding) * (place.abs() + size)
     shifts = torch.zeros_like(place)
     for axis in medium.walls:
-        low, high = medium.room(place, axis)
-        width = widths[axis] = widths[axis].minimum((high - low) / 2)
-        shifts[axis] = place[axis].clamp(low + width, high - width) - place[axis]
+        low, high = medium.room(place, axis, [place[axis] + k * widths[axis] for k in (-2, 2)], s)
+        width = widths[axis] = widths[axis].minimum((high - low) / 2 + 1e-3 * widths[axis])
+        shifts[axis] = place[axis].maximum(low + width).minimum(high - width) - place[axis]
     return shifts, widths

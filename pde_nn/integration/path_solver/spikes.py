@@ -9,6 +9,7 @@ from pde_nn.solvers import Coefficient, Interval
 
 _HALVINGS = 40  # along each axis
 _MOST_BOXES = 4096  # beyond twice as many as were given
+_MOST_AXES = 3  # that a formula can name
 _CROWDING = 3  # along each axis, how much denser paths are amid their box than on average
 
 
@@ -21,7 +22,8 @@ def unseen(coefficient: Coefficient, boxes: np.ndarray, t: np.ndarray, samples: 
     """
     (low, high), (_, ndim, count) = boxes, boxes.shape
     mass, height = np.zeros((2, coefficient.count, count))
-    if coefficient.is_level or coefficient.arrays:
+    has_bounds = any(part.has_bounds and not part.is_level for part in coefficient.parts)
+    if not has_bounds or coefficient.arrays or ndim > _MOST_AXES:
         return mass
     corners: list[Any] = [
         np.where(np.array(ends)[:, None], high, low) for ends in product((0, 1), repeat=ndim)

@@ -37,7 +37,8 @@ class Tally(NamedTuple):
 
 def tally(medium: Medium, starts: np.ndarray, paths: int, levels: Sequence[np.ndarray]) -> Tally:
     """`levels` are falling times, of which the first hold all the others."""
-    chunk = _CHUNK if medium.template.is_cpu else _DEVICE_CHUNK
+    numbers = max(medium.ndim, medium.problem.sigma.count)  # that each path holds
+    chunk = max((_CHUNK if medium.template.is_cpu else _DEVICE_CHUNK) // (1 + numbers // 10), 1)
     counts = np.diff(np.linspace(0, paths, -(-paths // chunk) + 1).astype(int)).tolist()
     together = max(1, min(chunk // paths, _WATCH * _MOST_BOXES // len(levels[0])))
     groups = []
@@ -89,8 +90,6 @@ def _chunk(
             refuse_runaways(finest, s)
     visited = to_numpy(torch.stack([*boxes, box(finest.place, finest.place)], 2))
     reached = np.array([visited[0].min(1), visited[1].max(1)])
-    if medium.coast and medium.coast.cover(np.hstack(list(reached))):
-        return _chunk(medium, group, count, paths, levels)
 
     others = [to_numpy(batch.worth(batch.ends())) for batch in batches[1:]]
     worths = np.array([_checked_worth(finest), *others]).reshape(

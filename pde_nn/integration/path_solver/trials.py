@@ -37,10 +37,10 @@ def pieces_of_time(medium: Medium, starts: np.ndarray) -> np.ndarray:
 
 
 def refuse_jumps(medium: Medium, starts: np.ndarray, times: np.ndarray) -> None:
-    """For a density. A jump is a change along a step that survives as that is halved and halved."""
-    varying = [
-        each for each in (medium.problem.sigma, medium.problem.velocity) if not each.is_level
-    ]
+    """Where derivatives are needed. A jump is a change that survives as a step is halved."""
+    problem = medium.problem
+    derived = [problem.sigma, problem.velocity][: 2 if problem.conservative else problem.is_fickian]
+    varying = [each for each in derived if not each.is_level]
     visits = _visits(medium, starts, times) if varying else []
     for each in varying:
         for s in medium.problem.duration * np.linspace(0.1, 0.9, 5 if each.depends_on_time else 1):
@@ -57,12 +57,12 @@ def refuse_jumps(medium: Medium, starts: np.ndarray, times: np.ndarray) -> None:
                 gentler = (halves.argmin(0) == np.arange(2)[:, None])[:, None]
                 ends, values = np.where(gentler, middle, ends), np.where(gentler, between, values)
                 change = halves.max(0)
-                if medium.coast:  # no path crosses a jump on land
-                    change[medium.coast.blocked(middle)] = 0
+                if medium.has_obstacles:  # no path crosses a jump on land
+                    change[medium.coast(s).blocked(middle)] = 0
             if (change > least).any():
                 raise ValueError(
-                    f"{each.name} jumps where the paths go, and a density along paths needs its "
-                    "derivatives. Smooth the jump, or use solve."
+                    f"{each.name} jumps where the paths go, and this equation needs its "
+                    "derivatives along them. Smooth the jump, or use solve."
                 )
 
 

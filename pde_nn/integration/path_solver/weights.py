@@ -1,4 +1,4 @@
-"""What each path is worth: its weight, and what it gathers from sources and held sides."""
+"""What each path is worth: its weight, and what it gathers from sources and sides."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from pde_nn.integration.path_solver.medium import Medium
-from pde_nn.integration.path_solver.reversal import density_terms, wall_growth
+from pde_nn.integration.path_solver.reversal import further_terms
+from pde_nn.integration.path_solver.sides import effect_of
 from pde_nn.integration.path_solver.walls import Contact, Step
 
 _EMPTIED = -30.0  # the logarithm of a weight that is as good as 0
@@ -24,9 +25,9 @@ def rates_at(medium: Medium, place: Tensor, s: float, dt: float, strict: bool) -
         medium.sample(each, place, s, strict) if each else torch.zeros_like(place[:1])
         for each in (medium.problem.source, medium.problem.decay)
     )
-    if not medium.problem.conservative:
+    if not (medium.problem.conservative or medium.problem.is_fickian):
         return Rates(source, decay[0], None)
-    drift, thinning = density_terms(medium, place, s, dt)
+    drift, thinning = further_terms(medium, place, s, dt)
     return Rates(source, decay[0] + thinning, drift)
 
 
@@ -44,57 +45,26 @@ class Weights:
         self, step: Step, dt: float, contacts: list[Contact], rates: tuple[Rates, Rates] | None
     ) -> None:
         """`rates` are those at the step's two ends, whose times lie just inside its length `dt`."""
-        if not (rates or self.problem.held):
+        if not (rates or self.problem.on_sides):
             return
         # The share of the step after which each path stops, or 2, and the value that it stops on.
         share, held = torch.full_like(self.weight, 2), torch.zeros_like(self.gained)
         growth = torch.zeros_like(share)
         for contact in contacts:
-            paths, (stops, values) = contact.paths, self._held(contact, step)
-            if self.problem.conservative:
-                gain = self._growth(contact._replace(depth=contact.depth * ~stops), step)
-                growth[paths] += gain.masked_fill(gain < _EMPTIED, 0)
-                stops |= gain < _EMPTIED
-            sooner = stops & (contact.when < share[paths])
+            paths, effect = contact.paths, effect_of(self.medium, contact, step, self.strict)
+            self.gained[:, paths] += (self.weight * (share > 1))[paths] * effect.gained
+            emptied = effect.growth < _EMPTIED
+            growth[paths] += effect.growth.masked_fill(emptied, 0)
+            self._from_walls = self._from_walls.index_add(0, paths, effect.growth * effect.is_wall)
+            sooner = (effect.stops | emptied) & (contact.when < share[paths])
             share[paths] = contact.when.where(sooner, share[paths])
-            held[:, paths] = values.where(sooner, held[:, paths])
+            held[:, paths] = effect.held.where(sooner, held[:, paths])
+        self.drained |= (self._from_walls < _DRAINED) & (self.weight > 0)
         if rates:
             self._accrue(*rates, dt, share.clamp(max=1), growth)
         if contacts:
             self.gained += self.weight * held
             self.weight = self.weight.masked_fill(share <= 1, 0)
-
-    def _held(self, contact: Contact, step: Step) -> tuple[Tensor, Tensor]:
-        """Which of the paths met a held side, and its values there."""
-        stops, values = (
-            contact.depth < 0,
-            self.gained.new_zeros(len(self.gained), len(contact.paths)),
-        )
-        for (axis, end), given in self.problem.held.items():
-            if axis == contact.axis and len(
-                some := self.medium.picked(met := contact.at_side(end))
-            ):
-                early, late = (
-                    self.medium.sample(given, contact.point[:, some], s, self.strict)
-                    for s in (step.start, step.end)
-                )
-                found = early.lerp(late, contact.when[some])
-                values[:, some] = found.where(met[some], values[:, some])
-                stops |= met
-        return stops, values
-
-    def _growth(self, contact: Contact, step: Step) -> Tensor:
-        """A density's paths gain weight where the flow presses on a wall, and lose it elsewhere."""
-        assert self.medium.grid
-        outlet = contact.depth < 0
-        for end, side in enumerate(self.medium.grid.sides[contact.axis]):
-            if not side.keeps_mass:
-                outlet |= contact.at_side(end)
-        middle, dt = (step.start + step.end) / 2, step.start - step.end
-        gain = wall_growth(self.medium, contact, middle, dt, outlet)
-        self._from_walls = self._from_walls.index_add(0, contact.paths, gain * ~outlet)
-        self.drained |= (self._from_walls < _DRAINED) & (self.weight > 0)
-        return gain
 
     def _accrue(self, first: Rates, last: Rates, dt: float, share: Tensor, growth: Tensor) -> None:
         """Exact for a steady decay and a source that changes evenly, however long the step."""

@@ -10,13 +10,15 @@ from .fronts import forgiven
 from .manufactured import manufactured
 from .problems import HALO, Dice, evaluate, lattice, points_per_cell
 from .rough import line, plane, product
+from .surfaces import curved, layered, released
 from .units import Units
 
-# Any 25 seeds in a row hold each family in this proportion.
+# Any 30 seeds in a row hold each family in this proportion.
 FAMILIES = (
     *(manufactured, gaussian, product, line, plane, flow) * 3,
     *(manufactured, gaussian, product) * 2,
     stationary,
+    *(curved, curved, curved, layered, released),
 )
 DOUBT = 0.003  # of the scale, the error that a reference may have
 FLAT = 1e-3  # a range under this share of the size
@@ -49,6 +51,9 @@ def make_case(problem, reference, units):
     points, fine = np.ix_(*lattice(problem.shape)), reference.fine
     u = np.where(problem.blocked(), np.nan, units.gain * reference.u + units.offset)
     known = abs(units.gain * evaluate(problem.known, points) + units.offset).max()
+    if np.isnan(u).all():
+        return Case("", False, u, 0, u, 0, True, None)
+    known = abs(units.gain) if problem.point else known
     spread, size = np.nanmax(u) - np.nanmin(u), np.nanmax(abs(u))
     floor = max(FLOOR * known, 1e-12 * abs(units.gain))
     scale = max(size if spread < FLAT * size else spread, floor)
@@ -65,8 +70,9 @@ def make_case(problem, reference, units):
 
     mass = reference.mass
     if problem.form == "density" and mass is None:
-        mass, rough = (_mass(fine, problem.shape, stride) for stride in (1, 2))
-        if abs(mass - rough) > 0.2 * mass:  # the lattice may have missed a spike
+        mass, *others = (_mass(fine, problem.shape, stride) for stride in (1, 2, 4))
+        rough = max(others, key=lambda other: abs(other - mass))
+        if abs(mass - others[0]) > 0.2 * mass:  # the lattice may have missed a spike
             doubt = np.inf
         mass = mass if abs(mass - rough) < DOUBT * mass else None
     # Spreading may carry mass over an open side, so there must be next to none there.

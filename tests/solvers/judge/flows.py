@@ -91,6 +91,7 @@ def gaussian(dice):
         velocity[-1] += "+" + dice.pulse(dice.signed(0.2, 0.6), smooth=True)
     if dice.chance(0.25):
         level = f"({level}+{dice.pulse(dice.size(0.05, 0.4), noise=True, smooth=True)})"
+    rows = np.abs(rows) if n == 1 else rows  # on a line, G is a deviation
     sigma = [[f"{g:g}*{level}" if g else "0" for g in row] for row in rows]
     decay = dice.pulse(1, smooth=True) if dice.chance(0.1) else dice.pick("0", "0", "0", "2*S")
     problem = Problem(dice.form(), shape, [("open", "open")] * n, velocity, sigma, decay=decay)

@@ -10,14 +10,18 @@ def source_for(problem, answer):
     u, decay = sympy.sympify([answer, problem.decay], locals={"S": (time := sympy.Symbol("S"))})
     flow, rows = sympy.sympify([problem.velocity, problem.sigma], locals={"S": time})
     noise = sympy.Matrix(rows) if isinstance(rows[0], list) else sympy.diag(*rows)
-    spread, axes = noise * noise.T / 2, sympy.symbols("X Y Z")[: len(flow)]
+    spread = noise if problem.fickian else noise * noise.T / 2
+    axes = sympy.symbols("X Y Z")[: len(flow)]
     density, source = problem.form == "density", u.diff(time) + decay * u
     for i, x in enumerate(axes):
         carried = (flow[i] * u).diff(x) if density else flow[i] * u.diff(x)
         source += -carried if problem.form == "terminal" else carried
         for j, y in enumerate(axes):
             d = spread[i, j]
-            source -= (d * u).diff(x).diff(y) if density else d * u.diff(x).diff(y)
+            if problem.fickian:
+                source -= (d * u.diff(x)).diff(y)
+            else:
+                source -= (d * u).diff(x).diff(y) if density else d * u.diff(x).diff(y)
     return str(source.xreplace({n: sympy.Float(n, 11) for n in source.atoms(sympy.Float)}))
 
 

@@ -21,6 +21,15 @@ def evaluate(text, points, time=0.0):
     return eval(_compiled(text), names) + np.zeros(np.broadcast_shapes(*map(np.shape, points)))
 
 
+class Exchange(NamedTuple):
+    """The parts of a Flux, and the unit normal of its surface."""
+
+    inflow: str
+    exchange: str
+    outside: str
+    normal: list
+
+
 @dataclass
 class Problem:
     form: str  # "terminal", "initial" or "density"
@@ -34,12 +43,15 @@ class Problem:
     obstacles: str = "0"
     steady: bool = False
     breaks: tuple = (0.0, 1.0)  # the times at which pulses begin and end
+    fickian: bool = False  # whether `sigma` holds a diffusivity for each axis
+    surface: object = None  # the obstacles' kind of side; without one, they are whole cells
+    point: list | None = None  # where a unit of mass is released
 
     def centres(self):
         return np.ix_(*((np.arange(n) + 0.5) * 2 / n - 1 for n in self.shape))
 
     def blocked(self):
-        return evaluate(self.obstacles, self.centres()) > 0
+        return evaluate(self.obstacles, self.centres(), 1.0) > 0
 
 
 class Reference(NamedTuple):

@@ -2,8 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from math import prod
 
-from .problems import FUNCTIONS, KINDS, evaluate
+import numpy as np
+
+from .problems import FUNCTIONS, KINDS, Exchange, evaluate
 
 SIDES = (("left", "right"), ("bottom", "top"), ("back", "front"))
 LONGEST = 1900  # of a formula; anything longer becomes a function
@@ -38,10 +41,13 @@ class Units:
             moved = f"({x}{-centre:+g})" if centre else x
             symbols[x.upper()] = moved if half == 1 else f"({moved}/{half:g})"
 
+        def written(text):
+            return re.sub("[XYZS]", lambda name: symbols[name[0]], text).replace("+-", "-")
+
         def posed(text, gain=1.0, offset=0.0):
             if not re.search("[XYZS]", text):
                 return f"{gain * evaluate(text, ()) + offset:.12g}"
-            text = re.sub("[XYZS]", lambda name: symbols[name[0]], text).replace("+-", "-")
+            text = written(text)
             text = text if gain == 1 else f"{gain:.12g}*({text})"
             text = f"{text}{offset:+.12g}" if offset else text
             if len(text) < LONGEST and not self.functions:
@@ -51,9 +57,9 @@ class Units:
                 rf"\b({'|'.join(FUNCTIONS)}|pi)\b", r"np.\1", text
             )
 
-        def each_axis(rows, unit):
+        def each_axis(rows, unit, power=1):
             parts = [
-                posed(row, half / unit)
+                posed(row, half**power / unit)
                 if isinstance(row, str)
                 else grouped([posed(text, half / unit) for text in row])
                 for row, half in zip(rows, self.halves, strict=True)
@@ -63,26 +69,50 @@ class Units:
         def grouped(parts):
             return parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
 
+        def side(kind):
+            if isinstance(kind, dict):
+                return f"{{{', '.join(f'{written(k)!r}: {side(v)}' for k, v in kind.items())}}}"
+            if not isinstance(kind, Exchange):
+                return repr(kind) if kind in KINDS else posed(kind, self.gain, self.offset)
+            stretch = "+".join(
+                f"(({n})/{h:g})**2" for n, h in zip(kind.normal, self.halves, strict=True)
+            )
+            inflow = posed(f"({kind.inflow})/({stretch})**0.5", self.gain / time)
+            if kind.exchange == "0":
+                return f"Flux({inflow})"
+            rate = posed(f"{kind.exchange}/({stretch})**0.5", 1 / time)
+            return f"Flux({inflow}, exchange={rate}, outside={posed(kind.outside, self.gain, self.offset)})"
+
+        known = posed(problem.known, self.gain, self.offset)
+        if problem.point:
+            place = np.multiply(problem.point, self.halves) + self.centres
+            known = f"Point({place.tolist()}, mass={self.gain * prod(self.halves):.12g})"
         source = problem.source
         if self.offset and problem.decay != "0":  # the offset must not decay
             source = f"{source}+{self.offset / self.gain:.12g}*({problem.decay})"
         terms = [
             f"velocity={each_axis(problem.velocity, time)}",
-            f"sigma={each_axis(problem.sigma, time**0.5)}",
-            f"{problem.form}={posed(problem.known, self.gain, self.offset)}",
+            f"diffusivity={each_axis(problem.sigma, time, 2)}"
+            if problem.fickian
+            else f"sigma={each_axis(problem.sigma, time**0.5)}",
+            f"{problem.form}={known}",
             *[f"source={posed(source, self.gain / time)}"] * (source != "0"),
             *[f"decay={posed(problem.decay, 1 / time)}"] * (problem.decay != "0"),
             f"end_time={time}",
         ]
         sides = [
-            f"{name!r}: {repr(side) if side in KINDS else posed(side, self.gain, self.offset)}"
+            f"{name!r}: {side(kind)}"
             for pair in zip(SIDES, problem.sides, strict=False)
-            for name, side in zip(*pair, strict=True)
+            for name, kind in zip(*pair, strict=True)
         ]
+        sides += [f"'obstacles': {side(problem.surface)}"] if problem.surface else []
         window = zip(names, self.centres, self.halves, strict=True)
         grid = [f"{x}_range=({c - h:.12g}, {c + h:.12g})" for x, c, h in window]
         grid += [f"shape={grouped([str(n) for n in problem.shape])}"]
         grid += [f"boundary={{{', '.join(sides)}}}"]
-        grid += [f"obstacles={posed(problem.obstacles)}"] * (problem.obstacles != "0")
+        if problem.obstacles != "0":
+            region = f"obstacles={posed(problem.obstacles)}"
+            cells = f"obstacles=Grid({', '.join(grid[:-1])}, {region}).blocked"
+            grid += [region if problem.surface else cells]
         calls = {"equation = TransportEquation": terms, "grid = Grid": grid}
         return "".join(f"{call}(\n    " + ",\n    ".join(x) + ",\n)\n" for call, x in calls.items())

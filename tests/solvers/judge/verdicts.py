@@ -23,14 +23,15 @@ class Verdict:
 
 
 def default_solve(case):
-    names = {"np": np, "Grid": pde_nn.Grid, "TransportEquation": pde_nn.TransportEquation}
-    exec(case.code, names)
-    blocked = np.isnan(case.u)
-    if blocked.any() and not np.array_equal(names["grid"].blocked, blocked):
+    names = {name: getattr(pde_nn, name) for name in ("Grid", "TransportEquation", "Flux", "Point")}
+    exec(case.code, names := {"np": np, **names})
+    find = pde_nn.steady_state if case.steady else pde_nn.solve
+    solution = find(names["equation"], names["grid"])
+    if not np.array_equal(solution.grid.blocked, np.isnan(case.u)):
         raise ValueError(
             "The grid blocks other cells than those whose centres are in the obstacle."
         )
-    return (pde_nn.steady_state if case.steady else pde_nn.solve)(names["equation"], names["grid"])
+    return solution
 
 
 def judge(case, solver=default_solve):
