@@ -94,6 +94,9 @@ class Formula:
         with np.errstate(all="ignore"):
             return [_floats(term(variables)) for term in self.terms]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Formula, (self.text,)
+
     def _term(self, node: ast.expr, depth: int) -> Term:
         """A part that the formula repeats is computed once."""
         term, text = self._parsed(node, depth), ast.unparse(node)

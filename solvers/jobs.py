@@ -17,6 +17,7 @@ from .control.refine import PROMISE, Comparison, Goal, refined, shortfall
 from .equation.problem import Problem
 from .equation.transport import TransportEquation, posed
 from .grid.cells import Grid, lattice
+from .grid.sides import Absorbed
 from .limits import MAX_VALUES, MAX_WORK
 from .methods import DEFAULT_SCHEME, SCHEME_NAMES, SCHEMES, solved
 from .methods.explicit import Explicit
@@ -151,9 +152,9 @@ class Job:
             else like(ashore, self.template).reshape(shape[: -grid.ndim]),
         )
 
-    def _absorbed(self, frames: Sequence[Frame]) -> dict[str, Array]:
+    def _absorbed(self, frames: Sequence[Frame]) -> Absorbed:
         """At each of the times; or at the end, if none were asked for."""
-        found, stops = {}, self.problem.time(self.times)
+        found, stops = Absorbed(), self.problem.time(self.times)
         for side in frames[-1].absorbed if frames else ():
             masses = [0 * frames[0].absorbed[side], *(each.absorbed[side] for each in frames)]
             rows = stacked(masses, self.template)

@@ -53,7 +53,7 @@ def _measures(solution: Solution) -> Iterator[dict[str, str]]:
     if solution.form == "density":
         columns["mass"] = to_numpy(solution.mass)
     for side, masses in solution.absorbed.items():
-        if not solution.grid.named_sides[side].keeps_mass:
+        if not solution.grid.named_sides[side.partition(":")[0]].keeps_mass:
             columns[f"absorbed_{side}"] = to_numpy(masses[-1] if len(solution.times) else masses)
     for k, values in enumerate(np.column_stack(list(columns.values()))):
         field = {"field": str(k)} if solution.u.ndim > solution.grid.ndim else {}

@@ -13,7 +13,7 @@ from ..equation.problem import Problem
 from ..grid import Grid
 from ..grid.mesh import Mesh
 from ..grid.resampling import integrals, resampled
-from .coastal import coastal_cells, read_at_coast
+from .coastal import coastal_cells, mirrored_inland, read_at_coast
 
 THIN = 0.75  # of the change over two cells' width that falls within one, at a thin front
 _RINGS = 0.05  # of the range: the height from which a front is read without overshoot
@@ -151,8 +151,9 @@ def thin_fronts(values: np.ndarray, mesh: Mesh, places: list[np.ndarray]) -> np.
             )
         )
         along = values[:, *lines]
-        both_free = np.broadcast_to(mesh.free & ahead(mesh.free, 1, axis), mesh.shape)
-        rises = np.abs(np.roll(along, -1, axis) - along) * both_free[lines]
+        rises = np.abs(np.roll(along, -1, axis) - along)
+        if mesh.coast:
+            rises = mirrored_inland(rises, (mesh.free & ahead(mesh.free, 1, axis))[lines], axis)
         rises = rises if mesh.axes[axis].wraps else np.delete(rises, -1, axis)
         one, two = (correlate1d(rises, _box(k * width), axis, mode=modes[axis]) for k in (1, 2))
         heights = np.where(one > THIN * two, two, 0.0)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..arrays import Array, like
+from ..arrays import Array, along, like
 from ..grid.mesh import Mesh
 
 _REACH = 3  # cells, of the polynomials that read elsewhere
@@ -34,6 +34,19 @@ def coastal_cells(mesh: Mesh, places: list[np.ndarray]) -> np.ndarray:
     """Marks the grid's cells, with centres at the `places`, of which any part is near the coast."""
     widths = np.divide(mesh.grid.spacing, [axis.spacing for axis in mesh.axes])
     return _near(mesh, places, [_REACH + math.ceil(width / 2) for width in widths])
+
+
+def mirrored_inland(values: np.ndarray, offshore: np.ndarray, axis: int) -> np.ndarray:
+    """(fields, ...) values, with their mirror image along an axis beyond each coast."""
+    count = offshore.shape[axis]
+    index = along(np.arange(count), axis, offshore.ndim)
+    before = np.maximum.accumulate(np.where(offshore, index, -count), axis)
+    after = np.flip(
+        np.minimum.accumulate(np.flip(np.where(offshore, index, 2 * count), axis), axis), axis
+    )
+    image = np.where(index - before <= after - index, 2 * before + 1, 2 * after - 1) - index
+    image = np.where(offshore, index, image.clip(0, count - 1))
+    return np.take_along_axis(values * offshore, image[None], axis)
 
 
 def _near(mesh: Mesh, places: list[np.ndarray], reach: list[int]) -> np.ndarray:

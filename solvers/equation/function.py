@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 
@@ -118,8 +119,8 @@ class Function(Form):
         found, errors = None, []
         for kind in self._inputs(template):
             self.input_like = kind
-            try:
-                with no_gradients():
+            try:  # NumPy complains of an array that meets a tensor
+                with no_gradients(), catch_warnings(action="ignore", category=DeprecationWarning):
                     found = [value for value in self._values(point, t) if is_tensor(value)]
             except Exception as error:  # input of the wrong type can raise anything
                 errors.append(error)

@@ -107,8 +107,7 @@ class Known(Coefficient):
     def _part(self, item: Any) -> Form:
         if not isinstance(item, Point):
             return super()._part(item)
-        mass = Coefficient(f"the mass of {self.name}", item.mass, None, self.ndim, self.scope)
-        mass.nonnegative = self.nonnegative
+        mass = type(self)(f"the mass of {self.name}", item.mass, None, self.ndim, self.scope)
         return Impulse(item, mass, self.grid, self.ndim)
 
     @property

@@ -6,6 +6,7 @@ what is left of their faces: Papac, Gibou and Ratsch, J. Comput. Phys. 229 (2010
 """
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from .sides import Held
 
 _LENT = 1 / 8  # of the difference in volume across a face, so that no sliver is stiff
 _NEAREST = 0.3  # over the root of the count of cells: the least gap, for the same reason
+_parsed = lru_cache(Formula)
 
 
 class _Cells(NamedTuple):
@@ -32,8 +34,8 @@ def with_coast(mesh: Mesh, t: float, whole: bool = False) -> Mesh:
     mesh = replace(mesh, grid=mesh.grid.at(t), coast=None)
     if (obstacles := mesh.grid.solid) is None:
         return mesh
-    holds = _holds(mesh, t)
-    uncut = holds | whole | obstacles.is_cellular
+    holders = _holders(mesh, t)
+    uncut = (holders >= 0) | whole | obstacles.is_cellular
     cells = _whole_cells(mesh, obstacles) if uncut.any() else None
     if not (cells and uncut.all()):
         cut = _Cells(*Lattice.cut(obstacles, [axis.faces for axis in mesh.axes]).measures(), [])
@@ -44,15 +46,14 @@ def with_coast(mesh: Mesh, t: float, whole: bool = False) -> Mesh:
     found.append(_cut_patches(mesh, cells.volumes, faces, free & ~uncut))
     patches = Patches(*(np.concatenate(each, -1) for each in zip(*found, strict=True)))
     volumes = _evened(mesh, cells.volumes, faces, ~uncut)
-    return replace(mesh, coast=Coast(volumes, faces, patches, holds))
+    return replace(mesh, coast=Coast(volumes, faces, patches, holders))
 
 
-def _holds(mesh: Mesh, t: float) -> np.ndarray:
-    """The cells in which the surface, if it is there, holds a value."""
-    found = np.zeros(mesh.shape, bool)
-    for where, side in mesh.grid.surface.parts:
+def _holders(mesh: Mesh, t: float) -> np.ndarray:
+    found = np.full(mesh.shape, -1)
+    for index, (where, side) in enumerate(mesh.grid.surface.parts):
         if isinstance(side, Held):
-            found |= where is None or Formula(where)(mesh.centres, t)[0] > 0
+            found = np.where(where is None or _parsed(where)(mesh.centres, t)[0] > 0, index, found)
     return found
 
 

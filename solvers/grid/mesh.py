@@ -119,13 +119,13 @@ class Patches(NamedTuple):
 class Coast:
     """The free share of each cell, and of the faces across each axis: one more than the cells.
 
-    `holds` marks the cells in which the surface holds a value.
+    `holders` says which part of the surface holds a value in each cell, or is −1.
     """
 
     volumes: np.ndarray
     faces: list[np.ndarray]
     patches: Patches
-    holds: np.ndarray
+    holders: np.ndarray
 
     @cached_property
     def nearest_free(self) -> tuple[np.ndarray, ...]:
@@ -195,10 +195,12 @@ class Mesh:
         return found
 
     def from_offshore(self, values: Array) -> Array:
-        """A cut cell whose centre is blocked takes the nearest free one's: its own may be junk."""
+        """Where a cut cell's centre is blocked, a value that breaks off is replaced."""
         if self.coast is None or math.prod(values.shape) == 1:
             return values
-        return namespace(values).broadcast_to(values, self.shape)[self._offshore]
+        xp = namespace(values)
+        nearest = xp.broadcast_to(values, self.shape)[self._offshore]
+        return xp.where(abs(values - nearest) <= abs(nearest) / 2, values, nearest)
 
     @cached_property
     def _offshore(self) -> tuple[np.ndarray, ...]:

@@ -18,7 +18,7 @@ from .nodes import Window
 
 _KINDS = "Give a formula such as 'hypot(x, y) < 0.2', a function, or an array of booleans."
 _HALVINGS = 30  # of a box along each axis, in search of a fence or a speck
-_CUTS, _ROUNDS = 16, 5  # of a way, which find a surface to a millionth of it
+_CUTS, _ROUNDS = 4, 10  # of a way, which find a surface to a millionth of it
 
 
 class Obstacles:
@@ -80,30 +80,31 @@ class Region(Obstacles):
 
     def __init__(self, given: str | Callable[..., Any], windows: Sequence[Window]) -> None:
         super().__init__(windows)
-        self._given, allowed = given, AXES[: len(windows)]
-        if isinstance(given, str):
-            formula = Formula(given)
-            fits = formula.variables <= {*allowed, "t"} and formula.count == 1
+        self._given = Formula(given) if isinstance(given, str) else given
+        if isinstance(self._given, Formula):
+            names, allowed = self._given.variables, AXES[: len(windows)]
+            fits = names <= {*allowed, "t"} and self._given.count == 1
             require(fits, "obstacles", given, f"Give one formula in {', '.join(allowed)} and t.")
-            self._rule, self.moves = (lambda *at, t: formula(at, t)[0]), "t" in formula.variables
+            self.moves = "t" in names
         else:
-            self.moves = "t" in inspect.signature(given).parameters
-            self._rule = given if self.moves else lambda *at, t: given(*at)
+            self.moves = "t" in inspect.signature(self._given).parameters
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Region, (self._given, self.windows), {"t": self.t}
+    def _rule(self, point: Coordinates) -> Any:
+        if isinstance(self._given, Formula):
+            return self._given(point, self.t)[0]
+        return self._given(*point, t=self.t) if self.moves else self._given(*point)
 
     def hold(self, point: Coordinates) -> np.ndarray:
         point = np.broadcast_arrays(*map(_wrapped, point, self.windows))
         with np.errstate(all="ignore"):
-            return np.broadcast_to(_booleans(self._rule(*point, t=self.t)), point[0].shape)
+            return np.broadcast_to(_booleans(self._rule(point)), point[0].shape)
 
     def may_hold(self, low: Coordinates, high: Coordinates) -> np.ndarray:
         """A function that takes no intervals is only sampled, once in each of the grid's cells."""
         box = list(map(_wrapped, map(Interval, low, high), self.windows))
         try:
             with np.errstate(all="ignore"):
-                found = Interval.of(self._rule(*box, t=self.t)).high > 0
+                found = Interval.of(self._rule(box)).high > 0
         except Exception:  # it can raise anything
             spans = zip(low, high, self.windows, strict=True)
             found = reduce(np.maximum, (b - a > window.spacing for a, b, window in spans))

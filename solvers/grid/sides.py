@@ -18,6 +18,18 @@ class Slot(NamedTuple):
     role: str
 
 
+class Absorbed(dict[str, Array]):
+    """Masses by side. A side with parts has a key for each, and its own name gives their sum."""
+
+    def __missing__(self, side: str) -> Array:
+        if parts := [masses for key, masses in self.items() if key.startswith(f"{side}: ")]:
+            return sum(parts)
+        raise KeyError(
+            f"{side!r}. The solve of a density counts what leaves by each side that is neither "
+            f"open nor periodic, unless it names an explicit scheme. Here: {list(self)}."
+        )
+
+
 class Approach(Protocol):
     """The rates at which the cells beside a side would trade with it."""
 
@@ -63,6 +75,10 @@ class Side:
     def given(self) -> dict[str, Any]:
         """Its coefficients, by role."""
         return {}
+
+    def accounts(self, name: str) -> list[str]:
+        """The key in `Absorbed` of each part, given the side's name."""
+        return [name]
 
     def lets_out(self, of_mass: bool) -> bool:
         """Whether all paths that drift into it leave."""
@@ -177,6 +193,9 @@ class Patched(Side):
             found.append((f"({where}) and 1{earlier}", side))
             earlier += f" and not ({where})"
         return found
+
+    def accounts(self, name: str) -> list[str]:
+        return [f"{name}: {where}" for where, _ in self.kinds]
 
     def __repr__(self) -> str:
         return repr(dict(self.kinds))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,9 +46,10 @@ class State:
         self.size = self._size(values, self.level)
         self._grows, self._decays = self.problem.conservative, False
         self._given: Given | None = None
-        closed = (k for k, side in self.problem.sides.items() if not (side.is_open or side.wraps))
+        sides = self.problem.sides.items() if self.problem.conservative else ()
+        accounts = (s.accounts(name) for name, s in sides if not (s.is_open or s.wraps))
         nothing = like(np.zeros(len(values)), values)
-        self.absorbed = dict.fromkeys(closed if self.problem.conservative else (), nothing)
+        self.absorbed = dict.fromkeys(chain(*accounts), nothing)
 
     def _enter(self, on: Discretised) -> None:
         self.on, self.mesh = on, (mesh := on.mesh)
@@ -70,10 +72,11 @@ class State:
             return later, None
         coast, swept = on.mesh.coast, u - later
         assert coast
-        holds = like(coast.holds.ravel(), u)
-        self.absorb(OBSTACLES, (swept * holds).sum(1))
+        holders = coast.holders.ravel()
+        for index, account in enumerate(on.mesh.grid.surface.accounts(OBSTACLES)):
+            self.absorb(account, (swept * like(holders == index, u)).sum(1))
         nearest = np.ravel_multi_index(coast.nearest_free, on.mesh.shape, "clip").ravel()
-        return later, summed_by(nearest, swept * (1 - holds), on.mesh.size)
+        return later, summed_by(nearest, swept * like(holders < 0, u), on.mesh.size)
 
     def absorb(self, side: str, masses: Array) -> None:
         self.absorbed[side] = self.absorbed[side] + masses
@@ -86,7 +89,8 @@ class State:
     def inflows(self, generator: Generator, given: Given) -> Iterator[tuple[str, Array]]:
         """And the (times, 1 or fields) rate at which it brings them."""
         for slot, inflow in generator.inflows:
-            yield slot.side, self.packed(inflow(given.sides[slot])).sum(-1)
+            account = self.problem.sides[slot.side].accounts(slot.side)[slot.part]
+            yield account, self.packed(inflow(given.sides[slot])).sum(-1)
 
     def packed(self, values: Array) -> Array:
         lead = values.shape[: -self.mesh.ndim]

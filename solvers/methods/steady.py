@@ -59,6 +59,7 @@ class Steady:
     def __init__(self, task: Task) -> None:
         self.task, self.problem, ladder = task, task.problem, task.ladder
         self._doubt = self._unsettled = 0.0  # shares of the answer, from the margin and the solve
+        self._wait = 0.0
         self.reach = self._settled_margin() if ladder.widens else None
 
     def __call__(self, rung: int) -> Answer:
@@ -68,10 +69,13 @@ class Steady:
         if mesh.size > MAX_STEADY:
             raise OverBudgetError
         task.work.spend(factor * mesh.size**power + 3e3 * mesh.size)
-        state, u = self._solved(mesh, fineness)
+        earlier, (state, u) = self._wait, self._solved(mesh, fineness)
+        # Chances stay near 0 or 1 however wrongly two meshes see a barrier. The waits show it.
+        unsure = abs(self._wait - earlier) / (abs(self._wait) + abs(earlier) + 1e-300)
+        doubt = self._doubt + self._unsettled + (unsure**2 if self._wait else 0)
         frame = state.frame(u)
         size = largest_of_each(np.abs(to_numpy(frame.centres)))
-        return state.answer([frame], task, rung, 0, (self._doubt + self._unsettled) * size)
+        return state.answer([frame], task, rung, 0, doubt * size)
 
     def _settled_margin(self) -> Reach:
         """The narrowest past which the answer on the coarsest mesh stops changing.
@@ -119,7 +123,7 @@ class Steady:
         free = np.broadcast_to(on.mesh.free, mesh.shape).ravel()
         operator, loses = generator.of_values.in_differences(), generator.of_values.gain.any()
         operator = operator.T if problem.conservative else operator
-        system = Stationary(operator, compact.banded.matrix(), free, bool(loses))
+        system = Stationary(operator, compact.banded.matrix(), free, bool(loses), max(mesh.shape))
         held = any(to_numpy(each).any() for each in given.sides.values())
         self._check(system, to_numpy(forcing).T, rates, mesh, held)
 
@@ -131,7 +135,7 @@ class Steady:
         if system.lasting:
             kept = attached(system.kept[:, None], 0.0)
             u = u + (self._mass(fineness) - u.sum(1))[:, None] * kept / kept.sum()
-        self._unsettled = system.unsettled
+        self._unsettled, self._wait = system.unsettled, 0.0 if system.lasting else system.wait
         for side, rate in state.outflows(generator, u) if state.absorbed else ():
             state.absorb(side, rate)
         for side, rate in state.inflows(generator, given) if state.absorbed else ():

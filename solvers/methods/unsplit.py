@@ -64,7 +64,8 @@ class _Stepper:
         task, state, pushed = self.task, self.state, None
         if task.problem.moves:
             # Mass that a surface pushes is let go within the step, so that must stand at its end.
-            pushes = task.problem.conservative and not isinstance(task.grid.surface, Held)
+            holds = all(isinstance(side, Held) for _, side in task.grid.surface.parts)
+            pushes = task.problem.conservative and not holds
             s = start + (end - start) * (1 - 1e-6 if pushes else 0.5)
             u, pushed = state.moved(u, task.on(state.mesh, s=s))
             self._start_on(state.on)

@@ -250,7 +250,8 @@ def _is_uncut(mesh: Mesh, axis: int) -> np.ndarray:
     """Whether no cell on either side of a face has a face that is partly closed."""
     cut = np.zeros((1,) * mesh.ndim, bool)
     for other, way in product(mesh.dims if mesh.coast else (), (-1, 1)):
-        cut = cut | (mesh.aperture(other, way) % 1 > 0)
+        share = mesh.aperture(other, way)
+        cut = cut | (share > 0) & (share < 1)
     return ~(cut | ahead(cut, 1, axis))
 
 

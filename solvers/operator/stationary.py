@@ -8,6 +8,7 @@ from ..arrays import Array, like, namespace, to_numpy
 
 _SHIFT = 1e-12  # of each cell's own rate: one backward Euler step then outlasts all that settles
 _MOST_JUMPS = 1e19  # between cells, before a path leaves: any more are lost in rounding
+_LINGERING = 100  # times the jumps in which noise alone crosses the mesh
 _MOST_ROUNDS = 40
 _ALIKE = 1e-6
 _RESTART, _CYCLES = 40, 10  # of GMRES
@@ -19,9 +20,14 @@ class Stationary:
     It keeps some unless it `loses` paths. A state that fades too slowly for floating point counts
     as kept. Only `compact`, which is L between nearest neighbours, is factorised; GMRES does the
     rest. `unsettled` is the share by which a solve that did not converge may be off.
+
+    If paths linger, far longer than it takes to go `across` so many cells, `wait` is their mean
+    time to leave.
     """
 
-    def __init__(self, matrix: Any, compact: Any, free: np.ndarray, loses: bool) -> None:
+    def __init__(
+        self, matrix: Any, compact: Any, free: np.ndarray, loses: bool, across: int
+    ) -> None:
         from scipy.sparse import diags
         from scipy.sparse.linalg import splu
 
@@ -35,8 +41,8 @@ class Stationary:
         # Two starts that differ at every scale end alike only if there is one state to end in.
         ramp = np.linspace(0, 1, len(free))[:, None] ** 2 * np.array([0, 3])
         starts = (np.random.default_rng(0).random((len(free), 2)) + ramp) * free[:, None]
-        self.lasting = 0
-        if not (loses and self._drains()):
+        self.lasting, self.wait = 0, 0.0
+        if not (loses and self._drains(_LINGERING * across**2)):
             self.lasting, self._rough = self._settled(starts)
         self.unsettled = 0.0
 
@@ -105,12 +111,13 @@ class Stationary:
             return without_kept(self._scale * self._factors.solve(rates, "T"))
         return without_kept(self._factors.solve(self._scale * rates))
 
-    def _drains(self) -> bool:
+    def _drains(self, usual: float) -> bool:
         """Whether all paths leave. The factors alone lose those that wait behind a high barrier."""
-        if np.abs(self._factors.solve(1.0 * self.free)).max() < 1e-3 / _SHIFT:
+        if np.abs(self._factors.solve(1.0 * self.free)).max() < min(usual, 1e-3 / _SHIFT):
             return True
-        jumps = self.solve((self.free / self._scale)[:, None])
-        return self.unsettled < 1e-3 and np.abs(jumps).max() < _MOST_JUMPS
+        times = self.solve(1.0 * self.free[:, None])[:, 0]
+        self.wait = float(times[self.free].mean())
+        return self.unsettled < 1e-3 and np.abs(times / self._scale).max() < _MOST_JUMPS
 
     def _settled(self, states: np.ndarray) -> tuple[int, np.ndarray]:
         for _ in range(_MOST_ROUNDS):

@@ -18,7 +18,7 @@ Inflow = Callable[[Array], Array]  # from the values on a side to the rates that
 
 
 class Trade:
-    """`exits` are the parts of the `loss` that go by each side that is not open."""
+    """`exits` are the parts of the `loss` that go by each side that is not open, or its parts."""
 
     def __init__(self, mesh: Mesh, rates: Rates, of_mass: bool) -> None:
         self.mesh, self.rates, self.of_mass = mesh, rates, of_mass
@@ -33,7 +33,8 @@ class Trade:
             share = self.rates.sides.get(slot("share"), 1.0)
             exchange = self.rates.sides.get(slot("exchange"), 0.0)
             if passage := side.passage(at, self.of_mass, exchange):
-                self._lose(None if side.is_open else at.name, at.laid(share * passage.leaving))
+                account = None if side.is_open else at.side.accounts(at.name)[index]
+                self._lose(account, at.laid(share * passage.leaving))
                 for role, rate in passage.entering.items():
                     self.inflows.append((slot(role), partial(self._inflow, at, share * rate)))
 

@@ -29,7 +29,7 @@ def as_dataset(solution: dict[str, Any]) -> Any:
         arrays["snapshots"] = ("t", *dims), to_numpy(solution["snapshots"])
     for side, masses in solution["absorbed"].items():
         along = ("t",) * bool(len(solution["times"])) + dims[: -grid.ndim]
-        arrays[f"absorbed_{side}"] = along, to_numpy(masses)
+        arrays[f"absorbed_{side}".replace("/", "÷")] = along, to_numpy(masses)
     facts = {name: solution[name] for name in ("t", *_FACTS)}
     attrs = {name: value for name, value in facts.items() if value is not None}
     return xarray.Dataset(arrays, coords, attrs).copy(deep=True)

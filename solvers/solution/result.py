@@ -13,6 +13,7 @@ import numpy as np
 from ..arrays import Array, is_tensor, like, to_numpy
 from ..grid.cells import Grid, blocked_at, checked_points, confined, filled, nodes_of, point_shape
 from ..grid.interpolation import Interpolant
+from ..grid.sides import Absorbed
 from ..measures import Smoothness, measure
 from .between import read_in_time
 
@@ -41,7 +42,7 @@ class Solution:
         form: "terminal", "initial" or "density"; None from a file that does not say.
         absorbed: for a density, the mass that has left by each side that is neither open nor
             periodic, less what came in. It is at each of `times`, or else at `t`; a steady state
-            gives the rate. An explicit scheme gives none.
+            gives the rate. A part of a side has a key such as "top: x < 0".
         coastal_mass: what `mass` adds to the sum over the centres, where obstacles cut cells.
     """
 
@@ -58,7 +59,7 @@ class Solution:
     steps: int
     error: float | None = None
     form: str | None = None
-    absorbed: dict[str, Array] = field(default_factory=dict, repr=False)
+    absorbed: Absorbed = field(default_factory=Absorbed, repr=False)
     coastal_mass: Array = field(default=0.0, repr=False)
 
     def __call__(self, points: Any, t: Any = None) -> Array:
@@ -144,7 +145,7 @@ class Solution:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Some pickles hold an interpolant, which is made anew."""
-        vars(self).update({"absorbed": {}} | state)
+        vars(self).update({"absorbed": Absorbed()} | state)
         vars(self).pop("_interpolant", None)
 
     def _read(self, points: Any, t: float, interpolant: Interpolant | None = None) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..arrays import is_tensor
 from ..files import new_file
+from ..grid.sides import Absorbed
 from .recording import grid_entries, grid_from
 
 FORMAT_VERSION = 3
@@ -63,7 +64,7 @@ def _arguments(stored: Any) -> dict[str, Any]:
     entries["form"] = str(stored.get("form", "")) or None
     entries["coastal_mass"] = stored["coastal_mass"][()] if "coastal_mass" in stored else 0.0
     sides = (key.removeprefix(_ABSORBED) for key in stored if key.startswith(_ABSORBED))
-    entries["absorbed"] = {side: stored[_ABSORBED + side][()] for side in sides}
+    entries["absorbed"] = Absorbed({side: stored[_ABSORBED + side][()] for side in sides})
     grid = grid_from(stored)
     u, snapshots, times = entries["u"], entries["snapshots"], entries["times"]
     if u.shape[-grid.ndim :] != grid.shape or snapshots.shape != (len(times), *u.shape):

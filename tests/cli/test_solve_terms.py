@@ -105,7 +105,7 @@ def test_mass_stays_off_an_obstacle_in_any_form(solved, land):
     terms = "--density x>0 --velocity -1,0 --sigma 0.3 --boundary reflecting"
     solution = solved(f"{terms} --obstacles {land}")
     np.testing.assert_array_equal(solution.u == 0, mask)
-    assert solution.u.sum() == pytest.approx(16)
+    assert solution.mass == pytest.approx(16 * np.prod(solution.grid.spacing))
 
 
 def test_an_array_of_one_axis_makes_a_line(solved):
@@ -186,3 +186,21 @@ def test_netcdf_times_are_read_in_any_calendar(units, calendar, days, tmp_path):
     equation = TransportEquation(initial=0, source=stamps, end_time=86400 * days)
     u = solve(equation, Grid((0, 1), shape=8, boundary="reflecting")).u
     np.testing.assert_allclose(u, 86400 * days, rtol=1e-4)
+
+
+def test_diffusivities_fluxes_and_parts_are_read(solved):
+    line = "--initial 0 --steady --window 0,1 --size 16 --diffusivity 2"
+    sides = "reflecting,left={y<0.5:1,y>=0.5:1},right=Flux(1,exchange=4,outside=-0.25)"
+    solution = solved(f"{line} --boundary {sides}")
+    assert solution.u == pytest.approx(1 - 2 * solution.grid.mesh()[0] / 3)
+
+
+def test_what_obstacles_absorb_of_a_point_is_in_the_table(run):
+    line = "--dimensions 1 --density point(0,mass=2) --diffusivity 0.5 --window -3,1 --size 32"
+    assert run(f"{line} --obstacles x>1-t/2 --boundary obstacles=0")[0] == 0
+    with Path("out/smoothness.csv").open() as file:
+        (row,) = csv.DictReader(file)
+    assert (row["diffusivity"], float(row["absorbed_obstacles"])) == (
+        "0.5",
+        pytest.approx(0.98, 0.01),
+    )

@@ -19,7 +19,7 @@ from tests.solvers.judge.problems import Problem, Reference, at_centres, evaluat
 from tests.solvers.judge.units import Units
 from tests.solvers.judge.verdicts import judge
 
-SEEDS = (10, 12, 13, 14, 15, 17, 24, 25, 28, 30, 47)
+SEEDS = (10, 12, 13, 14, 15, 17, 24, 25, 26, 27, 28, 58, 59)
 OPEN, WALLS = ("open", "open"), ("reflecting", "reflecting")
 X = (np.arange(40) + 0.5) / 20 - 1
 

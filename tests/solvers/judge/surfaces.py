@@ -1,4 +1,4 @@
-"""Fick's form, fluxes, sides with parts, curved obstacles and points, with answers in closed form."""
+"""Fick's form, fluxes, sides with parts, curved obstacles and points, in closed form."""
 
 import numpy as np
 import sympy
@@ -96,7 +96,8 @@ def layered(dice):
         start, width = dice.signed(0, 0.7), dice.size(1e-4 if axes == 1 else 0.05, 0.8)
         extra = dice.size(0.03, 0.5) / width if width < 0.05 else dice.size(0.3, 30)
         resistivity += f"+{extra:.6g}*({depth}>{start})*({depth}<{start + width:.6g})"
-        ramp = f"(abs({depth}-({start}))-abs({depth}-({start + width:.6g}))+{start + width:.6g}-({start}))/2"
+        end = f"{start + width:.6g}"
+        ramp = f"(abs({depth}-({start}))-abs({depth}-({end}))+{end}-({start}))/2"
         answer += f"+{extra:.6g}*{ramp}"
     sides, spreads = [(answer, answer)] * axes, [f"1/({resistivity})"] * axes
     problem = Problem(dice.form(), dice.shape(axes), sides, ["0"] * axes, spreads, "1")

@@ -71,7 +71,7 @@ class Units:
 
         def side(kind):
             if isinstance(kind, dict):
-                return f"{{{', '.join(f'{written(k)!r}: {side(v)}' for k, v in kind.items())}}}"
+                return "{" + ", ".join(f"{written(k)!r}: {side(kind[k])}" for k in kind) + "}"
             if not isinstance(kind, Exchange):
                 return repr(kind) if kind in KINDS else posed(kind, self.gain, self.offset)
             stretch = "+".join(
@@ -81,7 +81,8 @@ class Units:
             if kind.exchange == "0":
                 return f"Flux({inflow})"
             rate = posed(f"{kind.exchange}/({stretch})**0.5", 1 / time)
-            return f"Flux({inflow}, exchange={rate}, outside={posed(kind.outside, self.gain, self.offset)})"
+            outside = posed(kind.outside, self.gain, self.offset)
+            return f"Flux({inflow}, exchange={rate}, outside={outside})"
 
         known = posed(problem.known, self.gain, self.offset)
         if problem.point:
