@@ -220,9 +220,12 @@ def _moved_mass(cell: float, fine: Frame, coarse: Frame, scale: np.ndarray) -> n
     ashore = 0 if fine.ashore is None else to_numpy(fine.ashore - coarse.ashore) / cell
     whole = np.abs(new).sum(1) + scale
     share = np.abs((new - old).sum(1) + ashore) / whole
-    whole = cell * whole + sum(np.abs(to_numpy(each)) for each in fine.absorbed.values())
-    for side, masses in fine.absorbed.items():
-        share = np.maximum(share, np.abs(to_numpy(masses - coarse.absorbed[side])) / whole)
+    taken = [to_numpy(each) for each in fine.absorbed.values()]
+    whole = cell * whole + np.abs(taken).sum(0)
+    # What passes from one held side to another is infinite if they meet, and never settles.
+    is_finite = np.min(taken, 0, initial=0) >= -1e-6 * whole
+    for now, before in zip(taken, coarse.absorbed.values(), strict=True):
+        share = np.maximum(share, is_finite * np.abs(now - to_numpy(before)) / whole)
     return scale * share
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, is_tensor, like, namespace, to_numpy
+from ..arrays import Array, is_tensor, namespace, to_numpy
 from .kernels import BLOCK, GROUP, run_in_threads, series_terms
 from .stencil import Offset
 
@@ -161,14 +161,15 @@ class Banded:
         self, term: Array, rise: Array, total: Array, weights: Array, gain: Array, parts: Array,
         shares: Array, coefficients: np.ndarray, scale: float,
     ) -> Series:  # fmt: skip
-        for index, coefficient in enumerate(like(coefficients, term)):
+        sums = list(total)
+        for index, row in enumerate(coefficients.tolist()):
             rate = self._weighed(term, weights, gain)
             for part, share in zip(parts, shares[index] if len(parts) else (), strict=True):
                 rate = rate.add(part, alpha=float(share))
             rise = rise.add(rate, alpha=scale)
             term = term + rise
-            total = total.addcmul(coefficient[:, None, None], term)
-        return term, rise, total
+            sums = [each.add(term, alpha=k) for each, k in zip(sums, row, strict=True)]
+        return term, rise, namespace(term).stack(sums)
 
 
 def _partners(shape: tuple[int, ...], offsets: tuple[Offset, ...]) -> np.ndarray:

@@ -126,8 +126,12 @@ class Verge:
         return first * to_values / width, both * to_mass / width
 
     def laid(self, rates: Array) -> Array:
+        return rates * self._aperture
+
+    @cached_property
+    def _aperture(self) -> Array:
         wall = self.wall
-        return rates * like(wall.layer(wall.mesh.aperture(wall.axis, wall.outward)), rates)
+        return like(wall.layer(wall.mesh.aperture(wall.axis, wall.outward)), self._out)
 
     @cached_property
     def _slow(self) -> Array:
