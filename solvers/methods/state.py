@@ -49,7 +49,7 @@ class State:
         sides = self.problem.sides.items() if self.problem.conservative else ()
         accounts = (s.accounts(name) for name, s in sides if not (s.is_open or s.wraps))
         nothing = like(np.zeros(len(values)), values)
-        self.absorbed = dict.fromkeys(chain(*accounts), nothing)
+        self.absorbed: dict[str, Array] = dict.fromkeys(chain(*accounts), nothing)
 
     def _enter(self, on: Discretised) -> None:
         self.on, self.mesh = on, (mesh := on.mesh)
@@ -149,7 +149,7 @@ class State:
         )
 
     def frame(self, u: Array, s: float = 0.0) -> Frame:
-        cell = math.prod(axis.spacing for axis in self.mesh.axes)
+        cell: float = math.prod(axis.spacing for axis in self.mesh.axes)
         absorbed = {side: cell * masses for side, masses in self.absorbed.items()}
         return read(self.unpacked(u), self.mesh, self.problem, s)._replace(absorbed=absorbed)
 

@@ -49,7 +49,7 @@ class Trade:
         count = np.maximum(sum(wall.cells() * 1 for wall, _ in walls), 1)
         for wall, other in walls:
             self._lose(wall.name, -row_sums * like(wall.cells() / count, row_sums))
-            inflow = partial(self._slanting, wall, other, self.rates.cross[pair])
+            inflow = self._slanting(wall, other, self.rates.cross[pair])
             self.inflows.append((Slot(wall.name, 0, "value"), inflow))
 
     def _lose(self, name: str | None, rate: Array) -> None:
@@ -60,14 +60,15 @@ class Trade:
     def _inflow(self, at: Verge | Shore, rate: Array, values: Array) -> Array:
         return at.laid(rate * values) * self.per_volume
 
-    def _slanting(self, wall: Wall, other: int, cross: Array, held: Array) -> Array:
+    def _slanting(self, wall: Wall, other: int, cross: Array) -> Inflow:
         """From the change of a held value along its side."""
-        flux, outer = like(-wall.outward * wall.cells(), cross) * held, self.per_volume
+        inner, outer = like(-wall.outward * wall.cells(), cross), self.per_volume
         if self.rates.halves:
-            flux = flux * cross
+            inner = inner * cross
         elif self.of_mass:
-            flux = flux * wall.on_side(cross)
+            inner = inner * wall.on_side(cross)
         else:
             outer = outer * cross
         divergence = central_slope(self.mesh, other - self.mesh.ndim).transposed().like(cross)
-        return outer * sum(w * shifted(flux, k) for k, w in divergence.weights.items())
+        weights = divergence.weights.items()
+        return lambda held: outer * sum(w * shifted(inner * held, k) for k, w in weights)

@@ -6,13 +6,14 @@ import torch
 from pde_nn.solvers.methods.explicit import Explicit
 from pde_nn.solvers.operator.banded import Banded
 
-from pde_nn import Grid, solve, steady_state
+from pde_nn import Flux, Grid, Point, solve, steady_state
 from pde_nn import TransportEquation as Equation
 from tests.solvers.problems import DISC, quiet_solve, quietly, square
 
 SIDES = {"left": "1 + y", "right": "outflow", "bottom": "reflecting", "top": 0}
 CHANNEL = Grid((-1, 1), (-1, 1), 8, SIDES, "hypot(x, y) < 0.3")
 LINE = Grid((0, 1), shape=8, boundary=(1, "outflow"))
+EXCHANGING = {"left": Flux(1), "top": {"x < 0": 1}, "obstacles": Flux(exchange=2, outside=1)}
 
 
 def brief(*given, **terms):
@@ -27,6 +28,11 @@ SOLVES = {
     "density": (brief("-y, x", 0.3, density=DISC), square(8, "reflecting"), "unsplit"),
     "walls": (brief((1, 0), ((0.3, 0), (0.2, 0.2)), initial="x"), CHANNEL, "unsplit"),
     "line": (brief(1, 0.3, initial=0, source="t*x", decay=1), LINE, "unsplit"),
+    "fluxes": (
+        brief(diffusivity="1 + (x > 0.6)", density=Point((0.5, 0.5))),
+        Grid((-1, 1), (-1, 1), 8, EXCHANGING, "hypot(x - t, y) < 0.3"),
+        "unsplit",
+    ),
 }
 STEADY = {
     "walls": (Equation((1, 0), 0.5, initial=0, source=1), CHANNEL),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from pde_nn import Grid, TransportEquation, feynman_kac
+from pde_nn import Flux, Grid, TransportEquation, feynman_kac
 from pde_nn.integration.path_solver import estimate as estimate_module
 from pde_nn.integration.path_solver.medium import Medium, widest_template
 from pde_nn.solvers import posed
@@ -51,3 +51,23 @@ def test_torch_functions_called_directly_give_the_same_values(device):
 def test_a_bad_device_is_named(device):
     with pytest.raises(ValueError, match=f"device=.?{device}.*'cpu'"):
         feynman_kac(AS_FORMULAS, [0, 0], device=device)
+
+
+def test_whole_states_stay_on_their_device(device):
+    seen = set()
+
+    def drift(h):
+        seen.add(str(h.device).partition(":")[0])
+        return -h
+
+    equation = TransportEquation(drift, 0.5, terminal=lambda h: h.sum(-1), dimensions=6)
+    found = feynman_kac(equation, np.ones((1, 6)), 200, 32, seed=0, device=device)
+    assert found.value == pytest.approx(6 / np.e, abs=4 * found.standard_error[0])
+    assert seen == {device.type}
+
+
+def test_fluxes_and_obstacles_work_on_a_device(device):
+    grid = Grid((0, 1), 8, {"left": Flux(-1), "obstacles": Flux(1)}, "x > 0.8")
+    equation = TransportEquation(diffusivity=1, initial="x", end_time=0.1)
+    found = feynman_kac(equation, [0.7], 200, 32, seed=0, grid=grid, device=device)
+    assert found.value == pytest.approx(0.7, abs=4 * found.standard_error[0])
