@@ -18,7 +18,7 @@ from .equation.transport import LiftedEquation, TransportEquation, posed
 from .files import DRAFTS, new_file
 from .formula import Formula
 from .grid.boundary import OBSTACLES, SIDE_NAMES
-from .grid.cells import Grid, blocked_at, checked_points, confined, point_shape
+from .grid.cells import Grid, checked_points, confined, point_shape
 from .grid.sides import Flux, Held, Side, Slot
 from .intervals import Interval
 from .methods import DEFAULT_SCHEME, SCHEME_NAMES, SCHEMES

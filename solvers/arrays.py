@@ -8,9 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Array: TypeAlias = Any  # a NumPy array or a torch tensor
-Coordinates: TypeAlias = (
-    Sequence[Any] | np.ndarray
-)  # a coordinate for each axis; they broadcast together
+Coordinates: TypeAlias = Sequence[Any] | np.ndarray  # one for each axis; they broadcast together
 
 
 def is_tensor(value: object) -> bool:

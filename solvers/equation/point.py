@@ -35,17 +35,14 @@ class Impulse(Numbers):
         self.mass, self.depends_on_time = mass, mass.depends_on_time
         self.places = _rows(given.at, ndim)
         remedy = "Give one number or formula in t, or one for each point."
-        fits = mass.is_level or not all(part.count for part in mass.parts)
-        require(fits and mass.count in (0, 1, len(self.places)), "mass", given.mass, remedy)
+        fits = mass.is_level and mass.count in (0, 1, len(self.places))
+        require(fits, "mass", given.mass, remedy)
         if grid is not None:
             plain = checked_points(to_numpy(self.places), grid.ndim, grid, open_too=True)
-            stands = grid.solid is None or not grid.solid.moves or not self._lasts
-            if stands and blocked_at(grid.at(mass.scope.instant or 0.0), plain.T).any():
+            when = mass.scope.instant  # None for a source, which moving obstacles may uncover
+            is_stuck = when is not None or not (grid.solid and grid.solid.moves)
+            if is_stuck and blocked_at(grid.at(when or 0.0), plain.T).any():
                 raise ValueError(f"The Point at {given.at} is in an obstacle. Move it out.")
-
-    @property
-    def _lasts(self) -> bool:
-        return self.mass.scope.instant is None
 
     def prepare(self, cells: Any, t: float, template: Array) -> list[Array]:
         return [self.places] if is_tensor(self.places) else []

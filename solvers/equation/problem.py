@@ -11,6 +11,7 @@ from ..arrays import Array, Coordinates, to_numpy
 from ..grid.boundary import OBSTACLES
 from ..grid.cells import Grid, lattice
 from ..grid.nodes import Window
+from ..grid.obstacles import Stills
 from ..grid.sides import Side, Slot
 from .coefficient import Coefficient
 from .function import FORMS
@@ -65,7 +66,9 @@ class Problem:
 
         rates = [self.velocity, self.sigma, self.source, self.decay, *self.on_sides.values()]
         rates += [each.mass for each in self.impulses]
-        if grid and self.moves and not grid.solid.is_cellular:  # type: ignore[union-attr]
+        if grid and self.moves:
+            remedy = "A file keeps moving obstacles only at its snapshots. Make the Grid anew."
+            require(not isinstance(grid.obstacles, Stills), "grid", grid, remedy)
             rates.append(Single(OBSTACLES, grid.obstacles, grid, scope=Scope(self.duration)))
         self.coefficients = [each for each in (*rates, self.start) if each is not None]
         self.changing = [each for each in self.coefficients[:-1] if each.depends_on_time]
@@ -123,12 +126,12 @@ class Problem:
         for each in self.side_rates.values():
             if each.count != 1:
                 raise ValueError(f"{each.name} has {each.count} components. Give one, for all.")
-        if not (self.conservative or self.is_noisy):
-            for slot in (slot for slot in self.supplies if slot.role != "value"):
-                raise ValueError(
-                    f"The {slot.side} side has a Flux, which only diffusion can bring to values, "
-                    "and there is none. Give diffusivity=, or use density= for what a flow carries."
-                )
+        fluxes = [slot.side for slot in self.supplies if slot.role != "value"]
+        if fluxes and not (self.conservative or self.is_noisy):
+            raise ValueError(
+                f"The {fluxes[0]} side has a Flux, which only diffusion can bring to values, and "
+                "there is none. Give diffusivity=, or use density= for what a flow carries."
+            )
         return found
 
     @cached_property

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import is_number
 from ..arrays import Array, Coordinates, to_numpy
 from ..grid.boundary import side_place
 from ..grid.cells import KINDS, Grid, nodes_of
@@ -107,7 +108,10 @@ class Known(Coefficient):
     def _part(self, item: Any) -> Form:
         if not isinstance(item, Point):
             return super()._part(item)
-        mass = type(self)(f"the mass of {self.name}", item.mass, None, self.ndim, self.scope)
+        masses = item.mass
+        if isinstance(masses, tuple | list) or getattr(masses, "ndim", 0) == 1:
+            masses = [np.asarray(each) if is_number(each) else each for each in masses]
+        mass = type(self)(f"the mass of {self.name}", masses, None, self.ndim, self.scope)
         return Impulse(item, mass, self.grid, self.ndim)
 
     @property

@@ -10,7 +10,7 @@ from ..arguments import check_name, is_number, is_zero, per_axis, require
 from ..arrays import to_numpy
 from ..formula import Formula
 from .labelled import is_labelled
-from .sides import Flux, Held, Open, Outflow, Patched, Periodic, Reflecting, Side
+from .sides import Flux, Held, Mixed, Open, Outflow, Periodic, Reflecting, Side
 
 SIDE_NAMES = (("left", "right"), ("bottom", "top"), ("back", "front"))
 OBSTACLES = "obstacles"  # the name of their surface, as a side
@@ -83,10 +83,10 @@ def _side(given: Any, cells: tuple[int, ...] | None) -> Any:
         remedy = "It counts only with exchange=. To hold the side at a value, give just that value."
         require(is_used, "outside", outside, remedy)
         return Flux(inflow, exchange=exchange, outside=outside)
-    if isinstance(given, Mapping | Patched):
-        kinds = given.kinds if isinstance(given, Patched) else given.items()
+    if isinstance(given, Mapping | Mixed):
+        kinds = given.kinds if isinstance(given, Mixed) else given.items()
         require(len(kinds) > 0, "boundary", given, _REMEDY)
-        return Patched(tuple((_condition(k), _part(side, cells)) for k, side in kinds))
+        return Mixed(tuple((_condition(k), _part(side, cells)) for k, side in kinds))
     if isinstance(given, str) and (name := given.strip().lower()) in NAMED_SIDES:
         return name
     if isinstance(given, Side) and not isinstance(given, Held):

@@ -20,6 +20,7 @@ from .obstacles import Obstacles, obstacles_of
 from .sides import Reflecting, Side
 
 FEWEST_CELLS = 4
+_WALL = Reflecting()
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -41,6 +42,7 @@ class Grid:
         obstacles: a formula or a function that is true where nothing enters, and may depend on t;
             or an array that is true in whole cells. The answer is 0 inside.
         z_range: its back and front edges.
+        surface: the obstacles' kind of side, as another grid's `surface` has it.
     """
 
     x_range: tuple[float, float]
@@ -49,7 +51,7 @@ class Grid:
     boundary: Any
     obstacles: Any = field(default=None)
     z_range: Any = None
-    surface: Side = field(default=Reflecting(), init=False)
+    surface: Side = _WALL
     solid: Obstacles | None = field(default=None, init=False)
 
     def __init__(
@@ -61,6 +63,7 @@ class Grid:
         obstacles: Any = None,
         *,
         z_range: Any = None,
+        surface: Side = _WALL,
     ) -> None:
         if shape is None and is_count(y_range):
             y_range, shape = None, y_range
@@ -74,11 +77,11 @@ class Grid:
         vars(self).update(y_range=None, shape=cells, obstacles=obstacles)
         for axis, edges, count in zip(AXES, ranges, cells, strict=False):
             vars(self)[f"{axis}_range"] = _checked_range(f"{axis}_range", edges, count)
-        vars(self)["boundary"], surface = checked_boundary(boundary, cells)
-        if surface is not None:
+        vars(self)["boundary"], named = checked_boundary(boundary, cells)
+        vars(self)["surface"] = named or surface
+        if named:
             remedy = "The boundary names them, so say where they are, as by 'hypot(x, y) < 0.2'."
             require(obstacles is not None, "obstacles", None, remedy)
-            vars(self)["surface"] = surface
         if obstacles is not None:
             vars(self)["solid"] = obstacles_of(obstacles, self.windows)
 
@@ -86,8 +89,10 @@ class Grid:
         if not isinstance(other, Grid):
             return NotImplemented
         same = self.windows == other.windows and self.boundary == other.boundary
-        same = same and self.surface == other.surface
-        return same and np.array_equal(self.at(0.0).blocked, other.at(0.0).blocked)
+        grids, times = (self, other), [0.0, *(g.solid.t for g in (self, other) if g.solid)]
+        moves = {bool(grid.solid and grid.solid.moves) for grid in grids}
+        same = same and self.surface == other.surface and len(moves) == 1
+        return same and all((self.at(t).blocked == other.at(t).blocked).all() for t in times)
 
     def __hash__(self) -> int:
         return hash((self.ranges, self.shape, self.boundary))

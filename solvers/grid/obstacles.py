@@ -3,8 +3,7 @@
 import inspect
 from collections.abc import Callable, Sequence
 from copy import copy
-from functools import cached_property, reduce
-from itertools import product
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from ..arrays import Coordinates, to_numpy
 from ..formula import AXES, Formula
 from ..intervals import Interval
 from .labelled import check_cover, is_labelled, read, variables
-from .nodes import Window
+from .nodes import Nodes, Window
 
 _KINDS = "Give a formula such as 'hypot(x, y) < 0.2', a function, or an array of booleans."
 _HALVINGS = 30  # of a box along each axis, in search of a fence or a speck
@@ -47,8 +46,10 @@ class Obstacles:
         raise NotImplementedError
 
     def may_hold(self, low: Coordinates, high: Coordinates) -> np.ndarray:
-        """False for each box that is known to be free."""
-        raise NotImplementedError
+        """False for each box that need not be searched: as it stands, one within a cell's width."""
+        spans = zip(low, high, self.windows, strict=True)
+        wide = reduce(np.maximum, (b - a > window.spacing for a, b, window in spans))
+        return np.broadcast_to(wide, np.broadcast(*low).shape)
 
     def hidden(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """A blocked point in each box, or NaN. Boxes are halved while bounds leave room for one."""
@@ -106,8 +107,7 @@ class Region(Obstacles):
             with np.errstate(all="ignore"):
                 found = Interval.of(self._rule(box)).high > 0
         except Exception:  # it can raise anything
-            spans = zip(low, high, self.windows, strict=True)
-            found = reduce(np.maximum, (b - a > window.spacing for a, b, window in spans))
+            return super().may_hold(low, high)
         return np.broadcast_to(found, np.broadcast(*low).shape)
 
 
@@ -119,13 +119,15 @@ class Stills(NamedTuple):
 
 
 class Cells(Obstacles):
-    """Whole cells of the grid. The outermost stand for all that lies beyond."""
+    """Whole cells of the grid. A rule may say what lies `beyond`; or else the outermost do."""
 
     is_cellular = True
 
-    def __init__(self, stills: Stills, windows: Sequence[Window]) -> None:
+    def __init__(
+        self, stills: Stills, windows: Sequence[Window], beyond: Callable[..., Any] | None = None
+    ) -> None:
         super().__init__(windows)
-        self._stills, self.moves = stills, len(stills.times) > 1
+        self._stills, self._beyond, self.moves = stills, beyond, len(stills.times) > 1
 
     @cached_property
     def mask(self) -> np.ndarray:
@@ -134,28 +136,13 @@ class Cells(Obstacles):
         return found
 
     def hold(self, point: Coordinates) -> np.ndarray:
-        return self.mask[tuple(map(_cell, map(_wrapped, point, self.windows), self.windows))]
-
-    def may_hold(self, low: Coordinates, high: Coordinates) -> np.ndarray:
-        """Counts the blocked cells in each box."""
-        box = list(map(_wrapped, map(Interval, low, high), self.windows))
-        ends = [
-            (_cell(each.low, window), _cell(each.high, window) + 1)
-            for each, window in zip(box, self.windows, strict=True)
+        axes = [
+            (np.floor(np.nan_to_num((_wrapped(x, w) - w.edges[0]) / w.spacing)), w)
+            for x, w in zip(point, self.windows, strict=True)
         ]
-        count: Any = sum(
-            (-1) ** corner.count(0) * self._sums[tuple(map(tuple.__getitem__, ends, corner))]
-            for corner in product((0, 1), repeat=len(box))
-        )
-        return count > 0
-
-    @cached_property
-    def _sums(self) -> np.ndarray:
-        """Of the cells that are ever blocked, before each corner."""
-        sums = np.pad(self._stills.masks.any(0), (1, 0))
-        for axis in range(sums.ndim):
-            sums = sums.cumsum(axis)
-        return sums
+        if self._beyond:
+            return self._beyond(*(w.edges[0] + (k + 0.5) * w.spacing for k, w in axes))
+        return self.mask[tuple(k.clip(0, w.cells - 1).astype(np.intp) for k, w in axes)]
 
 
 def obstacles_of(given: Any, windows: Sequence[Window]) -> Obstacles:
@@ -164,9 +151,12 @@ def obstacles_of(given: Any, windows: Sequence[Window]) -> Obstacles:
         found = Region(given, windows)
     elif isinstance(given, Stills):
         found = Cells(given, windows)
+    elif is_labelled(given):
+        rule = _labelled_rule(given, windows)
+        mask = rule(*np.ix_(*(window.centres for window in windows)))
+        found = Cells(Stills(np.zeros(1), mask[None]), windows, rule)
     else:
-        mask = _labelled(given, windows) if is_labelled(given) else _array(given, windows)
-        found = Cells(Stills(np.zeros(1), mask[None]), windows)
+        found = Cells(Stills(np.zeros(1), _array(given, windows)[None]), windows)
     if found.mask.all() and not found.moves:
         raise ValueError(
             "The obstacles cover the whole grid. They must be true only inside an obstacle, "
@@ -180,11 +170,6 @@ def _wrapped(along: Any, window: Window) -> Any:
     return low + (along - low) % window.length if window.periodic else along
 
 
-def _cell(along: np.ndarray, window: Window) -> np.ndarray:
-    place = np.nan_to_num((along - window.edges[0]) / window.spacing)
-    return np.clip(place, 0, window.cells - 1).astype(np.intp)
-
-
 def _array(given: Any, windows: Sequence[Window]) -> np.ndarray:
     require(isinstance(given, list | tuple) or hasattr(given, "ndim"), "obstacles", given, _KINDS)
     if tuple(np.shape(given)) != (shape := tuple(window.cells for window in windows)):
@@ -195,7 +180,7 @@ def _array(given: Any, windows: Sequence[Window]) -> np.ndarray:
     return _booleans(given)
 
 
-def _labelled(given: Any, windows: Sequence[Window]) -> np.ndarray:
+def _labelled_rule(given: Any, windows: Sequence[Window]) -> Callable[..., np.ndarray]:
     field = read("obstacles", variables("obstacles", given), windows, len(windows))
     masks, axes = _booleans(field.values()), field.axes or ()
     if (masks != masks[0, 0]).any():
@@ -203,11 +188,12 @@ def _labelled(given: Any, windows: Sequence[Window]) -> np.ndarray:
             "obstacles changes in time or along another dimension, but only a formula or a "
             "function can move. Reduce that dimension, as .any('time') does."
         )
-    centres = [window.centres for window in windows]
-    check_cover("obstacles", axes, centres)
-    return masks[0, 0][
-        np.ix_(*(nodes.nearest(at) for nodes, at in zip(axes, centres, strict=True)))
-    ]
+    check_cover("obstacles", axes, [window.centres for window in windows])
+    return partial(_nearest, masks[0, 0].copy(), axes)
+
+
+def _nearest(mask: np.ndarray, axes: Sequence[Nodes], *point: np.ndarray) -> np.ndarray:
+    return mask[tuple(map(Nodes.nearest, axes, point))]
 
 
 def _booleans(values: Any) -> np.ndarray:

@@ -179,7 +179,7 @@ class Flux(Side):
 
 
 @dataclass(frozen=True, eq=False)
-class Patched(Side):
+class Mixed(Side):
     """Each place is of the first kind whose formula is true there. Any other place reflects."""
 
     kinds: tuple[tuple[str, Side], ...]

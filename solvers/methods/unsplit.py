@@ -18,7 +18,6 @@ from .task import Span, Task
 _GAUSS = 0.5 + np.array([-0.5, 0.5]) / 3**0.5
 _FORCING_TIMES = 0.5 + np.polynomial.legendre.leggauss(4)[0] / 2
 _ASSEMBLY, _OVERHEAD = 100, 5e5  # the work of making a generator: for each cell, and in all
-_STEPS_A_CELL = 1.0  # along the longest axis, where obstacles move
 _LAST_STEPS = 0.5 ** np.arange(1, 4)
 _VANISHED = 750  # e to the minus this underflows
 
@@ -46,10 +45,11 @@ class Unsplit:
         task, count = self.task, self.task.steps(span, rung)
         if not task.problem.moves:
             return np.linspace(*span, count + 1)
-        cells = max(task.grid.shape) * task.ladder.fineness(rung) * _STEPS_A_CELL
+        cells = max(task.grid.shape) * task.ladder.fineness(rung)
         count = max(count, math.ceil(cells * (span[1] - span[0]) / task.problem.duration))
         times = np.linspace(*span, count + 1)
-        return np.insert(times, -1, times[-1] - (times[1] - times[0]) * _LAST_STEPS[: 3 * is_read])
+        last = times[-1] - (times[1] - times[0]) * _LAST_STEPS
+        return np.insert(times, -1, last) if is_read else times
 
 
 class _Stepper:

@@ -15,15 +15,15 @@ from ..arrays import Array, ahead, like, namespace, needs_gradient, part, stacke
 from ..grid.mesh import Mesh
 from ..grid.sides import Slot
 from .banded import Banded
+from .boundary import BoundaryFluxes, Inflow
 from .cross import along_walls, mixed_derivative
 from .differences import FIFTH_ORDER, Differences, fitted_excess
 from .rates import Rates, Spectrum
 from .resistance import in_series
 from .roughness import FAINT, breaks
-from .shore import Shore
 from .stencil import Offset, Stencil, unit
-from .trade import Inflow, Trade
-from .walls import Verge, Wall
+from .surface import SurfaceCells
+from .walls import Wall, WallCells
 
 _JUMP = 0.1  # of the speed with which paths leave a cell
 _CALM = 0.01  # the drift at a wall, as a share of the diffusivity, below which it bends nothing
@@ -81,7 +81,7 @@ class Generators:
 
     def __call__(self, rates: Rates) -> Generator:
         given, rates = rates, along_walls(self.mesh, rates, self.of_mass)
-        mesh, terms, trade = self.mesh, [], Trade(self.mesh, rates, self.of_mass)
+        mesh, terms, fluxes = self.mesh, [], BoundaryFluxes(self.mesh, rates, self.of_mass)
         whole = [mesh.linked[axis] & ~jumps(mesh, rates, axis) for axis in mesh.dims]
         faces = (self._smooth_faces(rates, axis, whole[axis]) for axis in mesh.dims)
         smooth, swift = zip(*faces, strict=True)
@@ -89,28 +89,28 @@ class Generators:
             spread = self._diffusivity(rates, axis)
             for wall, lines in swift[axis].items():
                 beside = rates.halves.get((axis % mesh.ndim, wall.outward), spread)
-                trade.add(Verge(wall, rates, beside, lines))
+                fluxes.add(WallCells(wall, rates, beside, lines))
             if rates.acts_along(axis):
                 weights = self._along(rates, axis, spread, smooth[axis], whole[axis])
                 for wall, lines in swift[axis].items():
                     weights += wall.one_sided(rates.drift[axis], lines) if lines.any() else []
                 terms += [(unit(axis, k, mesh.ndim), weight) for k, weight in weights]
         if mesh.coast:
-            trade.add(Shore(mesh, mesh.coast.patches, rates))
+            fluxes.add(SurfaceCells(mesh, mesh.coast.patches, rates))
         for pair in rates.cross:
             mixed, row_sums = self._mixed(rates, pair, smooth)
             terms += mixed
-            trade.add_slanting(pair, row_sums)
-        stencil, loss = Stencil(terms), rates.decay + trade.loss
+            fluxes.add_slanting(pair, row_sums)
+        stencil, loss = Stencil(terms), rates.decay + fluxes.loss
         spectrum = spectrum_of(rates, self.differences)
         if mesh.coast:
-            stencil = stencil.times(trade.per_volume)
+            stencil = stencil.times(fluxes.per_volume)
         if mesh.coast or rates.sides:  # small cells and gaps are stiffer than the rest
             rows = 2 * sum(map(abs, stencil.weights.values())) + abs(loss)
             spectrum = spectrum._replace(damping=max(spectrum.damping, to_numpy(rows).max()))
         of_values = Banded(stencil.weights, -loss, mesh.shape)
         banded = self._transposed(stencil, loss) if self.of_mass else of_values
-        return Generator(banded, of_values, spectrum, trade.inflows, trade.exits, given, smooth)
+        return Generator(banded, of_values, spectrum, fluxes.inflows, fluxes.exits, given, smooth)
 
     def _smooth_faces(
         self, rates: Rates, axis: int, whole: np.ndarray

@@ -17,9 +17,7 @@ _IN_FULL = 36  # cells along an axis, past which there are fewer nodes than cell
 _FEWEST = 6
 _KEPT = 2**23  # nodes times samples, which a second pass through time can use again
 
-Sampler = Callable[
-    [Coefficient, float, Coordinates], Array
-]  # gives (components, ...) values at a time t
+Sampler = Callable[[Coefficient, float, Coordinates], Array]  # (components, ...) at a time t
 Cone = Callable[[float], np.ndarray]  # the box, as (axis, end), that holds the paths at a time s
 
 

@@ -92,7 +92,7 @@ class Wall:
         return own * (1 - slant**2).clip(1e-30, None) ** (1 / 3)
 
 
-class Verge:
+class WallCells:
     """An `Approach` to a wall, which is half a cell away. `swift` marks its lines of cells."""
 
     def __init__(self, wall: Wall, rates: Rates, spread: Array, swift: np.ndarray) -> None:

@@ -35,12 +35,15 @@ def read_in_time(solution: Any, read: Callable[[float], Array], t: Any) -> Array
             nearest = nearest[:1]
         values = stacked(list(map(read, nearest)), solution.u)
         rows.append(_through(values, nearest, given))
-        rough = _through(values, nearest[:-1] or nearest, given)
-        doubt = max(doubt, float(np.abs(to_numpy(rows[-1] - rough)).max(initial=0)))
+        changes = values - values[0]  # so that a level answer has no doubt from rounding
+        fine, rough = (
+            _through(changes, each, given) for each in (nearest, nearest[:-1] or nearest)
+        )
+        doubt = max(doubt, float(np.abs(to_numpy(fine - rough)).max(initial=0)))
     spread = np.ptp(
         to_numpy(namespace(solution.u).concatenate([solution.snapshots, solution.u[None]]))
     )
-    if doubt > _ALLOWED * spread:
+    if doubt > _ALLOWED * spread > 0:
         warnings.warn(
             f"Between snapshots this far apart, u may be off by {doubt / spread:.0%} of its range. "
             "Solve with more times=, or with the very times that you read.",

@@ -13,7 +13,7 @@ from ..formula import AXES
 from ..grid.boundary import NAMED_SIDES, OBSTACLES, SIDE_NAMES
 from ..grid.cells import Grid, lattice
 from ..grid.obstacles import Stills
-from ..grid.sides import Flux, Held, Patched, Side
+from ..grid.sides import Flux, Held, Mixed, Side
 
 _AS_VALUES = "values"
 
@@ -24,7 +24,7 @@ def grid_entries(grid: Grid, t: float, fields: int, times: np.ndarray) -> dict[s
     scope = Scope(t if 0 < t < np.inf else 1.0, t, lambda: fields)
 
     def described(side: Side, name: str, key: str) -> Any:
-        if isinstance(side, Patched):
+        if isinstance(side, Mixed):
             return [
                 [where, described(part, name, f"{key}.{k}")]
                 for k, (where, part) in enumerate(side.kinds)

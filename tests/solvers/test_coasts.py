@@ -1,5 +1,7 @@
 """Obstacles as a side: curved, of any kind, and moving."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy import cos, exp, hypot, log, pi, sin, sqrt
@@ -134,3 +136,17 @@ def test_each_snapshot_is_drawn_with_its_own_obstacles():
 def test_a_named_scheme_says_what_it_does_not_take():
     with pytest.raises(ValueError, match=r"upwind scheme takes no Flux.*Leave scheme"):
         solve(Equation(sigma=1, initial=1), plane(8, 0, 0, DISC), "upwind")
+
+
+def test_a_grid_keeps_its_surface_when_it_is_changed():
+    grid = plane(8, 1, 0, DISC)
+    assert replace(grid, shape=16) == plane(16, 1, 0, DISC) != plane(16, 1, "reflecting", DISC)
+    assert plane(8, 1, 0, "x > 0.5 + t") != plane(8, 1, 0, "x > 0.5")
+
+
+def test_a_measured_mask_goes_on_beyond_an_open_window():
+    xarray = pytest.importorskip("xarray")
+    x = np.arange(-31.5, 32) / 16
+    grid = Grid((-0.5, 0.5), 16, obstacles=xarray.DataArray(abs(x) > 1, {"x": x}))
+    solution = steady_state(Equation(sigma=1, density="abs(x) < 0.5"), grid, pad=1)
+    np.testing.assert_allclose(solution.u, 0.5, rtol=1e-6)

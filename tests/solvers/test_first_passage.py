@@ -112,7 +112,7 @@ def test_a_point_spreads_into_a_normal_law(ndim):
 
 
 def test_points_keep_their_mass_exactly_at_all_times():
-    release = Point([[0.999, 0.3], [-0.2, 0.01]], mass=[1, 2])
+    release = Point([[0.999, 0.3], [-0.2, 0.01]], mass=np.array([1, 2]))
     equation = Equation((1, 0), 0.2, density=release, source=Point((0, 0), mass="2*t"))
     frames = quiet_solve(equation, square(16, "periodic"), times=3).snapshots
     np.testing.assert_allclose(frames.sum((1, 2)) / 64, [3, 3.25, 4], rtol=1e-9)
@@ -134,6 +134,7 @@ def test_a_steady_plume():
         ({"density": Point((0, 0))}, "in an obstacle"),
         ({"density": Point((0.5, 0), mass=-1)}, "negative"),
         ({"density": 0, "source": Point((0.5, 0), mass="x")}, "formula in t"),
+        ({"density": 0, "source": Point((0.5, 0), mass=lambda x, y, t: x)}, "formula in t"),
         ({"density": 0, "decay": Point((0.5, 0))}, "Only the known values and the source"),
     ],
 )

@@ -39,8 +39,11 @@ def pieces_of_time(medium: Medium, starts: np.ndarray) -> np.ndarray:
 def refuse_jumps(medium: Medium, starts: np.ndarray, times: np.ndarray) -> None:
     """Where derivatives are needed. A jump is a change that survives as a step is halved."""
     problem = medium.problem
-    derived = [problem.sigma, problem.velocity][: 2 if problem.conservative else problem.is_fickian]
-    varying = [each for each in derived if not each.is_level]
+    derived = {
+        problem.sigma: problem.conservative or problem.is_fickian,
+        problem.velocity: problem.conservative,
+    }
+    varying = [each for each, is_derived in derived.items() if is_derived and not each.is_level]
     visits = _visits(medium, starts, times) if varying else []
     for each in varying:
         for s in medium.problem.duration * np.linspace(0.1, 0.9, 5 if each.depends_on_time else 1):

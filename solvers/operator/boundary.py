@@ -10,14 +10,14 @@ from ..grid.mesh import Mesh
 from ..grid.sides import Held, Slot
 from .cross import central_slope
 from .rates import Rates, nothing_like
-from .shore import Shore
 from .stencil import shifted
-from .walls import Verge, Wall
+from .surface import SurfaceCells
+from .walls import Wall, WallCells
 
 Inflow = Callable[[Array], Array]  # from the values on a side to the rates that they add
 
 
-class Trade:
+class BoundaryFluxes:
     """`exits` are the parts of the `loss` that go by each side that is not open, or its parts."""
 
     def __init__(self, mesh: Mesh, rates: Rates, of_mass: bool) -> None:
@@ -27,7 +27,7 @@ class Trade:
         self.exits: dict[str, Array] = {}
         self.inflows: list[tuple[Slot, Inflow]] = []
 
-    def add(self, at: Verge | Shore) -> None:
+    def add(self, at: WallCells | SurfaceCells) -> None:
         for index, (_, side) in enumerate(at.side.parts):
             slot = partial(Slot, at.name, index)
             share = self.rates.sides.get(slot("share"), 1.0)
@@ -57,7 +57,7 @@ class Trade:
         if name:
             self.exits[name] = self.exits.get(name, 0.0) + rate * self.per_volume
 
-    def _inflow(self, at: Verge | Shore, rate: Array, values: Array) -> Array:
+    def _inflow(self, at: WallCells | SurfaceCells, rate: Array, values: Array) -> Array:
         return at.laid(rate * values) * self.per_volume
 
     def _slanting(self, wall: Wall, other: int, cross: Array) -> Inflow:

@@ -12,7 +12,7 @@ from .differences import fitted_rate, transfer
 from .rates import Rates
 
 
-class Shore:
+class SurfaceCells:
     """An `Approach` whose arrays have an entry for each patch."""
 
     name = OBSTACLES
