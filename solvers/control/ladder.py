@@ -32,6 +32,9 @@ class Ladder:
         self.problem, self.grid, self.stops = problem, problem.grid, stops
         self.window, self.pad = problem.window, _checked_pad(pad, problem)
         self.is_open = np.array([[side.is_open for side in pair] for pair in self.grid.sides])
+        if solid := self.grid.solid:
+            for axis, end in np.argwhere(self.is_open).tolist():
+                self.is_open[axis, end] = not solid.seal(axis, end)
         self.widens = pad is None and bool(self.is_open.any())  # whether margins follow the paths
         self._unfitted = np.array(self.is_open.all(1) & (pad is None))  # cells may pass the edges
         room = max(self.grid.shape) / _FIRST_CELLS[self.grid.ndim]

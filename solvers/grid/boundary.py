@@ -78,10 +78,12 @@ def checked_boundary(boundary: Any, shape: tuple[int, ...]) -> tuple[tuple[Any, 
 def _side(given: Any, cells: tuple[int, ...] | None) -> Any:
     """`cells` is the side's shape; None for the obstacles, which have none."""
     if isinstance(given, Flux):
+        remedy = "To hold the side at a value, give just that value."
+        is_endless = isinstance(given.exchange, float) and np.isinf(given.exchange)
+        require(not is_endless, "exchange", given.exchange, remedy)
         inflow, exchange, outside = (_value(each, cells) for each in vars(given).values())
         is_used = not is_zero(exchange) or is_zero(outside)
-        remedy = "It counts only with exchange=. To hold the side at a value, give just that value."
-        require(is_used, "outside", outside, remedy)
+        require(is_used, "outside", outside, f"It counts only with exchange=. {remedy}")
         return Flux(inflow, exchange=exchange, outside=outside)
     if isinstance(given, Mapping | Mixed):
         kinds = given.kinds if isinstance(given, Mixed) else given.items()

@@ -6,21 +6,20 @@ what is left of their faces: Papac, Gibou and Ratsch, J. Comput. Phys. 229 (2010
 """
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import reduce
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import part
-from ..formula import Formula
-from .cutting import FIRST, LAST, Lattice
+from .cutting import FIRST, LAST, Lattice, with_fences
 from .mesh import Axis, Coast, Mesh, Patches
-from .obstacles import Obstacles
+from .obstacles import Obstacles, Region
 from .sides import Held
 
 _LENT = 1 / 8  # of the difference in volume across a face, so that no sliver is stiff
 _NEAREST = 0.3  # over the root of the count of cells: the least gap, for the same reason
-_parsed = lru_cache(Formula)
 
 
 class _Cells(NamedTuple):
@@ -50,11 +49,21 @@ def with_coast(mesh: Mesh, t: float, whole: bool = False) -> Mesh:
 
 
 def _holders(mesh: Mesh, t: float) -> np.ndarray:
+    """The last held part that reaches into each cell."""
     found = np.full(mesh.shape, -1)
     for index, (where, side) in enumerate(mesh.grid.surface.parts):
         if isinstance(side, Held):
-            found = np.where(where is None or _parsed(where)(mesh.centres, t)[0] > 0, index, found)
+            found[... if where is None else _reached(mesh, where, t)] = index
     return found
+
+
+def _reached(mesh: Mesh, where: str, t: float) -> np.ndarray:
+    """Whether a formula is true in or beside each cell, however narrowly."""
+    region = Region(where, mesh.grid.windows).at(t)
+    faces = [axis.faces for axis in mesh.axes]
+    inside = with_fences(region, faces, region.hold(np.ix_(*faces)))
+    corners = product((FIRST, LAST), repeat=mesh.ndim)
+    return reduce(np.maximum, (inside[corner] for corner in corners))
 
 
 def _whole_cells(mesh: Mesh, obstacles: Obstacles) -> _Cells:

@@ -21,9 +21,13 @@ class Lattice(NamedTuple):
 
     @classmethod
     def cut(cls, obstacles: Obstacles, coordinates: Sequence[np.ndarray]) -> "Lattice":
-        """A fence or a speck between free points blocks the nearest, so that none is missed."""
-        blocked = obstacles.hold(np.ix_(*coordinates)).copy()
-        _block_hidden(obstacles, coordinates, blocked)
+        """What lies between the points is widened to them, so that a finer mesh shows its effect.
+
+        A slit frees both ends of each edge that it crosses. A fence or a speck blocks the nearest.
+        """
+        sampled = obstacles.hold(np.ix_(*coordinates))
+        blocked = with_fences(obstacles, coordinates, sampled)
+        blocked &= ~_beside_slits(obstacles, coordinates, sampled)
         crossings = []
         for axis, step in enumerate(np.eye(blocked.ndim, dtype=np.intp)):
             first, last = (blocked[part(axis - blocked.ndim, end)] for end in (FIRST, LAST))
@@ -93,18 +97,44 @@ def _points(coordinates: Sequence[np.ndarray], index: np.ndarray) -> np.ndarray:
     return np.array([each[k] for each, k in zip(coordinates, index, strict=True)])
 
 
-def _block_hidden(
-    obstacles: Obstacles, coordinates: Sequence[np.ndarray], blocked: np.ndarray
-) -> None:
+def with_fences(
+    obstacles: Obstacles, coordinates: Sequence[np.ndarray], sampled: np.ndarray
+) -> np.ndarray:
     """Searches the edges along each axis, and then the cells."""
-    ndim = blocked.ndim
-    low, high = (np.ix_(*(each[end] for each in coordinates)) for end in (FIRST, LAST))
-    near = np.pad(obstacles.may_hold(low, high), (0, 1), "edge")
-    for step in dict.fromkeys([*map(tuple, np.eye(ndim, dtype=int)), (1,) * ndim]):
+    blocked, ndim = sampled.copy(), sampled.ndim
+    search = _Search(obstacles, coordinates, blocked=True)
+    for step in np.unique([*np.eye(ndim, dtype=int), [1] * ndim], axis=0):
+        index, beyond_middle = search.among(~blocked, step)
+        blocked[tuple(index + step[:, None] * beyond_middle)] = True
+    return blocked
+
+
+def _beside_slits(
+    obstacles: Obstacles, coordinates: Sequence[np.ndarray], sampled: np.ndarray
+) -> np.ndarray:
+    ends, search = np.zeros_like(sampled), _Search(obstacles, coordinates, blocked=False)
+    for step in np.eye(sampled.ndim, dtype=int):
+        index, _ = search.among(sampled, step)
+        ends[tuple(index)] = ends[tuple(index + step[:, None])] = True
+    return ends
+
+
+class _Search:
+    """For points that are `blocked`, or free, between those of a lattice."""
+
+    def __init__(
+        self, obstacles: Obstacles, coordinates: Sequence[np.ndarray], blocked: bool
+    ) -> None:
+        self.obstacles, self.coordinates, self.blocked = obstacles, coordinates, blocked
+        low, high = (np.ix_(*(each[end] for each in coordinates)) for end in (FIRST, LAST))
+        self._near = np.pad(obstacles.may_be(blocked, low, high), (0, 1), "edge")
+
+    def among(self, marked: np.ndarray, step: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The boxes of one `step` between `marked` corners that hold one, and in which half."""
         corners = list(product(*((FIRST, LAST) if k else [slice(None)] for k in step)))
-        clear = near[corners[0]] & ~reduce(np.maximum, (blocked[k] for k in corners))
-        index, way = np.array(np.nonzero(clear)), np.array(step)[:, None]
-        start, end = _points(coordinates, index), _points(coordinates, index + way)
-        found = obstacles.hidden(start, end)
-        nearest = index + way * (2 * found > start + end)
-        blocked[tuple(nearest[:, ~np.isnan(found[0])])] = True
+        boxes = self._near[corners[0]] & reduce(np.minimum, (marked[k] for k in corners))
+        index = np.array(np.nonzero(boxes))
+        start, end = (_points(self.coordinates, index + k * step[:, None]) for k in (0, 1))
+        found = self.obstacles.hidden(self.blocked, start, end)
+        holds = ~np.isnan(found[0])
+        return index[:, holds], (2 * found > start + end)[:, holds]

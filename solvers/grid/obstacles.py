@@ -16,7 +16,7 @@ from .labelled import check_cover, is_labelled, read, variables
 from .nodes import Nodes, Window
 
 _KINDS = "Give a formula such as 'hypot(x, y) < 0.2', a function, or an array of booleans."
-_HALVINGS = 30  # of a box along each axis, in search of a fence or a speck
+_HALVINGS = 30  # of a box along each axis, in search of a fence, a speck or a slit
 _CUTS, _ROUNDS = 4, 10  # of a way, which find a surface to a millionth of it
 
 
@@ -45,27 +45,36 @@ class Obstacles:
         """Whether each point is blocked."""
         raise NotImplementedError
 
-    def may_hold(self, low: Coordinates, high: Coordinates) -> np.ndarray:
-        """False for each box that need not be searched: as it stands, one within a cell's width."""
+    def may_be(self, blocked: bool, low: Coordinates, high: Coordinates) -> np.ndarray:
+        """Whether to search each box for such a point: as it stands, if it is wider than a cell."""
         spans = zip(low, high, self.windows, strict=True)
         wide = reduce(np.maximum, (b - a > window.spacing for a, b, window in spans))
         return np.broadcast_to(wide, np.broadcast(*low).shape)
 
-    def hidden(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        """A blocked point in each box, or NaN. Boxes are halved while bounds leave room for one."""
+    def hidden(self, blocked: bool, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Such a point in each box, or NaN. Boxes are halved while bounds leave room for one."""
         found, owner = np.full(low.shape, np.nan), np.arange(low.shape[1])
         axes, most = np.flatnonzero((low != high).any(1)), 4 * low.shape[1] + 256
         for axis in np.tile(axes, _HALVINGS):
-            kept = np.flatnonzero(self.may_hold(low, high) & np.isnan(found[0, owner]))[:most]
+            kept = np.flatnonzero(self.may_be(blocked, low, high) & np.isnan(found[0, owner]))
+            kept = kept[:most]
             if not len(kept):
                 break
             low, high, owner = low[:, kept], high[:, kept], owner[kept]
             middle = (low + high) / 2
-            blocked = self.hold(middle)
-            found[:, owner[blocked]] = middle[:, blocked]
+            fits = self.hold(middle) == blocked
+            found[:, owner[fits]] = middle[:, fits]
             low, high, owner = np.tile(low, 2), np.tile(high, 2), np.tile(owner, 2)
             high[axis, : len(kept)] = low[axis, len(kept) :] = middle[axis]
         return found
+
+    def seal(self, axis: int, end: int) -> bool:
+        """Whether they stand still, and cover that end of an axis."""
+        spans = [np.linspace(*window.edges, window.cells + 1) for window in self.windows]
+        spans[axis] = np.full(2, self.windows[axis].edges[end])
+        low, high = (np.ix_(*(each[k] for each in spans)) for k in (slice(-1), slice(1, None)))
+        is_covered = self.hold(np.ix_(*spans)).all() and not self.may_be(False, low, high).any()
+        return bool(is_covered and not self.moves and not self.is_cellular)
 
     def clearance(self, free: np.ndarray, blocked: np.ndarray) -> np.ndarray:
         """The share of the way from each free point to a blocked one that is clear."""
@@ -100,14 +109,15 @@ class Region(Obstacles):
         with np.errstate(all="ignore"):
             return np.broadcast_to(_booleans(self._rule(point)), point[0].shape)
 
-    def may_hold(self, low: Coordinates, high: Coordinates) -> np.ndarray:
+    def may_be(self, blocked: bool, low: Coordinates, high: Coordinates) -> np.ndarray:
         """A function that takes no intervals is only sampled, once in each of the grid's cells."""
         box = list(map(_wrapped, map(Interval, low, high), self.windows))
         try:
             with np.errstate(all="ignore"):
-                found = Interval.of(self._rule(box)).high > 0
+                bounds = Interval.of(self._rule(box))
         except Exception:  # it can raise anything
-            return super().may_hold(low, high)
+            return super().may_be(blocked, low, high)
+        found = bounds.high > 0 if blocked else bounds.low <= 0
         return np.broadcast_to(found, np.broadcast(*low).shape)
 
 
@@ -159,8 +169,8 @@ def obstacles_of(given: Any, windows: Sequence[Window]) -> Obstacles:
         found = Cells(Stills(np.zeros(1), _array(given, windows)[None]), windows)
     if found.mask.all() and not found.moves:
         raise ValueError(
-            "The obstacles cover the whole grid. They must be true only inside an obstacle, "
-            "as 'hypot(x, y) < 0.2' is."
+            "The obstacles cover the whole grid, at every cell's centre. They must be true only "
+            "inside an obstacle, as 'hypot(x, y) < 0.2' is. A narrow shape needs smaller cells."
         )
     return found
 

@@ -26,13 +26,14 @@ _SETTLED, _ADRIFT = 1e-6, 3e-3  # changes of the answer with the margin, as shar
 _FACTORING = {1: (2e3, 1), 2: (30, 1.5), 3: (2, 2)}  # its work is a × cellsᵇ
 _FEEDS = (
     "There is no steady state: the source or a side adds more than ever leaves, or takes more than "
-    "enters. Add decay=, or a held, exchanging or outflow side that paths can reach. A barrier "
-    "of more than about 35 kT is too high for floating point, and counts as closed: raise sigma."
+    "enters. Add decay=, or a held, exchanging or outflow side that paths can reach; obstacles "
+    "reflect unless boundary= names them. A barrier of more than about 35 kT is too high for "
+    "floating point, and counts as closed: raise sigma."
 )
 _SEVERAL = (
     "There is more than one steady state: some parts of the grid never, or almost never, exchange "
     "paths, so where it ends depends on where it starts. Raise sigma, add decay=, open a way "
-    "between the parts, or use solve with a long end_time."
+    "between the parts, make sealed pores into obstacles, or use solve with a long end_time."
 )
 _LEVEL = (
     "There is more than one steady state: any constant can be added to it. Hold a side at a "

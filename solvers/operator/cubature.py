@@ -109,6 +109,14 @@ class Cubature:
         chosen[self.owner[points]] = points
         return values[chosen[self.owner]]
 
+    def median_around(self, samples: Array) -> Array:
+        """Of one component, over each rough cell and those round it."""
+        flat = (samples + like(np.zeros(self.mesh.shape), samples)).reshape(-1)
+        steps = np.array(list(product(_NEIGHBOURS, repeat=self.mesh.ndim)))
+        around = np.array([self._neighbours(step) for step in steps])
+        middle = to_numpy(flat)[around].argsort(0)[len(steps) // 2]
+        return flat[around[middle, np.arange(len(middle))]]
+
     def replaced(self, samples: Array, means: Array) -> Array:
         """One component's samples, with each rough cell's mean in place of its own."""
         if math.prod(samples.shape) == 1 and np.allclose(
@@ -225,6 +233,7 @@ class Cubature:
         self.cells, owner = self.cells[kept], (np.cumsum(kept) - 1)[boxes.owner]
         self.owner = np.tile(owner, len(self._rule))
         self.weights = np.outer(self._rule, boxes.width.prod(0)).ravel()
+        self.points = self._coordinates(places)
         self.offsets = (
             places - 0.5 - np.array(np.unravel_index(self.cells[self.owner], self.mesh.shape))
         )

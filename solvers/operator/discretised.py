@@ -24,6 +24,7 @@ from .impulses import laid
 from .rates import Rates
 from .resistance import Resistivity
 from .roughness import Survey
+from .surface import behind_patches
 from .terms import as_rates, averaged, in_cells
 from .thinned import Cone, Thinned
 
@@ -111,17 +112,30 @@ class Discretised:
         given, mesh = self.problem.on_sides[slot], self.mesh
         if slot.side != OBSTACLES:
             return self.projected(given, times, mesh.layer(*side_place(slot.side)), means)
-        assert mesh.coast
-        point = [mesh.row(each, -1) for each in mesh.coast.patches.points]
-        samples = (self.sampled(given, self.problem.time(s), point) for s in times)
-        return [_of_samples(each, self.template, point[0].shape) for each in samples]
+        has_bounds = all(part.has_bounds for part in given.parts)
+        found = [self._on_patches(given, self.problem.time(times[0]), has_bounds)]
+        is_rough = given in self._cubatures and len(self._cubatures[given].cells) > 0
+        return found + [self._on_patches(given, self.problem.time(s), is_rough) for s in times[1:]]
+
+    def _on_patches(self, given: Coefficient, t: float, may_be_rough: bool) -> Projection:
+        assert self.mesh.coast
+        patches, whole = self.mesh.coast.patches, replace(self.mesh, coast=None)
+        point = [whole.row(each, -1) for each in patches.points]
+        values = stacked(self.sampled(given, t, point), self.template, point[0].shape)
+        if may_be_rough and not given.is_level:
+            xp, samples = namespace(values), given.components(whole.centres, t)
+            samples = [slimmed(xp.nan_to_num(like(each, values), 0, 0, 0)) for each in samples]
+            values = behind_patches(self._cubature([given], t, whole, samples), patches, values)
+        return _of_samples(list(values), self.template, point[0].shape)
 
     def _with_impulse(
         self, found: Projection, t: float, row: int, impulse: Impulse, sharp: bool
     ) -> Projection:
         masses = self.sampled(impulse.mass, t, np.mean(self.mesh.grid.ranges, 1)[:, None])
-        places, rows = like(impulse.places, self.template), list(found.values)
-        rows[row] = laid(self.mesh, places, stacked(masses, self.template).reshape(-1), sharp)
+        rows = list(found.values)
+        rows[row] = laid(
+            self.mesh, impulse.places, stacked(masses, self.template).reshape(-1), sharp
+        )
         peak, (low, high) = np.abs(to_numpy(rows[row])).max(), map(np.copy, found[1:])
         signs = np.array([to_numpy(each).item() for each in masses])
         low[row], high[row] = -peak * (signs < 0).any(), peak * (signs > 0).any()

@@ -16,10 +16,10 @@ def laid(mesh: Mesh, places: Array, masses: Array, sharp: bool) -> Array:
     Cubic weights keep a point's first three moments. Straight ones are never negative, and serve
     if it must stay `sharp`, or lies beside an obstacle.
     """
-    cells, weights = _weights(mesh, places, 2 if sharp else 4)
+    cells, weights = _weights(mesh, places, masses, 2 if sharp else 4)
     if mesh.coast:
         room = mesh.shares.ravel()
-        near, straight = _weights(mesh, places, 2)
+        near, straight = _weights(mesh, places, masses, 2)
         straight = straight * like(room[near], weights)
         straight = straight / straight.sum(0).clip(1e-30, None)
         is_clear = like((room[cells] == 1).all(0), weights)
@@ -30,7 +30,7 @@ def laid(mesh: Mesh, places: Array, masses: Array, sharp: bool) -> Array:
     return found.reshape(mesh.shape) / like(sizes * np.where(mesh.free, mesh.shares, 1), found)
 
 
-def _weights(mesh: Mesh, places: Array, order: int) -> tuple[np.ndarray, Array]:
+def _weights(mesh: Mesh, places: Array, template: Array, order: int) -> tuple[np.ndarray, Array]:
     """The flat indices of the cells round each point, and its shares, as (cells, points)."""
 
     def joined(first: tuple, second: tuple) -> tuple:
@@ -38,11 +38,11 @@ def _weights(mesh: Mesh, places: Array, order: int) -> tuple[np.ndarray, Array]:
         pair = cells[:, None] * count + more, weights[:, None] * further
         return *(each.reshape(-1, len(places)) for each in pair), size * count
 
-    rules = (_along(axis, places[:, k], order) for k, axis in enumerate(mesh.axes))
+    rules = (_along(axis, places[:, k], template, order) for k, axis in enumerate(mesh.axes))
     return reduce(joined, rules)[:2]
 
 
-def _along(axis: Axis, place: Array, order: int) -> tuple[np.ndarray, Array, int]:
+def _along(axis: Axis, place: Array, template: Array, order: int) -> tuple[np.ndarray, Array, int]:
     plain, size = to_numpy(place), axis.size
     if axis.wraps:
         first = np.floor(axis.place(plain) - 0.5).astype(np.intp) - order // 2 + 1
@@ -50,6 +50,7 @@ def _along(axis: Axis, place: Array, order: int) -> tuple[np.ndarray, Array, int
         first = (axis.centres.searchsorted(plain) - order // 2).clip(0, size - order)
     cells = first + np.arange(order)[:, None]
     nodes = (axis.coordinate(cells + 0.5) - plain) / axis.spacing
+    place = like(place, template)
     offset = (place - like(plain, place)) / axis.spacing  # nothing but its gradient
     if order == 2:
         offset = offset + like(np.clip(0, *nodes), place)

@@ -31,16 +31,19 @@ class Resistivity:
         return self.of(self.given.bounds(box, t))
 
 
-def half_cell(cubature: Cubature, diffusivity: Array, axis: int, way: int) -> Array:
-    """That from each rough cell's centre to one face, given its values at the cubature's points.
+def half_cell(cubature: Cubature, samples: Array, diffusivity: Array, axis: int, way: int) -> Array:
+    """That from each rough cell's centre to one face, from its values at the cubature's points.
 
-    It is the harmonic mean across layers, and the plain one along them.
+    It is the harmonic mean across layers, and the plain one along them. At a slant, a layer adds
+    its conductance or its resistance to that of the bulk, which the centres' `samples` show.
     """
     inside = like(1 + way * np.sign(cubature.offsets[axis]), diffusivity)
     unit = float(to_numpy(diffusivity).max()) or 1.0
     values = (diffusivity / unit).clip(_LEAST, None)
     plain, resistance = cubature.means(namespace(values).stack([values, 1 / values]), inside)
-    return unit * plain / (plain * resistance) ** like(cubature.across[axis], values)
+    bulk = (cubature.median_around(samples) / unit).clip(_LEAST, None)
+    across = like(cubature.across[axis], values)
+    return unit * (across * bulk + (1 - across) * plain) / (1 - across + across * bulk * resistance)
 
 
 def in_series(first: Array, second: Array) -> Array:

@@ -7,7 +7,9 @@ import numpy as np
 
 from ..arrays import Array, like, namespace, summed_by
 from ..grid.boundary import OBSTACLES
+from ..grid.cells import blocked_at
 from ..grid.mesh import Mesh, Patches
+from .cubature import Cubature
 from .differences import fitted_rate, transfer
 from .rates import Rates
 
@@ -65,3 +67,19 @@ class SurfaceCells:
 
     def _own(self, values: np.ndarray) -> Array:
         return like(values, self._template)
+
+
+def behind_patches(cubature: Cubature, patches: Patches, samples: Array) -> Array:
+    """(fields, ..., patches) samples. In a rough cell, the mean behind the surface replaces one."""
+    if not len(cubature.cells):
+        return samples
+    mesh, rows = cubature.mesh, np.full(cubature.mesh.size, -1)
+    rows[cubature.cells] = np.arange(len(cubature.cells))
+    index = [
+        axis.faces[1:-1].searchsorted(x + 1e-3 * axis.spacing * inward)
+        for axis, x, inward in zip(mesh.axes, patches.points, patches.normals, strict=True)
+    ]
+    rows = rows[np.ravel_multi_index(index, mesh.shape)]
+    weights = like(blocked_at(mesh.grid, cubature.points) + 1e-9, samples)
+    means = cubature.means(cubature.values, weights)[:, rows].reshape(samples.shape)
+    return namespace(samples).where(like(rows, samples) >= 0, means, samples)

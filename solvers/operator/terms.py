@@ -50,8 +50,8 @@ def averaged(problem: Problem, mesh: Mesh, terms: Terms, cubature: Cubature) -> 
         k: cubature.replaced(terms.whole[k], m) for k, m in zip(fine.whole, means, strict=True)
     }
     halves = {
-        key: cubature.replaced(terms.halves[key], half_cell(cubature, values, *key))
-        for key, values in fine.halves.items()
+        key: cubature.replaced(samples, half_cell(cubature, samples, fine.halves[key], *key))
+        for key, samples in terms.halves.items()
     }
     return Terms(whole | {(i, i): (halves[i, -1] + halves[i, 1]) / 2 for i, _ in halves}, halves)
 

@@ -45,8 +45,8 @@ def read_in_time(solution: Any, read: Callable[[float], Array], t: Any) -> Array
     )
     if doubt > _ALLOWED * spread > 0:
         warnings.warn(
-            f"Between snapshots this far apart, u may be off by {doubt / spread:.0%} of its range. "
-            "Solve with more times=, or with the very times that you read.",
+            f"Between snapshots this far apart, u may be off by {doubt / spread:.0%} of its range "
+            "or more. Solve with more times=, or with the very times that you read.",
             stacklevel=3,
         )
     return stacked(rows, solution.u) if wanted.ndim else rows[0]

@@ -150,3 +150,45 @@ def test_a_measured_mask_goes_on_beyond_an_open_window():
     grid = Grid((-0.5, 0.5), 16, obstacles=xarray.DataArray(abs(x) > 1, {"x": x}))
     solution = steady_state(Equation(sigma=1, density="abs(x) < 0.5"), grid, pad=1)
     np.testing.assert_allclose(solution.u, 0.5, rtol=1e-6)
+
+
+def test_a_slit_narrower_than_a_cell_lets_its_flux_through():
+    sides = dict.fromkeys(WALLS, "reflecting") | {"left": 1, "right": 0}
+    grid = Grid((0, 1), (0, 1), 32, sides, "abs(x - 0.5) < 0.1 and abs(y - 0.41) > 0.005")
+    flux = steady_state(Equation(diffusivity=1, density=0), grid).absorbed["right"]
+    # In series: the slit, the two halves of the box, and the narrowing on both sides of it.
+    resistance = 0.2 / 0.01 + 0.8 + 2 / pi * log(1 / (0.005 * pi * sin(0.41 * pi)))
+    assert flux == pytest.approx(1 / resistance, rel=0.03)
+
+
+def test_a_fin_thinner_than_a_cell_conducts():
+    sides = dict.fromkeys(WALLS, "reflecting") | {"left": 100}
+    grid = Grid((0, 1), (-0.5, 0.5), 32, sides, "abs(y - 0.013) > 0.01")
+    fin = solve(Equation(diffusivity=1, initial=20, end_time=0.5), grid)
+    first_mode = 100 - 320 / pi * sin(pi * grid.x / 2) * exp(-(pi**2) / 8)
+    np.testing.assert_allclose(fin.u[~grid.blocked], first_mode, atol=0.2)
+
+
+def test_a_flux_through_a_narrow_part_of_a_surface_is_kept():
+    grid = plane(32, "reflecting", Flux("abs(y) < 0.01 and x > 0"), DISC)
+    fed = quiet_solve(Equation(diffusivity=1, density=0, end_time=0.1), grid, rtol=0.1)
+    assert fed.mass == pytest.approx(0.002, rel=0.05)
+
+
+def test_the_wait_for_a_narrow_escape():
+    grid = Grid(
+        (-1.1, 1.1),
+        (-1.1, 1.1),
+        48,
+        {"obstacles": {"abs(atan2(y, x)) < 0.1": 0}},
+        "hypot(x, y) > 1",
+    )
+    wait = steady_state(Equation(diffusivity=1, terminal=0, source=1), grid)
+    assert wait([[0, 0]]) == pytest.approx(0.25 - log(sin(0.05)), rel=0.02)
+
+
+def test_a_part_may_be_named_by_its_obstacles_own_formula():
+    inner, outer = "hypot(x, y) < 0.2", "hypot(x, y) > 0.95"
+    grid = Grid((-1, 1), (-1, 1), 48, {"obstacles": {inner: 1, outer: 0}}, f"{inner} or {outer}")
+    ring = steady_state(Equation(diffusivity=1, initial=0), grid)
+    assert miss(ring.u, grid, "log(hypot(x, y) / 0.95) / log(0.2 / 0.95)") < 0.01

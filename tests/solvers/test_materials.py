@@ -161,3 +161,13 @@ def test_a_sweep_varies_the_diffusivity():
 def test_an_impossible_problem_is_refused_with_its_cause(terms, sides, message):
     with pytest.raises(ValueError, match=message):
         steady_state(Equation(**{"diffusivity": 1, "initial": 0} | terms), square(8, sides))
+
+
+def test_a_curved_coat_thinner_than_a_cell_insulates():
+    # Outside a coat of resistance R on a circle of radius a, u = x (1 + k a²/r²), k = R/(R + 2a).
+    k = 10 / (10 + 1)
+    grid = Grid((-1, 1), (-1, 1), 48, f"x * (1 + {k / 4} / (x^2 + y^2))")
+    coated = Equation(diffusivity="where(abs(hypot(x, y) - 0.5) < 0.005, 1e-3, 1)", initial=0)
+    inside, outside = steady_state(coated, grid)([[0.25, 0], [0.7, 0]])
+    assert inside == pytest.approx(0.25 * (1 - k), abs=0.02)
+    assert outside == pytest.approx(0.7 + k / 2.8, abs=0.02)

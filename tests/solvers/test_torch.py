@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from pde_nn import Grid, TransportEquation, solve, sweep
+from pde_nn import Grid, Point, TransportEquation, solve, sweep
 from tests.solvers.problems import (
     BOUNDARIES,
     DISC,
@@ -177,3 +177,11 @@ def test_a_second_derivative_survives_recomputed_steps(form):
     (slope,) = torch.autograd.grad(u.var(correction=0), sigma, create_graph=True)
     slope.backward()  # of exp(−σ²) / 2
     assert sigma.grad.item() == pytest.approx(-0.5 * np.exp(-0.25), rel=1e-3)
+
+
+def test_float32_keeps_a_points_place_far_from_the_origin():
+    grid, release = Grid((5e6, 5e6 + 10), 40, 0), Point(5e6 + 5.2)
+    equation = TransportEquation(diffusivity=1, density=release)
+    found = solve(equation, grid, device="cpu", dtype="float32").u.numpy()
+    exact = np.exp(-((grid.x - release.at) ** 2) / 4) / np.sqrt(4 * np.pi)
+    np.testing.assert_allclose(found, exact, atol=1e-3)

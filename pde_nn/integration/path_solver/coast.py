@@ -23,7 +23,7 @@ class Coast:
         start, end = _finite(place), _moved(place, axis, stop)
         if len(clear := np.flatnonzero(~self._solid.hold(end))):
             ends = start[:, clear], end[:, clear]
-            end[:, clear] = self._solid.hidden(np.minimum(*ends), np.maximum(*ends))
+            end[:, clear] = self._solid.hidden(True, np.minimum(*ends), np.maximum(*ends))
         met, found = np.flatnonzero(~np.isnan(end[axis])), np.full(len(stop), np.nan)
         met = met[~self._solid.hold(start[:, met])]
         found[met] = self._surface(start[:, met], end[:, met], axis)
