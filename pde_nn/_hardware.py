@@ -14,7 +14,8 @@ def choose_device(wanted: str | torch.device | None) -> torch.device:
     try:
         device = torch.device(wanted)
         if device.type == "cuda" and device.index is None:
-            device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+            index = os.environ.get("LOCAL_RANK")
+            device = torch.device("cuda", int(index) if index else torch.cuda.current_device())
         torch.empty(1, device=device)
     except (RuntimeError, AssertionError, ImportError) as error:
         raise ValueError(

@@ -27,6 +27,7 @@ def seeded(seed: int | None, device: torch.device | None = None) -> Iterator[Non
         yield
         return
     seed = check_count("seed", seed, 0, LARGEST_SEED)
+    seed = seed if seed < 2**32 else derive_seed(seed)  # the CPU's generator reads only 32 bits
     with _forked(device):
         torch.default_generator.manual_seed(seed)
         for accelerator in _accelerators(device):

@@ -48,4 +48,6 @@ class Progress:
                 file=sys.stderr,
             )
         layout = "solving {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-        self._bar = tqdm(total=1000, initial=int(1000 * done), leave=False, bar_format=layout)
+        self._bar = tqdm(
+            total=1000, initial=int(1000 * done), leave=False, bar_format=layout, disable=None
+        )

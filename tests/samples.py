@@ -7,11 +7,9 @@ import pytest
 import torch
 
 from pde_nn.methods.catalogue import as_method
-from pde_nn.training.preparation import prepare_model
-from pde_nn.training.ranks import Ranks
-from pde_nn.training.recipes import choose_recipe
+from pde_nn.training.building import Changes, build
+from pde_nn.training.machine import Machine
 from pde_nn.training.recorder import Recorder
-from pde_nn.training.stepper import Stepper
 
 
 def bars(count=24, side=8, channels=3, seed=0):
@@ -25,10 +23,10 @@ def bars(count=24, side=8, channels=3, seed=0):
 
 
 def make_stepper(data, model, method, device="cpu", precision="float32"):
-    method = as_method(method).for_data(data)
-    network = prepare_model(model, method, data, torch.device(device))
-    recipe = choose_recipe(network, method, data, 1, None, None, None)
-    return Stepper(network.train(), method, recipe, precision, Ranks())
+    machine = Machine(torch.device(device), precision=precision)
+    stepper = build(model, as_method(method).for_data(data), data, Changes(epochs=1), machine)
+    stepper.model.train()
+    return stepper
 
 
 @contextmanager

@@ -16,8 +16,10 @@ from torch import Tensor, nn
 
 from pde_nn._hardware import choose_device, widest_float
 from pde_nn.checkpoints import files
+from pde_nn.checkpoints.description import rebuild_model
 from pde_nn.checkpoints.fitted import FILE_NAME, find_fit, read_fit
-from pde_nn.models import Network, rebuild_model
+from pde_nn.checkpoints.old_formats import upgraded
+from pde_nn.models import Network
 from pde_nn.solvers import DRAFTS
 
 Weights = dict[str, Tensor]
@@ -58,6 +60,8 @@ class RunFolder:
         self.tensorboard = self.path / "tensorboard"
         self.trial = self.path / ".lifted"
         """A second run, which takes this one's place if it fits better."""
+        self.successor = self.path / ".next"
+        """One that overwrites this, once it has finished."""
 
     def snapshots(self) -> dict[int, Path]:
         """The weights that were kept along the way, by epoch."""
@@ -100,31 +104,35 @@ class RunFolder:
 
     def start(self, settings: dict[str, Any]) -> None:
         """Replace any earlier run's files, and leave all others."""
-        logs = self.tensorboard.glob("events.out.tfevents.*") if self.history.exists() else ()
-        # A picture alone does not make a run, but an earlier run's must not outlive it.
-        pictures = [self.picture] if self.history.exists() else []
-        for path in [*logs, *pictures, *self.snapshots().values(), *self._files()]:
+        for path in [*self._extras(), *self._files()]:
             path.unlink(missing_ok=True)
-        self.end_trial()
+        discard(self.trial)
         files.write_json(self.settings, settings, files.RUN_VERSION)
 
-    def adopt_trial(self) -> None:
-        """The files move in an order after any part of which the run can resume."""
-        other = RunFolder(self.trial)
-        for path in [*self.snapshots().values(), *self._files()[:-1]]:
+    def adopt(self, other: "RunFolder") -> None:
+        """Takes its run. There are always whole weights here, and a run that can resume."""
+        stale = [
+            *self._extras(),
+            *(p for p in self._files() if p not in (self.weights, self.settings)),
+        ]
+        for path in stale:
             path.unlink(missing_ok=True)
-        moved = [other.settings, other.checkpoint, other.history, other.weights]
+        moved = [other.weights, other.settings, other.checkpoint, other.history]
         for path in [*moved, *other.snapshots().values(), *other.tensorboard.glob("*")]:
             target = self.path / path.relative_to(other.path)
             target.parent.mkdir(exist_ok=True)
             path.replace(target)
+        discard(self.trial)
+        discard(other.path)
 
-    def end_trial(self) -> None:
-        shutil.rmtree(self.trial, ignore_errors=True)
+    def _extras(self) -> list[Path]:
+        """They alone do not make a run, but an earlier run's must not outlive it."""
+        logs = [*self.tensorboard.glob("events.out.tfevents.*"), self.picture]
+        return [*self.snapshots().values(), *(logs if self.history.exists() else [])]
 
     def read_settings(self) -> dict[str, Any]:
         self._require(self.settings)
-        return files.read_json(self.settings, files.RUN_VERSION)
+        return upgraded(files.read_json(self.settings, files.RUN_VERSION))
 
     def stored_settings(self) -> dict[str, Any] | None:
         """None, unless a run was started here."""
@@ -216,12 +224,21 @@ class RunFolder:
         )
 
 
+def discard(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 _PARTS = ("weights", "optimisers", "best_weights")
+
+
+def weights_of(model: nn.Module) -> Weights:
+    """Without any extra state that is no tensor, which only a pickle could hold."""
+    return {name: value for name, value in model.state_dict().items() if isinstance(value, Tensor)}
 
 
 def put_weights(model: nn.Module, weights: Weights, source: object) -> None:
     """Load all of the weights, or none."""
-    expected = {name: tuple(value.shape) for name, value in model.state_dict().items()}
+    expected = {name: tuple(value.shape) for name, value in weights_of(model).items()}
     stored = {name: tuple(value.shape) for name, value in weights.items()}
     for name in expected | stored:
         if expected.get(name) != stored.get(name):
@@ -230,7 +247,7 @@ def put_weights(model: nn.Module, weights: Weights, source: object) -> None:
                 f"there and {expected.get(name, 'absent')} here. Build the network as it was "
                 "built for training."
             )
-    model.load_state_dict(weights)
+    model.load_state_dict(model.state_dict() | weights)
 
 
 def load_network(path: str | os.PathLike[str], device: str | None) -> Network:

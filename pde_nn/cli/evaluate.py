@@ -54,11 +54,11 @@ def evaluate(
     if as_json:
         print(json.dumps(asdict(metrics), indent=2))
         return
-    print(summary("Training" if seen else "Test", model.task, metrics))
-    print(model.task.summary(metrics)[1])
+    report("Training" if seen else "Test", model.task, metrics)
 
 
-def summary(split: str, task: "Task", metrics: Any) -> str:
+def report(split: str, task: "Task", metrics: Any) -> None:
     noise = f"mean of {metrics.paths} paths" if metrics.paths else "diffusion off"
     steps = f", {metrics.steps} steps" if metrics.steps else ""
-    return f"{split} {task.summary(metrics)[0]} on {metrics.samples:,} samples ({noise}{steps})."
+    headline, details = task.summary(metrics)
+    print(f"{split} {headline} on {metrics.samples:,} samples ({noise}{steps}).\n{details}")

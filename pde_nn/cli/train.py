@@ -67,10 +67,15 @@ def train(
     validation: Annotated[
         float | None, Option(help="The share held out to select an epoch; 0 keeps the last.")
     ] = None,
+    groups: Annotated[
+        str | None, Option(help="The column of subjects or series, each kept within one split.")
+    ] = None,
     test: Annotated[str | None, Option(help="A path to test data, if it lies apart.")] = None,
     limit: Annotated[int | None, Option(help="Keep only this many training samples.")] = None,
     size: Annotated[int | None, Option(help="Resize images to this side.")] = None,
-    mirror: Annotated[bool | None, Option(help="Whether a mirrored image keeps its class.")] = None,
+    mirror: Annotated[
+        bool | None, Option(help="Mirror images at random, which must keep their class.")
+    ] = None,
     label: options.Label = None,
     features: options.Features = None,
     ignore: options.Ignore = None,
@@ -88,16 +93,18 @@ def train(
 ) -> None:
     """Train a model, and test it if the data has a test split."""
     import pde_nn
-    from pde_nn.checkpoints import RunFolder
+    from pde_nn._hardware import choose_device
     from pde_nn.methods.catalogue import as_method, method_name
-    from pde_nn.models.catalogue import reading_size
-    from pde_nn.training.first_release import reading_as_begun
-    from pde_nn.training.run import agreed_seed, check_names
+    from pde_nn.models.catalogue import check_model_name
+    from pde_nn.training.ranks import join_ranks
+    from pde_nn.training.recorder import Output
+    from pde_nn.training.run import agreed_seed
+    from pde_nn.training.splitting import load
 
     if guide and method not in (None, "pde+paper"):
         raise ValueError(f"--guide trains a form of pde+paper, not {method}. Leave --method out.")
     chosen = pde_nn.methods.PDEPlusGuided(guide=guide) if guide else as_method(method or "pde+")
-    check_names(model, chosen)
+    check_model_name(model)
     shaped = _shaped(
         model,
         head=head,
@@ -109,20 +116,26 @@ def train(
     )
     short_name = Path(model.removeprefix("hub:")).name
     out = out or Path("runs", f"{Path(data).stem}-{short_name}-{method_name(chosen)}")
-    seed = agreed_seed(seed, out, resume=resume, device=device)
-    loaded = pde_nn.load_dataset(
+    stored = Output.checked(
+        out, overwrite, resume=resume, tensorboard=False, snapshots=0
+    ).stored_settings()
+    seed = agreed_seed(seed, stored, join_ranks(choose_device(device)))
+    loaded = load(
         data,
+        model,
+        stored,
         seed=seed,
         test=test,
         limit=limit,
-        size=reading_size(model, data) if size is None else size,
+        size=size,
         mirror=mirror,
         label=label,
         features=features or (),
         ignore=ignore or (),
         decimal=decimal,
         encoding=encoding,
-        **reading_as_begun(RunFolder(out).stored_settings() if resume else None, task),
+        task=task,
+        groups=groups,
     )
     run = pde_nn.train(
         loaded,
@@ -162,7 +175,7 @@ def _report(run: "Run", data: "Data", out: Path, progress: bool) -> None:
     from matplotlib.figure import Figure
 
     from pde_nn.checkpoints import RunFolder
-    from pde_nn.cli.evaluate import summary
+    from pde_nn.cli.evaluate import report
     from pde_nn.data import load_dataset
     from pde_nn.evaluation.scoring import evaluate
     from pde_nn.models.plane import is_plane_flow
@@ -172,16 +185,15 @@ def _report(run: "Run", data: "Data", out: Path, progress: bool) -> None:
     figure = Figure(figsize=(6.4, 3.8), layout="constrained")
     run.plot(figure.subplots())
     figure.savefig(folder.curves, dpi=130)
-    record = run.history[run.epoch - 1]
-    if "validation_loss" in record:
-        accuracy, loss = record.get("validation_accuracy"), record["validation_loss"]
-        score = f"loss {loss:.4f}" if accuracy is None else f"accuracy {accuracy:.2f}%"
-        print(f"Kept epoch {run.epoch} of {len(run.history)}, with validation {score}.")
+    if run.settings["data"]["validation_samples"]:
+        print(f"Kept epoch {run.epoch} of {len(run.history)}.")
     data = load_dataset(data, like=run.model.schema)
-    metrics = evaluate(
-        run.model, data.test or data.train, seed=run.settings["seed"], progress=progress
-    )
-    print(summary("Test" if data.test else "Training", run.model.task, metrics))
+    if run.settings["data"]["validation_samples"] and not data.test:
+        report("Held-out", run.model.task, run.score)
+    else:
+        scored, seed = data.test or data.train, run.settings["seed"]
+        metrics = evaluate(run.model, scored, seed=seed, progress=progress)
+        report("Test" if data.test else "Training", run.model.task, metrics)
     print(f"Wrote the run to {folder.path}, and its learning curves to {folder.curves}.")
     if is_plane_flow(run.model):
         plot_model(run.model, data.train, figure=Figure()).savefig(folder.picture, dpi=130)

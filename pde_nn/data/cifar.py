@@ -43,7 +43,7 @@ class Cifar:
             planes = np.concatenate(x).reshape(-1, 3, 32, 32)
             return Split(np.stack(list(planes.swapaxes(0, 1)), axis=-1), np.concatenate(y))
 
-        return Data(self.name, tuple(classes), split(*self.train), split(self.test))
+        return Data(self.name, tuple(classes), split(*self.train), split(self.test), mirror=True)
 
     def _batch(self, path: Path, classes: int) -> tuple[np.ndarray, np.ndarray]:
         if path.suffix == ".bin":

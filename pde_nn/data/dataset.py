@@ -29,6 +29,10 @@ class Split:
     y: np.ndarray
     imputed: np.ndarray | None = field(default=None, repr=False)
     """Which values of `x` stand for a table's empty cells."""
+    groups: np.ndarray | None = field(default=None, repr=False)
+    """A number for each sample's subject or series."""
+    weights: np.ndarray | None = field(default=None, repr=False)
+    """How often training takes each sample."""
 
     def __post_init__(self) -> None:
         # dataclasses.replace would carry the mask over to other samples.
@@ -90,8 +94,8 @@ class Data:
     validation: Split | None = field(default=None, repr=False)
     columns: tuple[str, ...] | None = None
     """The names of a table's features; a text column gives one for each category."""
-    mirror: bool = True
-    """Whether a mirrored image keeps its class; a digit does not."""
+    mirror: bool = False
+    """Whether training mirrors the images, which must keep their class."""
     prior: Callable[[Any], Any] | None = field(default=None, repr=False)
     """A random change to a batch, a tensor, that is known to keep its classes."""
     origin: dict[str, Any] | None = field(default=None, repr=False, compare=False)

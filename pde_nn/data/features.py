@@ -106,7 +106,7 @@ def encode_like(data: Data, schema: Schema, quiet: bool = False) -> Data:
             held = _decode(split, own)
             renamed = {name: held[given] for name, given in zip(columns, found, strict=True)}
             x, empty = encode(renamed, wanted, data.name, range(len(split)), quiet)
-            return Split(x, split.y, None if split.imputed is None else empty)
+            return replace(split, x=x, imputed=None if split.imputed is None else empty)
 
         data = map_splits(data, recode)
     return replace(data, columns=schema.columns, features=schema.features, label=schema.label)

@@ -26,22 +26,19 @@ _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 def natural_shape(image: Image.Image) -> Shape:
     grey = image.mode != "P" and Image.getmodebase(image.mode) == "L"
     # Asking a PNG for its EXIF data decodes it, unless the header held some.
-    turned = "exif" in image.info and image.getexif().get(0x0112, 1) in (5, 6, 7, 8)
+    is_tagged = {"exif", "xmp", "XML:com.adobe.xmp"} & image.info.keys()
+    turned = is_tagged and image.getexif().get(0x0112, 1) in (5, 6, 7, 8)
     return (*(image.size if turned else image.size[::-1]), 1 if grey else 3)
 
 
 def common_shape(shapes: Iterable[Shape], options: Options, largest: float = math.inf) -> Shape:
-    """The shape that images are brought to: their own, if they share one within `largest`."""
+    """The shape that images are brought to: their median, scaled to lie within `largest`."""
     if options.shape:
         return options.shape
-    distinct = set(shapes)
-    channels, sizes = max(shape[2] for shape in distinct), {shape[:2] for shape in distinct}
-    height, width = max(sizes)
-    if options.size or (len(sizes) == 1 and max(height, width) <= largest):
-        return (*(options.size or (height, width)), channels)
-    found = f"come in {len(sizes)} sizes" if len(sizes) > 1 else f"are {height}×{width}"
-    warn(f"The images {found}, and are resized to {DEFAULT_SIDE}×{DEFAULT_SIDE}. Or set size.")
-    return (DEFAULT_SIDE, DEFAULT_SIDE, channels)
+    found = np.array(list(shapes))
+    sides = np.quantile(found[:, :2], 0.5, axis=0, method="higher")
+    sides = np.rint(sides * min(1, largest / sides.max())).clip(1).astype(int).tolist()
+    return (*(options.size or sides), int(found[:, 2].max()))
 
 
 def as_seen(image: Image.Image) -> Image.Image:

@@ -69,6 +69,17 @@ def label_names(labels: Any, options: Options) -> list[str]:
     return names
 
 
+def group_numbers(groups: Any, count: int) -> np.ndarray:
+    """A sample whose group is missing makes one of its own."""
+    names = np.array([class_name(each) for each in to_array(groups).ravel()])
+    if len(names) != count:
+        raise ValueError(
+            f"groups has {len(names):,} entries. Give one for each of {count:,} samples."
+        )
+    numbers = np.unique(names, return_inverse=True)[1]
+    return np.where(np.isin(names, ("", "<NA>", "NaT")), count + np.arange(count), numbers)
+
+
 def check_discrete(names: Sequence[str], options: Options, what: str = "The labels") -> None:
     """Refuses labels that look like measurements or identifiers, and warns of doubtful ones."""
     counts = Counter(names)

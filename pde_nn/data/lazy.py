@@ -74,4 +74,5 @@ def take(split: Split, rows: np.ndarray) -> Split:
         x = x[rows]
     else:
         x = LazySamples(partial(one_sample, x), rows, tuple(x.shape[1:]))
-    return Split(x, split.y[rows], None if split.imputed is None else split.imputed[rows])
+    others = {k: None if v is None else v[rows] for k, v in vars(split).items() if k != "x"}
+    return Split(x, **others)  # type: ignore[arg-type]

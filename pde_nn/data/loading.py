@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pde_nn.data.dataset import Data, Schema, Shape, Split, map_splits
+from pde_nn.data.dataset import Data, Schema, Shape, map_splits
 from pde_nn.data.downloads import ARCHIVE_SUFFIXES, data_home, unpack
 from pde_nn.data.features import encode_like
 from pde_nn.data.folders import entries, existing, name_splits, read_class_folders, subfolders
 from pde_nn.data.images import decode_if_small, fit_images
-from pde_nn.data.labels import renumber, sort_classes
+from pde_nn.data.labels import group_numbers, renumber, sort_classes
 from pde_nn.data.named import LAYOUTS, NAMES, read_named
 from pde_nn.data.names import respelt
 from pde_nn.data.objects import is_frame, read_npz, read_object
@@ -39,6 +39,7 @@ def load_dataset(
     mirror: bool | None = None,
     features: str | Sequence[str] = (),
     task: str | None = None,
+    groups: Any = None,
 ) -> Data:
     """Loads labelled data as float32 vectors or uint8 (n, height, width, channels) images.
 
@@ -95,10 +96,13 @@ def load_dataset(
         ignore: A table's columns to leave out.
         decimal: A CSV file's decimal mark, where its numbers leave a doubt.
         encoding: A CSV file's encoding, if it is neither Unicode nor Windows-1252.
-        mirror: Whether training may mirror the images. By default it may, except for digits.
+        mirror: Whether training mirrors the images. By default only named sets of photographs and
+            clothes are.
         features: A table's columns to learn from. By default all others that are of use.
         task: `"regression"` reads numeric targets, from a table, arrays or a Dataset. By default
             labels are classes, and `"classification"` says so even of NA, or of many numbers.
+        groups: Each training sample's subject or series, or the name of that column. `train`
+            keeps a group within one split.
     """
     options = Options(
         label=_names(label)
@@ -113,6 +117,7 @@ def load_dataset(
         size=None if size is None else _check_size(size),
         like=like.schema if isinstance(like, Data) else like,
         task=task,
+        groups=groups if isinstance(groups, str) else None,
     )
     if options.size and options.shape and options.size != options.shape[:2]:
         raise ValueError(f"size={size!r} does not fit the model's {options.shape}. Leave it out.")
@@ -125,6 +130,10 @@ def load_dataset(
         seed = int(torch.randint(2**62, ()))
     data = _check_task(_read(source, seed, options), options)
     _check_columns(data, source, test, options)
+    if groups is not None and not options.groups:
+        data = replace(
+            data, train=replace(data.train, groups=group_numbers(groups, len(data.train)))
+        )
     if test is not None:
         data = _add_split(data, "test", test, seed, options)
     if limit is not None:
@@ -160,7 +169,7 @@ def _check_columns(data: Data, source: Any, test: Any, options: Options) -> None
     if table or (not data.is_images and (is_frame(test) or isinstance(test, str | os.PathLike))):
         return
     state = "is loaded already" if isinstance(source, Data) else "holds no table"
-    for key in ("label", "features", "ignore"):
+    for key in ("label", "features", "ignore", "groups"):
         if value := getattr(options, key):
             raise ValueError(
                 f"{key}={value!r} names a table's columns, but {data.name} "
@@ -259,7 +268,7 @@ def _add_split(data: Data, name: str, source: Any, seed: int | None, options: Op
     if options.like:
         data = _match(data, options.like)
     schema = options.like or data.schema
-    options = replace(options, size=None, like=schema)
+    options = replace(options, size=None, like=schema, groups=None)
     other = _match(_check_task(_read(source, seed, options), options), schema)
     classes = data.classes
     if new := set(other.classes) - set(classes):
@@ -295,7 +304,7 @@ def _fit_shape(data: Data, shape: Shape) -> Data:
             f"{data.name} has samples of shape {others.pop()}, but the training samples have "
             f"{shape}. Give data of the same kind, with the same features."
         )
-    return map_splits(data, lambda s: Split(fit_images(s.x, shape), s.y)) if others else data
+    return map_splits(data, lambda s: replace(s, x=fit_images(s.x, shape))) if others else data
 
 
 def _finish(data: Data, options: Options) -> Data:

@@ -37,7 +37,6 @@ def read_digits() -> Data:
         DIGITS,
         Split(x[~is_test], y[~is_test]),
         Split(x[is_test], y[is_test]),
-        mirror=False,
     )
 
 
@@ -59,8 +58,8 @@ def read_mnist(folder: Path, options: Options) -> Data:
     # These sets share their file names, so only the folder's name tells them apart.
     parent, title = (part.lower() for part in ("", *folder.absolute().parts)[-2:])
     if title != "mnist" and "fashion" in parent + title:
-        return Data("fashion-mnist", CLOTHES, splits[0], splits[1])
-    return Data(parent if title == "raw" else title, DIGITS, splits[0], splits[1], mirror=False)
+        return Data("fashion-mnist", CLOTHES, splits[0], splits[1], mirror=True)
+    return Data(parent if title == "raw" else title, DIGITS, splits[0], splits[1])
 
 
 def _read_idx(path: Path, axes: int) -> np.ndarray:

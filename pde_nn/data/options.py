@@ -23,6 +23,7 @@ class Options:
     size: Shape | None = None
     like: Schema | None = None
     task: str | None = None
+    groups: str | None = None
 
     def __post_init__(self) -> None:
         check_name("decimal mark", self.decimal or ".", (".", ","))
@@ -49,6 +50,11 @@ def some(names: Iterable[object], most: int = 8) -> str:
     quoted = [repr(str(name) if isinstance(name, str | Path) else name) for name in names]
     more = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + more
+
+
+def printable(text: str) -> str:
+    """With what a terminal would obey, such as an escape, written out."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def warn(message: str) -> None:

@@ -1,5 +1,6 @@
 """Tiny-ImageNet and PACS, which are published as image files."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from pde_nn.data.dataset import Data, Shape
@@ -51,7 +52,8 @@ def read_tiny(folder: Path, options: Options) -> Data:
             test.append((images.pop(file), name))
         if not test or any(path.suffix.lower() in SUFFIXES for path in images.values()):
             raise damaged(annotations, f"it leaves {len(images):,} images without a class")
-    return from_files("tiny-imagenet", {"train": train, "test": test}, _shape(options))
+    splits = {"train": train, "test": test}
+    return replace(from_files("tiny-imagenet", splits, _shape(options)), mirror=True)
 
 
 def pacs_domains(folder: Path) -> dict[str, Path]:
@@ -80,7 +82,7 @@ def read_pacs(folder: Path, options: Options, source: str | None = None) -> Data
         for split, files in zip(("train", "validation"), parts, strict=False):
             usable = [(path, name) for path, name in files if _is_usable(path, shape)]
             splits.setdefault(split if source in (None, domain) else "test", []).extend(usable)
-    return from_files(f"pacs/{source}" if source else "pacs", splits, shape)
+    return replace(from_files(f"pacs/{source}" if source else "pacs", splits, shape), mirror=True)
 
 
 def _pacs_list(path: Path, home: Path) -> Labelled:

@@ -10,49 +10,94 @@ from pde_nn.data.lazy import take
 from pde_nn.solvers import check_number
 
 SPARE_VALIDATION = 5000
+BLOCKS = 4  # that are held out of each class
+FEWEST_TO_SPARE = 4  # groups of a class, from which at least one is held out
+_COMPARED = 256  # values of a sample
+_ALIKE = 0.7  # of the distance between strangers
 
 
 def hold_out(data: Data, fraction: float, seed: int) -> Data:
-    """Moves `fraction` of each class from `train` to `validation`, reading no lazy sample.
+    """Moves about `fraction` of each class from `train` to `validation`, reading no lazy sample.
 
-    Every class keeps a training sample. Data that has a validation split already, or nothing to
-    spare, comes back as it is. These draws are what released seeds and stored runs rely on.
+    Files keep a subject's rows or a series together, so the rows go in a few blocks, and as whole
+    groups. Every class keeps a training sample. Data that has a validation split already, or
+    nothing to spare, comes back as it is.
     """
     if check_number("fraction", fraction, 0, 1) == 1:
         raise ValueError("fraction=1 would leave nothing to train on. Give less, such as 0.1.")
     if data.validation is not None or fraction == 0:
         return data
-    y = _strata(data)
-    rng = np.random.default_rng(seed)
-    rank, counts = _rank_in_class(y, rng), np.bincount(y)[y]
-    spare = np.flatnonzero(rank < counts - 1)
-    # Classes take turns in proportion to their sizes, so that no rounding error builds up.
-    turn = (rank + 0.5) / counts
-    order = spare[np.lexsort((rng.random(len(spare)), turn[spare]))]
-    chosen = np.sort(order[: max(1, round(fraction * len(y)))])
-    if not len(chosen):
-        return data
-    kept = np.delete(np.arange(len(y)), chosen)
-    return learn_features(
-        replace(data, train=take(data.train, kept), validation=take(data.train, chosen))
+    train, rng = data.train, np.random.default_rng(seed)
+    y = np.zeros(len(train), int) if data.targets else train.y
+    groups = _runs(train, y, fraction) if train.groups is None else train.groups
+    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+    # A group of several classes counts for its rarest.
+    rarest = np.lexsort((np.bincount(y)[y], groups))
+    classes = y[rarest[np.searchsorted(groups[rarest], np.arange(len(firsts)))]]
+    in_order, held = np.argsort(firsts), np.zeros(len(firsts), bool)
+    owed, offsets = 0.0, rng.random(BLOCKS)
+    for number in rng.permutation(np.unique(classes)):
+        own = in_order[classes[in_order] == number]
+        owed += fraction * len(own)
+        least = len(own) >= FEWEST_TO_SPARE or not held.any()
+        count = min(max(round(owed), least), len(own) - 1)
+        held[own[_blocks(len(own), count, offsets)]] = True
+        owed -= count
+    chosen = held[groups]
+    is_enough = np.isin(y, y[~chosen]).all() and (~chosen).sum() > 1
+    return with_held_out(data, chosen) if chosen.any() and is_enough else data
+
+
+def with_held_out(data: Data, chosen: np.ndarray) -> Data:
+    train, validation = (take(data.train, np.flatnonzero(rows)) for rows in (~chosen, chosen))
+    return learn_features(replace(data, train=train, validation=validation))
+
+
+def _blocks(total: int, count: int, offsets: np.ndarray) -> np.ndarray:
+    """`count` of `total` places, in a block within each equal stretch."""
+    places, blocks = np.arange(count), max(min(count, BLOCKS), 1)
+    block = places * blocks // max(count, 1)
+    return places + np.rint((block + offsets[block]) * (total - count) / blocks).astype(int)
+
+
+def _runs(split: Split, y: np.ndarray, fraction: float) -> np.ndarray:
+    """Numbers the runs of rows that are far more alike than strangers of their class.
+
+    A run that is longer than all that will be held out is a series, and may be cut anywhere.
+    """
+    rows = np.arange(len(y))
+    if type(split.x) is not np.ndarray or len(y) < 3:
+        return rows
+    x = split.x.reshape(len(y), -1)
+    x = x[:, :: -(-x.shape[1] // _COMPARED)].astype(float)
+    x /= np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
+    steps, strangers = (
+        np.abs(np.diff(x[order], axis=0)).sum(axis=1)
+        for order in (rows, np.lexsort((np.random.default_rng(0).random(len(y)), y)))
     )
+    near, far = np.median(steps), np.median(strangers)
+    if near >= _ALIKE * far:
+        return rows
+    is_new = np.append(True, steps > np.sqrt(max(near, far / 10) * far))
+    runs = is_new.cumsum()
+    return (is_new | (np.bincount(runs)[runs] > fraction * len(y))).cumsum()
 
 
 def keep_first(data: Data, limit: int) -> Data:
     """Keeps `limit` training samples; if enough are left over, the last become `validation`."""
-    y = _strata(data)
+    y = strata(data)
     if limit >= len(y):
         return data
     if _is_ordered_by_class(y):
         rng = np.random.default_rng(0)
-        order = np.argsort(_rank_in_class(y, rng), kind="stable")
+        order = np.argsort(rank_in_class(y, rng), kind="stable")
         unused = rng.permutation(order[limit:])
     else:
         order = np.arange(len(y))
         unused = order[limit:]
     kept, last = np.sort(order[:limit]), np.sort(unused[-SPARE_VALIDATION:])
     enough = len(last) >= min(limit / 10, SPARE_VALIDATION) and np.isin(y[kept], y[last]).all()
-    if data.validation is None and enough:
+    if data.validation is None and enough and data.train.groups is None:
         data = replace(data, validation=take(data.train, last))
     return learn_features(replace(data, train=take(data.train, kept)))
 
@@ -63,7 +108,7 @@ def some_samples(split: Split, most: int) -> Split:
     return Split(split.x[rows], split.y[rows])
 
 
-def _strata(data: Data) -> np.ndarray:
+def strata(data: Data) -> np.ndarray:
     """The classes; or in regression, which fifth of the first target a sample lies in."""
     y = data.train.y
     if y.dtype.kind != "f":
@@ -71,7 +116,7 @@ def _strata(data: Data) -> np.ndarray:
     return np.argsort(np.argsort(y.reshape(len(y), -1)[:, 0], kind="stable")) * 5 // len(y)
 
 
-def _rank_in_class(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def rank_in_class(y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each sample's place in a shuffle of its own class."""
     order = np.lexsort((rng.random(len(y)), y))
     rank = np.empty(len(y), np.int64)

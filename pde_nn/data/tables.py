@@ -14,8 +14,15 @@ from pde_nn.data.cells import FEW_CATEGORIES, Column, as_text, read_column
 from pde_nn.data.columns import choose_labels, feature_kinds, mark_of, read_columns, report
 from pde_nn.data.dataset import Data, Feature
 from pde_nn.data.features import encode, features_of, learn_features
-from pde_nn.data.labels import absent_labels, assemble, check_discrete, class_name, label_names
-from pde_nn.data.names import fold, warn_if_alike
+from pde_nn.data.labels import (
+    absent_labels,
+    assemble,
+    check_discrete,
+    class_name,
+    group_numbers,
+    label_names,
+)
+from pde_nn.data.names import find_columns, fold, warn_if_alike
 from pde_nn.data.numerals import is_numeral
 from pde_nn.data.options import Options, some, warn
 from pde_nn.data.sheets import Table
@@ -31,6 +38,10 @@ def read_table(name: str, table: Table, options: Options, y: Any = None) -> Data
     """The table's samples, with the labels `y`, or else with those of one of its columns."""
     if y is not None and options.label and not options.like:
         raise ValueError(f"Both label={options.label!r} and y were given. Leave one out.")
+    subjects = None
+    if options.groups and (not options.like or fold(options.groups) in map(fold, table.cells)):
+        (column,) = find_columns([options.groups], list(table.cells), table.source)
+        subjects, options = table.cells[column], replace(options, ignore=(*options.ignore, column))
     chosen = choose_labels(table, options) if y is None else []
     label = chosen[-1] if chosen else None
     labels: list[str] = []
@@ -66,7 +77,8 @@ def read_table(name: str, table: Table, options: Options, y: Any = None) -> Data
         data = with_targets(name, {"train": (x, y)}, options, **fields)
     else:
         data = assemble(name, {"train": (x, labels)}, **fields)
-    data = replace(data, train=replace(data.train, imputed=empty))
+    groups = None if subjects is None else group_numbers(subjects[table.cells.index], len(x))
+    data = replace(data, train=replace(data.train, imputed=empty, groups=groups))
     return data if like else learn_features(data)
 
 

@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO, cast
 
+from pde_nn.data.options import printable
 from pde_nn.solvers import new_file
 
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
@@ -28,7 +29,9 @@ def write_table(
     """
     if not isinstance(target, str | os.PathLike):
         for row in chain([header], rows):
-            csv.writer(target, lineterminator="\n").writerow(map(_as_text, row))
+            cells = map(_as_text, row)
+            shown = map(printable, map(str, cells)) if target.isatty() else cells
+            csv.writer(target, lineterminator="\n").writerow(shown)
         return
     path = Path(target).expanduser().resolve()
     if path.exists() and not (overwrite and path.is_file()):

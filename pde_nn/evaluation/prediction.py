@@ -15,7 +15,6 @@ from pde_nn.evaluation.resolution import enough_steps
 from pde_nn.integration import MAX_STEPS
 from pde_nn.models import Network, VectorFlow, as_input, device_of, evaluating
 from pde_nn.models.catalogue import answering
-from pde_nn.models.layered import Layered
 from pde_nn.solvers import check_count
 from pde_nn.tasks import Task
 
@@ -49,18 +48,20 @@ class Sampling:
         seed: int | None = None,
     ) -> "Sampling":
         """What the user asked for, with the model's defaults."""
-        stops_early = paths is None and not model.usual_paths and len(samples.shape) == 2
+        stops_early = paths is None and not model.usual_paths() and len(samples.shape) == 2
         if paths is None:
-            paths = VECTOR_PATHS if stops_early else model.usual_paths or 0
+            paths = VECTOR_PATHS if stops_early else model.usual_paths()
         paths = check_count("paths", paths, 0, MAX_PATHS) * model.is_noisy
         for name, value in {"steps": steps, "method": method}.items():
-            if value is not None and not (model.steps or isinstance(model, Layered)):
+            if value is not None and not model.integrates():
                 raise ValueError(
                     f"{name}={value!r} is for continuous models; this one has a fixed depth."
                 )
         if steps is None and method is not None and isinstance(model, VectorFlow):
             steps = enough_steps(model, samples, method=method, diffusion=paths > 0)
-        steps = model.steps if steps is None else check_count("steps", steps, most=MAX_STEPS)
+        steps = (
+            model.usual_steps() if steps is None else check_count("steps", steps, most=MAX_STEPS)
+        )
         return cls(paths, steps, method, seed, stops_early and paths > 0)
 
     @property
@@ -220,7 +221,7 @@ def over_paths(
             yield found
 
     batches = [slice(start, start + size) for start in range(0, len(samples), size)]
-    bar = tqdm(batches, "predicting", leave=False, delay=0.5, disable=not progress)
+    bar = tqdm(batches, "predicting", leave=False, delay=0.5, disable=None if progress else True)
     with evaluating(model), seeded(sampling.seed, device):
         return torch.cat([reduce(chunks(batch), batch) for batch in bar]).numpy()
 

@@ -165,7 +165,9 @@ def evaluate_corruptions(
     accuracy: dict[str, list[float]] = {name: [] for name in names}
     calibration: dict[str, list[float]] = {name: [] for name in names}
     sets = list(product(names, SEVERITIES))
-    for name, severity in tqdm(sets, "corruptions", leave=False, disable=not progress):
+    for name, severity in tqdm(
+        sets, "corruptions", leave=False, disable=None if progress else True
+    ):
         metrics = evaluate(network, first_samples(read(name, severity), limit), **options)
         accuracy[name].append(round(metrics.accuracy, 4))
         calibration[name].append(round(metrics.calibration_error, 2))

@@ -64,7 +64,7 @@ def evaluate(
 
     found = over_paths(network, split.x, sampling, evidence, progress)
     paths, steps = sampling.paths, sampling.steps
-    passes = max(paths, 1) * network.passes_per_path
+    passes = network.forward_passes(paths)
     return task.metrics(found, split.y, paths=paths, steps=steps, forward_passes=passes)
 
 

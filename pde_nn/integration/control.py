@@ -65,7 +65,7 @@ class Controller:
             values = fields_at(solver.equation, self._flat, leg, 0.0)
             if any(value.requires_grad for value in values) and not solver.limits:
                 self._rate = fastest_rate(solver.equation, self._flat, leg)
-        self._is_pure = not (rehearsal.buffers or draws.has_moved())
+        self._is_pure = not (rehearsal.statistics.counts or draws.has_moved())
         # To keep a trial for the crossings that it happened to draw would favour late ones.
         self._could_be_kept = self._is_pure and not isinstance(solver.event, NoisyEvent)
         draws.restore()

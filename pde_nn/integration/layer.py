@@ -14,7 +14,7 @@ class SDELayer(nn.Module):
     Where `f`, `g` and `prior_drift` are modules, their parameters are the layer's. Keywords are
     those of `integrate`; any given to a call win over those given here, and so do `f=` and `g=`.
     Unlike dropout, the noise is part of the model and stays on under `eval()`: call with
-    `diffusion=False` to leave it out.
+    `diffusion=False` to leave it out. `integrator=` is a function to call in place of `integrate`.
     """
 
     def __init__(self, f: Field, g: Field | float | None = None, **options: Any) -> None:
@@ -25,7 +25,8 @@ class SDELayer(nn.Module):
                 setattr(self, name, value)
 
     def forward(self, h: Any, *, diffusion: bool = True, **options: Any) -> Any:
-        return integrate(h0=h, **settings_of(self, options | {"diffusion": diffusion}))
+        settings = settings_of(self, options | {"diffusion": diffusion})
+        return settings.pop("integrator", integrate)(h0=h, **settings)
 
     def extra_repr(self) -> str:
         plain = (item for item in self.options.items() if item[0] not in self._modules)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import torch.utils.checkpoint
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from pde_nn._random import RandomState
 from pde_nn.integration.equation import Equation
@@ -44,31 +45,43 @@ class Attempt:
 
 
 class Rehearsal(Attempt):
-    """Calls inside the block record nothing, and leave BatchNorm's averages alone.
-
-    The hook is global because `f` may be any function, with modules that we cannot list.
-    """
+    """Calls inside the block record nothing, and leave BatchNorm's averages alone."""
 
     def __enter__(self) -> Self:
-        self.buffers: dict[nn.Module, dict[str, Tensor]] = {}
-        self._hook = nn.modules.module.register_module_forward_pre_hook(self._lend_copies)
+        self.statistics = _SparedStatistics().__enter__()
         return super().__enter__()
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *details: Any) -> None:
         super().__exit__()
-        self._hook.remove()
-        for module, buffers in self.buffers.items():
-            for name, buffer in buffers.items():
-                setattr(module, name, buffer)
+        self.statistics.__exit__(*details)
 
     def hold(self, record: Callable[[], object]) -> None:
         pass
 
-    def _lend_copies(self, module: nn.Module, _: object) -> None:
-        if keeps_statistics(module) and module not in self.buffers:
-            self.buffers[module] = dict(module.named_buffers(recurse=False))
-            for name, buffer in self.buffers[module].items():
-                setattr(module, name, buffer.clone())
+
+class _SparedStatistics(TorchFunctionMode):
+    """Lends copies to the norms in this thread: `f` may have modules that we cannot list."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.counts: list[tuple[Tensor, Any]] = []
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function in (nn.functional.batch_norm, nn.functional.instance_norm):
+            args, kwargs = (args[0], *map(_lent, args[1:3]), *args[3:]), dict(kwargs or {})
+            kwargs |= {k: _lent(kwargs[k]) for k in ("running_mean", "running_var") if k in kwargs}
+        elif function is Tensor.add_ and args[0].ndim == 0 and args[0].dtype == torch.long:
+            self.counts.append(args)  # of batches
+        return function(*args, **kwargs or {})
+
+    def __exit__(self, *details: Any) -> None:
+        super().__exit__(*details)
+        for count, step in self.counts:
+            count.sub_(step)
+
+
+def _lent(statistic: Tensor | None) -> Tensor | None:
+    return None if statistic is None else statistic.clone()
 
 
 def keeps_statistics(module: nn.Module) -> bool:

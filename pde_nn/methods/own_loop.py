@@ -1,13 +1,13 @@
 """What `PDEPlus.loss` must remember of a model between the batches of a user's own loop."""
 
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from torch import Tensor, nn
 
 from pde_nn.data import Split
 from pde_nn.methods.priors.jitter import MOST_LANDMARKS, ValidatedJitter
+from pde_nn.models.catalogue import notes_on
 
 FEWEST_SAMPLES = 4
 
@@ -39,8 +39,5 @@ class Memory:
         return self.jitter
 
 
-_MEMORIES: WeakKeyDictionary[nn.Module, Memory] = WeakKeyDictionary()
-
-
 def memory_of(model: nn.Module) -> Memory:
-    return _MEMORIES.setdefault(model, Memory())
+    return notes_on(model).setdefault("own loop", Memory())

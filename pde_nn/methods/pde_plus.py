@@ -20,7 +20,7 @@ from pde_nn.methods.base import (
 from pde_nn.methods.own_loop import Memory, memory_of
 from pde_nn.methods.regimes import OnImages, OnVectors, Regime
 from pde_nn.models import Network, as_network
-from pde_nn.models.catalogue import REGRESSORS
+from pde_nn.models.catalogue import notes_on
 from pde_nn.models.inputs import frozen
 from pde_nn.models.layered import Layered
 from pde_nn.noise import NO_NOISE, Noise, as_noise
@@ -76,9 +76,11 @@ class PDEPlus(Method):
 
     def prepare(self, model: Network) -> None:
         assert model.schema is not None
-        at_input = self._regime(model.schema.shape).diffuses_input
-        model.set_sigma(self.sigma if model.pde_plus_in_stages or not at_input else NO_NOISE)
-        model.set_input_sigma(self.sigma if at_input else NO_NOISE)
+        if self._regime(model.schema.shape).diffuses_input:
+            model.diffuse_images(self.sigma)
+        else:
+            model.set_sigma(self.sigma)
+            model.set_input_sigma(NO_NOISE)
 
     def updates(self, model: Network) -> dict[str, Update]:
         if not (diffusion := self._covering(model)):
@@ -126,7 +128,7 @@ class PDEPlus(Method):
             y = y.reshape(len(x)).long()
         if network.schema is None and y.is_floating_point():
             network = copy(network)
-            REGRESSORS.add(model)
+            notes_on(model)["regresses"] = True
             network.schema = Schema(tuple(x.shape[1:]), ())
         method = replace(self, prior=self.prior or self._prior_so_far(memory, x, y))
         losses, terms = method.losses(network, x, y), []

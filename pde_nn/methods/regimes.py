@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pde_nn.data import Data, Split
 from pde_nn.methods.base import Transform, transformed
-from pde_nn.methods.priors.jitter import CrossValidatedJitter, ValidatedJitter
+from pde_nn.methods.priors.jitter import ValidatedJitter
 from pde_nn.vision.augment import OriginalAugMix
 
 # G has little to learn, so coverage takes only so many samples of a batch.
@@ -51,9 +51,8 @@ class OnVectors(Regime):
 
     def views(self, x: Tensor, y: Tensor, view: Transform, prior: Transform) -> Views:
         x = view(x)
-        # A prior of the user's own may need the whole batch, and format 1 gave it that.
-        is_ours = isinstance(prior, ValidatedJitter | CrossValidatedJitter)
-        covered = x[:COVERED_VECTORS] if is_ours else x
+        # A prior of the user's own may need the whole batch.
+        covered = x[:COVERED_VECTORS] if isinstance(prior, ValidatedJitter) else x
         return Views(x, y, lambda: (covered, transformed("prior", prior, covered)))
 
 

@@ -6,8 +6,6 @@ from pde_nn.models.catalogue import (
     MODEL_NAMES,
     as_network,
     build_model,
-    describe_model,
-    rebuild_model,
 )
 from pde_nn.models.continuous import ContinuousNetwork
 from pde_nn.models.inputs import as_input, device_of, evaluating
@@ -26,8 +24,6 @@ __all__ = [
     "as_input",
     "as_network",
     "build_model",
-    "describe_model",
     "device_of",
     "evaluating",
-    "rebuild_model",
 ]

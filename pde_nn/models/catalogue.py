@@ -1,8 +1,6 @@
-"""Models by name, and the description from which a saved one is built again."""
+"""Models by name, and users' modules as models."""
 
-from dataclasses import asdict
 from typing import Any
-from weakref import WeakSet
 
 from torch import nn
 
@@ -13,19 +11,11 @@ from pde_nn.models.hub import PREFIX, HubModel
 from pde_nn.models.image_flow import ImageFlow
 from pde_nn.models.layered import wrap
 from pde_nn.models.network import Network
-from pde_nn.models.noisy import NoisyResNets
 from pde_nn.models.pretrained import Pretrained, own_size
-from pde_nn.models.resnet import RESNETS, ResNet
-from pde_nn.models.stored_flows import stored_flow
-from pde_nn.models.transport_flow import TransportFlow
-from pde_nn.models.wrapped import Site, Wrapped
-from pde_nn.noise import read_noise
-from pde_nn.noise.input_diffusion import Amplitude
+from pde_nn.models.resnet import RESNETS, ResNet, patch_for, patch_options
 from pde_nn.solvers import check_name
 
 MODEL_NAMES = ("continuous", *RESNETS)
-REGRESSORS: WeakSet[nn.Module] = WeakSet()
-"""Users' modules that were last trained on numeric targets."""
 
 
 def on_hub(model: object) -> HubModel | None:
@@ -33,8 +23,9 @@ def on_hub(model: object) -> HubModel | None:
     return HubModel(str(model).removeprefix(PREFIX)) if named else None
 
 
-def check_model_name(name: str) -> None:
-    if on_hub(name):
+def check_model_name(name: object) -> None:
+    """Refuses a misspelt one before any data is fetched."""
+    if not isinstance(name, str) or on_hub(name):
         return
     if "/" in name:
         raise ValueError(f"Unknown model {name!r}. Did you mean {PREFIX + name!r}?")
@@ -51,7 +42,10 @@ def new_model(name: str | Continuous, data: Data) -> Network:
     """Without diffusion, and suited to its training samples."""
     if pretrained := on_hub(name):
         return Pretrained.for_data(pretrained, data)
-    model = build_model(name, data.schema)
+    options = (
+        patch_options(patch_for(data.schema)) if data.is_images and isinstance(name, str) else {}
+    )
+    model = build_model(name, data.schema, **options)
     model.adapt(data.train.x)
     return model
 
@@ -69,7 +63,7 @@ def build_model(name: str | Continuous, schema: Schema, **options: Any) -> Netwo
             f"Model {name!r} takes images, but these samples are vectors of {schema.shape[0]} "
             "features. Use model='continuous'."
         )
-    return ResNet(name, schema)
+    return ResNet(name, schema, **options)
 
 
 def as_network(model: nn.Module) -> Network:
@@ -81,74 +75,26 @@ def as_network(model: nn.Module) -> Network:
     return model if isinstance(model, Network) else wrap(model)
 
 
+class _Notes(dict[str, Any]):
+    """A copy or a pickle of the module gets a plain, empty dict, and so holds nothing of ours."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, ()
+
+
+def notes_on(module: nn.Module) -> dict[str, Any]:
+    """What must be remembered of a user's module between calls. It lives and dies with that."""
+    if not isinstance(vars(module).get("_pde_nn"), _Notes):
+        vars(module)["_pde_nn"] = _Notes()
+    return vars(module)["_pde_nn"]
+
+
 def answering(model: nn.Module) -> Network:
     """For predictions, which take a bare module's outputs for logits."""
     network = as_network(model)
-    if network.schema is None and model in REGRESSORS:
+    if network.schema is None and notes_on(model).get("regresses"):
         raise ValueError(
             f"This {type(model).__name__} was fitted to numbers, and its outputs are no logits. "
             "Give run.model, which knows the targets; or after your own loop, call it yourself."
         )
     return network
-
-
-def describe_model(model: Network) -> dict[str, Any]:
-    assert model.schema is not None
-    description = {
-        "name": model.name,
-        "schema": model.schema.describe(),
-        "options": model.options(),
-        "sigma": model.noise.describe(),
-        "has_diffusion_weights": len(model.diffusion) > 0,
-    }
-    if (at_input := model.input_diffusion) is not None:
-        description["input_diffusion"] = {
-            "sigma": at_input.noise.describe(),
-            "reach": asdict(at_input.amplitude),
-            "has_weights": len(at_input.g) > 0,
-        }
-    return description
-
-
-def is_stored_flow(description: dict[str, Any]) -> bool:
-    """Whether it is the model for vectors of format 1 or 2, which could add no coordinates."""
-    vectors = len(description["schema"]["shape"]) == 1
-    flows = description["name"] == TransportFlow.name
-    return vectors and flows and "extra" not in description["options"]
-
-
-def rebuild_model(description: dict[str, Any], module: nn.Module | None) -> Network:
-    """The model that `describe_model` described, with fresh weights."""
-    schema = Schema.from_description(description["schema"])
-    name, options = description["name"], description["options"]
-    if name != Wrapped.name:
-        if module is not None:
-            raise ValueError(f"This run holds the built-in model {name!r}. Leave module= out.")
-        if name == NoisyResNets.name:
-            model: Network = NoisyResNets.from_options(schema, **options)
-        elif name == Pretrained.name:
-            model = Pretrained.from_options(schema, options)
-        elif is_stored_flow(description):
-            model = stored_flow(schema, options)
-        elif len(schema.shape) == 1:
-            model = TransportFlow(schema, **options)
-        else:
-            model = build_model(name, schema, **options)
-    elif module is None:
-        raise ValueError(
-            f"This run holds your own {options['class']}, and a run stores no code. Build that "
-            "network in Python and pass it: pde_nn.load(folder, module=network)."
-        )
-    else:
-        plain = module.plain if isinstance(module, Wrapped) else module
-        sites = [Site(**site) for site in options["sites"]]
-        model = (wrap if "sde_layers" in options else Wrapped)(plain, sites, schema)
-    model.readout = model.task.readout(None)
-    if description["has_diffusion_weights"]:
-        model.set_sigma(None)
-    model.set_sigma(read_noise(description["sigma"]))
-    if at_input := description.get("input_diffusion"):
-        if at_input["has_weights"]:
-            model.set_input_sigma(None)
-        model.set_input_sigma(read_noise(at_input["sigma"]), Amplitude(**at_input["reach"]))
-    return model

@@ -23,7 +23,6 @@ class ContinuousNetwork(Network):
     """
 
     name = "continuous"
-    steps: int
 
     def __init__(
         self,
@@ -37,7 +36,6 @@ class ContinuousNetwork(Network):
         super().__init__(schema)
         self.entries, self.drifts, self.head = nn.ModuleList(entries), nn.ModuleList(drifts), head
         self.training_steps, self.steps = tuple(training_steps), steps
-        self.stage_count = len(entries)
         # The layers call the networks without owning them, which keeps the stored weights' names.
         self.layers: Any = nn.ModuleList(
             SDELayer(
@@ -45,6 +43,16 @@ class ContinuousNetwork(Network):
             )
             for stage in range(len(entries))
         )
+
+    @property
+    def stage_count(self) -> int:
+        return len(self.entries)
+
+    def usual_steps(self, training: bool = False) -> int:
+        return max(self.training_steps) if training else self.steps
+
+    def integrates(self) -> bool:
+        return True
 
     def walk(
         self, x: Tensor, diffusion: bool, trace: Trace, change: Change, solve: dict[str, Any]

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from pde_nn._random import seeded
 from pde_nn.integration.calculus import ito_fields
-from pde_nn.integration.layer import settings_of
 from pde_nn.integration.timeline import DEFAULT_STEPS
 from pde_nn.models.catalogue import as_network
 from pde_nn.models.layers import ends_of, sde_layers
@@ -63,8 +62,7 @@ class Flow:
         self.network = copy.deepcopy(network).eval().requires_grad_(False)
         values = chain(self.network.parameters(), self.network.buffers())
         self._like = next((v for v in values if v.is_floating_point()), torch.empty(0))
-        (self._layer,) = sde_layers(self.network)
-        self._layer.forward = self._stand_in  # type: ignore[method-assign]
+        sde_layers(self.network)[0].options["integrator"] = self._stand_in
         self._calls: list[tuple[Any, dict[str, Any]]] = []
         self._end: Tensor | None = None
         try:
@@ -102,9 +100,9 @@ class Flow:
             torch.allclose(self.tensor(field(t, h)), timeless, equal_nan=True) for t in times
         )
 
-    def _stand_in(self, h: Any, **call: Any) -> Any:
-        self._calls.append((h, call))
-        return h if self._end is None else self._end
+    def _stand_in(self, h0: Any, **settings: Any) -> Any:
+        self._calls.append((h0, settings))
+        return h0 if self._end is None else self._end
 
     def _run(self, x: Tensor, end: Tensor | None = None) -> Tensor:
         self._calls, self._end = [], end
@@ -144,7 +142,7 @@ class Flow:
         return scaling
 
     def _settings(self) -> dict[str, Any]:
-        return settings_of(self._layer, self._calls[-1][1])
+        return self._calls[-1][1]
 
     def _fields(self, x: Tensor, h: Tensor) -> list[Tensor]:
         """F and G at `h`, as the model hands them to its layer for the input `x`."""

@@ -1,6 +1,7 @@
 """The continuous model for images: three stages, each with a convolutional F and G."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from pde_nn.data import Data, Schema
 from pde_nn.models.continuous import ContinuousNetwork
 from pde_nn.models.recipe import Recipe, quick_image_recipe
-from pde_nn.models.resnet import conv_norm, pooled_classifier
+from pde_nn.models.resnet import patch_options, pooled_classifier, stem
 from pde_nn.tasks import task_of
 
 WIDTHS = (16, 48, 96)
@@ -44,12 +45,16 @@ class ImageFlow(ContinuousNetwork):
     """Each stage halves the resolution and then flows."""
 
     def __init__(
-        self, schema: Schema, training_steps: Sequence[int] = (2, 3, 4), steps: int = 4
+        self,
+        schema: Schema,
+        training_steps: Sequence[int] = (2, 3, 4),
+        steps: int = 4,
+        patch: int = 1,
     ) -> None:
         inputs = (schema.shape[-1], *WIDTHS[:-1])
         entries = [
-            nn.Sequential(*conv_norm(channels, width, stride=2), nn.ReLU(inplace=True))
-            for channels, width in zip(inputs, WIDTHS, strict=True)
+            stem(channels, width, 2, side)
+            for channels, width, side in zip(inputs, WIDTHS, (patch, 1, 1), strict=True)
         ]
         drifts = [_Field(width, max(width, 32), size=3) for width in WIDTHS]
         head = nn.Sequential(
@@ -58,6 +63,10 @@ class ImageFlow(ContinuousNetwork):
             pooled_classifier(WIDTHS[-1], task_of(schema).outputs),
         )
         super().__init__(schema, entries, drifts, head, training_steps, steps)
+        self.patch = patch
+
+    def options(self) -> dict[str, Any]:
+        return super().options() | patch_options(self.patch)
 
     def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
         return quick_image_recipe(epochs=40)

@@ -23,7 +23,7 @@ def as_input(samples: Any, device: torch.device) -> Tensor:
     x = samples.to(device, non_blocking=device.type == "cuda")
     if x.dtype == torch.uint8 and x.ndim == 4:
         return x.permute(0, 3, 1, 2) / 255
-    return x
+    return x.to(torch.get_default_dtype()) if x.dtype == torch.float32 else x
 
 
 @contextmanager

@@ -40,15 +40,17 @@ class Layered(Wrapped):
     ) -> None:
         super().__init__(plain, sites, schema)
         self.layers = tuple(layer for layer in sde_layers(plain) if layer.g is not None)
-        self.stage_count, self.pde_plus_in_stages = len(sites) + len(self.layers), True
         g = self.layers[0].options.get("g")
         self.noise = as_noise(None if callable(g) else g)
         self.g_names: frozenset[str] = frozenset()
         """The parameters of `plain` that only its G uses."""
 
-    def _noisy_layers(self) -> list[SDELayer]:
-        """None has noise that `self.noise` does not govern."""
-        return []
+    @property
+    def stage_count(self) -> int:
+        return len(self.sites) + len(self.layers)
+
+    def integrates(self) -> bool:
+        return True
 
     @property
     def learned_parameters(self) -> list[nn.Parameter]:

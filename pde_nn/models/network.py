@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from pde_nn.data import Data, Samples, Schema
-from pde_nn.models.recipe import Recipe
+from pde_nn.models.recipe import Optimiser, Recipe
 from pde_nn.noise import NO_NOISE, Noise, as_noise
 from pde_nn.noise.input_diffusion import Amplitude, InputDiffusion
 from pde_nn.tasks import Task, task_of
@@ -49,18 +49,6 @@ class Network(nn.Module):
     """
 
     name: str
-    stage_count = 0
-    steps: int | None = None
-    """Steps a stage, for a continuous model."""
-    training_steps: tuple[int, ...] = ()
-    usual_paths: int | None = None
-    """The paths in a prediction, for a model whose noise is meant to stay on."""
-    passes_per_path = 1
-    pde_plus_in_stages = True
-    """Whether `pde+` diffuses its stages too, and not the image alone."""
-    channels_last = True
-    first_loss_scale = 2.0**16
-    """In float16. Each halving that it proves to need costs an update."""
 
     def __init__(self, schema: Schema | None) -> None:
         super().__init__()
@@ -71,6 +59,11 @@ class Network(nn.Module):
         self.readout: nn.Module | None = None
         self.training_checksum: list[int] | None = None
         """By which `evaluate` knows the samples that the model was trained on."""
+
+    @property
+    def stage_count(self) -> int:
+        """How many stages' outputs a method can change."""
+        return 0
 
     @property
     def task(self) -> Task:
@@ -119,6 +112,11 @@ class Network(nn.Module):
             at_input.amplitude = amplitude or at_input.amplitude
             self._like_self(at_input)
 
+    def diffuse_images(self, sigma: Noise | float | None) -> None:
+        """As PDE+ does: the image itself, and the stages where that is worth its cost."""
+        self.set_sigma(sigma)
+        self.set_input_sigma(sigma)
+
     def _like_self(self, part: Part) -> Part:
         like = next(self.parameters(), torch.empty(0))
         return part.train(self.training).to(like.device, like.dtype)
@@ -131,7 +129,7 @@ class Network(nn.Module):
         Other keywords, such as `method`, go to `integrate` in a continuous model.
         """
         solve = solve if steps is None else solve | {"steps": steps}
-        noisy = (self.training or bool(self.usual_paths)) if diffusion is None else diffusion
+        noisy = (self.training or bool(self.usual_paths())) if diffusion is None else diffusion
         # A prediction would only fill memory with its states.
         nowhere: deque[Tensor] = deque(maxlen=0)
         trace = Trace(x, nowhere, nowhere, nowhere)
@@ -180,13 +178,36 @@ class Network(nn.Module):
         """The shape that it brings a sample to, which decides how many fit in memory."""
         return shape
 
+    def arrange_weights(self) -> None:
+        """In the order in memory in which its convolutions are fastest."""
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def first_loss_scale(self) -> float:
+        """In float16. Each halving that it proves to need costs an update."""
+        return 2.0**16
+
+    def usual_paths(self) -> int:
+        """Those in a prediction, for a model whose noise is meant to stay on; otherwise 0."""
+        return 0
+
+    def forward_passes(self, paths: int) -> int:
+        return max(paths, 1)
+
+    def usual_steps(self, training: bool = False) -> int | None:
+        """For each stage of a continuous model, in prediction or at most in `training`."""
+        return None
+
+    def integrates(self) -> bool:
+        """Whether a pass takes the keywords of `integrate`."""
+        return False
+
     def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
         """How it trains by default. `published_rate` is the method's, in the paper's recipe."""
         if data.is_images:
             # Gentle enough to fine-tune pretrained weights.
-            return Recipe(10, 64, "adamw", 5e-4, "one-cycle", 0.01)
+            return Recipe(10, 64, 5e-4, Optimiser("adamw", 0.01))
         batch_size = 512 if len(data.train) <= 512 else 256
-        return Recipe(10, batch_size, "adamw", 0.01, "one-cycle", 0.0, least_updates=400)
+        return Recipe(10, batch_size, 0.01, Optimiser("adamw", 0.0), least_updates=400)
 
     def displacements(self, x: Tensor, moved: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
         """At each place that learns σ, how far `moved` lies from `x`, and the σ to cover that."""

@@ -11,7 +11,7 @@ from pde_nn.data import Data, Schema
 from pde_nn.integration import normal_like
 from pde_nn.models.network import Change, Network, Trace
 from pde_nn.models.recipe import Recipe
-from pde_nn.models.resnet import RESNETS, ResNet
+from pde_nn.models.resnet import RESNETS, ResNet, patch_options
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class NoisyResNets(Network):
         self.members = nn.ModuleList(map(_Member, resnets))
         self.base, self.deviations = resnets[0].name, noise
         self.set_sigma(1.0)
-        self.usual_paths, self.passes_per_path = paths, len(resnets)
+        self.paths, self.patch = paths, resnets[0].patch
 
     @classmethod
     def around(cls, model: Network, noise: Deviations, networks: int, paths: int) -> "NoisyResNets":
@@ -76,22 +76,37 @@ class NoisyResNets(Network):
                 f"Use EnResNet(networks={len(resnets)})."
             )
         assert model.schema is not None
-        resnets += [ResNet(resnets[0].name, model.schema) for _ in range(networks - len(resnets))]
+        name, patch = resnets[0].name, resnets[0].patch
+        resnets += [ResNet(name, model.schema, patch) for _ in range(networks - len(resnets))]
         return cls(resnets, noise, paths)
 
     @classmethod
     def from_options(
-        cls, schema: Schema, base: str, noise: Mapping[str, float], networks: int, paths: int
+        cls,
+        schema: Schema,
+        base: str,
+        noise: Mapping[str, float],
+        networks: int,
+        paths: int,
+        patch: int = 1,
     ) -> "NoisyResNets":
-        return cls([ResNet(base, schema) for _ in range(networks)], Deviations(**noise), paths)
+        return cls(
+            [ResNet(base, schema, patch) for _ in range(networks)], Deviations(**noise), paths
+        )
 
     def options(self) -> dict[str, Any]:
         return {
             "base": self.base,
             "noise": asdict(self.deviations),
             "networks": len(self.members),
-            "paths": self.usual_paths,
-        }
+            "paths": self.paths,
+        } | patch_options(self.patch)
+
+    def usual_paths(self) -> int:
+        return self.paths
+
+    def forward_passes(self, paths: int) -> int:
+        return max(paths, 1) * len(self.members)
 
     def make_diffusion(self) -> list[nn.Module]:
         raise ValueError("A model from rse or enresnet cannot learn σ. Train a new ResNet.")

@@ -33,7 +33,7 @@ class PlaneView(View):
     def sketch(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The answers, quickly. All points share their noise, so a picture has no grain."""
         flow = self.flow
-        steps = int(np.clip(max(flow.network.training_steps, default=flow.steps), *SKETCH_STEPS))
+        steps = int(np.clip(flow.network.usual_steps(training=True) or flow.steps, *SKETCH_STEPS))
         noises = math.sqrt(flow.end - flow.start) * _balanced_noise(steps, 2 + flow.extra)
 
         def answer(h: Tensor, noise: Tensor) -> Tensor:

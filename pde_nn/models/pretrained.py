@@ -20,20 +20,21 @@ from pde_nn.models import hub
 from pde_nn.models.adding import find_sites
 from pde_nn.models.network import Change
 from pde_nn.models.preprocessing import Preprocessing
-from pde_nn.models.recipe import Recipe
+from pde_nn.models.recipe import Optimiser, Recipe
 from pde_nn.models.wrapped import Site, Wrapped
+from pde_nn.noise import NO_NOISE, Noise
 from pde_nn.tasks import task_of
 
-MOST_STAGES = 4
+MOST_STAGES, BATCH_NORM_MOMENTUM = 4, 0.1
 
 
-class Pace(NamedTuple):
+class Rates(NamedTuple):
     rate: float
     head_gain: float
 
 
 # A transformer forgets what it knew at a rate that suits a ResNet: benchmarks/pretrained.py --rates
-WITH_BATCH_NORM, WITHOUT_BATCH_NORM = Pace(2e-4, 10.0), Pace(6e-6, 100.0)
+WITH_BATCH_NORM, WITHOUT_BATCH_NORM = Rates(2e-4, 10.0), Rates(6e-6, 100.0)
 
 
 class Classifier(nn.Module):
@@ -47,7 +48,8 @@ class Classifier(nn.Module):
         super().__init__()
         self.preprocessing, self.network, self.gain = preprocessing, network, gain
         # A ViT takes a new size only if it is asked to fit its positions to it.
-        stretches = "interpolate_pos_encoding" in inspect.signature(network.forward).parameters
+        takers = (inspect.signature(part.forward).parameters for part in network.modules())
+        stretches = any("interpolate_pos_encoding" in names for names in takers)
         self.keywords = {"interpolate_pos_encoding": True} if stretches else {}
 
     def forward(self, x: Tensor) -> Tensor:
@@ -63,10 +65,16 @@ class Pretrained(Wrapped):
     ) -> None:
         super().__init__(classifier, sites, schema)
         self.source = source
-        # As in the built-in ResNets. Coverage in the stages would double the cost of a step.
-        self.pde_plus_in_stages = False
-        # The gain multiplies the head's gradient, and a short run has no updates to spare.
-        self.first_loss_scale = 2.0 ** (14 - math.ceil(math.log2(classifier.gain)))
+
+    def diffuse_images(self, sigma: Noise | float | None) -> None:
+        """Coverage in the stages would double the cost of a step."""
+        self.set_sigma(NO_NOISE)
+        self.set_input_sigma(sigma)
+
+    def first_loss_scale(self) -> float:
+        """The gain multiplies the head's gradient, and a short run has no updates to spare."""
+        classifier: Any = self.plain
+        return 2.0 ** (14 - math.ceil(math.log2(classifier.gain)))
 
     @classmethod
     def for_data(cls, model: hub.HubModel, data: Data) -> "Pretrained":
@@ -81,7 +89,10 @@ class Pretrained(Wrapped):
         preprocessing.size = data.asked_size or preprocessing.size
         _warn_of_lost_detail(title, data, preprocessing.size)
         network = model.classifier(task_of(data.schema).outputs)
-        classifier = Classifier(preprocessing, network, _pace(network).head_gain)
+        for layer in network.modules():
+            if isinstance(layer, nn.BatchNorm2d):  # some keep TensorFlow's, which is 1 − torch's
+                layer.momentum = min(layer.momentum or BATCH_NORM_MOMENTUM, BATCH_NORM_MOMENTUM)
+        classifier = Classifier(preprocessing, network, _rates(network).head_gain)
         try:
             example = torch.zeros(2, shape[2], *shape[:2])
             sites = find_sites(classifier, _stage_ends(classifier), example)
@@ -129,7 +140,7 @@ class Pretrained(Wrapped):
         return (*classifier.preprocessing.size, 3)
 
     def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
-        return Recipe(10, 32, "adamw", _pace(self.plain).rate, "one-cycle", 0.01, fused=True)
+        return Recipe(10, 32, _rates(self.plain).rate, Optimiser("adamw", 0.01))
 
     def compilable_parts(self) -> list[nn.Module]:
         stages = self.plain.get_submodule(self.sites[0].layer.rpartition(".")[0])
@@ -141,7 +152,7 @@ def own_size(model: hub.HubModel) -> tuple[int, int]:
     return height, width
 
 
-def _pace(network: nn.Module) -> Pace:
+def _rates(network: nn.Module) -> Rates:
     normed = any(isinstance(layer, nn.BatchNorm2d) for layer in network.modules())
     return WITH_BATCH_NORM if normed else WITHOUT_BATCH_NORM
 

@@ -1,10 +1,13 @@
 """ResNets for small images, with the paper's adaptive distributional diffusion (ADD) blocks."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
 from pde_nn.data import Data, Schema
 from pde_nn.models.network import STEM, Change, ResidualNetwork, unchanged
-from pde_nn.models.recipe import Recipe, quick_image_recipe
+from pde_nn.models.recipe import Optimiser, Recipe, quick_image_recipe
+from pde_nn.noise import NO_NOISE, Noise
 
 # The stem's stride, then each stage's width and number of blocks.
 RESNETS: dict[str, tuple[int, dict[int, int]]] = {
@@ -12,6 +15,7 @@ RESNETS: dict[str, tuple[int, dict[int, int]]] = {
     "resnet18": (1, {64: 2, 128: 2, 256: 2, 512: 2}),
     "resnet34": (1, {64: 3, 128: 4, 256: 6, 512: 3}),
 }
+USUAL_SIDE = 32
 QUICK_EPOCHS = {"resnet-small": 30}
 PUBLISHED_RATES = {"tiny-imagenet": 0.02, "pacs": 0.015}
 
@@ -20,6 +24,21 @@ def conv_norm(
     channels: int, width: int, *, size: int = 3, stride: int = 1, bias: bool = False
 ) -> list[nn.Module]:
     return [nn.Conv2d(channels, width, size, stride, size // 2, bias=bias), nn.BatchNorm2d(width)]
+
+
+def patch_for(schema: Schema) -> int:
+    """The side of the squares that a stem takes as its pixels, so that the stages see about 32."""
+    return max(min(schema.shape[:2]) // USUAL_SIDE, 1)
+
+
+def patch_options(patch: int) -> dict[str, Any]:
+    return {"patch": patch} if patch > 1 else {}
+
+
+def stem(channels: int, width: int, stride: int, patch: int) -> nn.Sequential:
+    """It spans three patches, so no pixel is skipped, and fine detail reaches the features."""
+    layers = conv_norm(channels, width, size=3 * patch | 1, stride=stride * patch)
+    return nn.Sequential(*layers, nn.ReLU(inplace=True))
 
 
 def pooled_classifier(width: int, classes: int) -> nn.Sequential:
@@ -43,19 +62,15 @@ class _Block(nn.Module):
 
 
 class ResNet(ResidualNetwork):
-    """A 3×3 stem with no pooling, stages of basic blocks, and a linear head."""
+    """A stem with no pooling, stages of basic blocks, and a linear head."""
 
-    pde_plus_in_stages = False  # it adds time, and no accuracy
-
-    def __init__(self, name: str, schema: Schema) -> None:
+    def __init__(self, name: str, schema: Schema, patch: int = 1) -> None:
         super().__init__(schema)
-        self.name = name
+        self.name, self.patch = name, patch
         stem_stride, depths = RESNETS[name]
-        self.widths, self.stage_count = list(depths), len(depths)
+        self.widths = list(depths)
         channels = self.widths[0]
-        self.stem = nn.Sequential(
-            *conv_norm(schema.shape[-1], channels, stride=stem_stride), nn.ReLU(inplace=True)
-        )
+        self.stem = stem(schema.shape[-1], channels, stem_stride, patch)
         self.stages = nn.ModuleList()
         for width, depth in depths.items():
             first = _Block(channels, width, stride=width // channels)
@@ -64,6 +79,18 @@ class ResNet(ResidualNetwork):
             )
             channels = width
         self.head = pooled_classifier(channels, self.task.outputs)
+
+    @property
+    def stage_count(self) -> int:
+        return len(self.stages)
+
+    def diffuse_images(self, sigma: Noise | float | None) -> None:
+        """In the stages it would add time, and no accuracy."""
+        self.set_sigma(NO_NOISE)
+        self.set_input_sigma(sigma)
+
+    def options(self) -> dict[str, Any]:
+        return patch_options(self.patch)
 
     def make_diffusion(self) -> list[nn.Module]:
         return [
@@ -87,7 +114,7 @@ class ResNet(ResidualNetwork):
         if self.name in QUICK_EPOCHS:
             return quick_image_recipe(QUICK_EPOCHS[self.name])
         rate = PUBLISHED_RATES.get(data.name.partition("/")[0], published_rate)
-        return Recipe(200, 128, "sgd", rate, "cosine", 5e-4)
+        return Recipe(200, 128, rate, Optimiser("sgd", 5e-4), "cosine")
 
     def compilable_parts(self) -> list[nn.Module]:
         return [self.stem, *self.stages, *self.diffusion]

@@ -13,7 +13,7 @@ from pde_nn.integration.state import Field
 from pde_nn.models import fields
 from pde_nn.models.heads import HEADS
 from pde_nn.models.layers import at_midpoints
-from pde_nn.models.recipe import Recipe
+from pde_nn.models.recipe import Optimiser, Recipe
 from pde_nn.models.scaling import Normalise, some_rows
 from pde_nn.models.vector_flow import VectorFlow
 from pde_nn.tasks import task_of
@@ -113,20 +113,8 @@ class TransportFlow(VectorFlow):
         length = math.sqrt(max(len(data.train), self.motion.fewest_samples) / 1000)
         # Regression's own fourfold would cost a flow more time than it gains.
         length /= 2 if data.targets else 1
-        return Recipe(
-            epochs=10,
-            batch_size=200,
-            optimiser="adamw",
-            lr=round(rate, 4),
-            schedule="one-cycle",
-            weight_decay=self.task.weight_decay,
-            fused=True,
-            clip=1.0,
-            beta2=0.95,
-            rough_validation=True,
-            margin=2.0,
-            least_updates=UPDATES * length,
-        )
+        optimiser = Optimiser("adamw", self.task.weight_decay, clip=1.0, beta2=0.95)
+        return Recipe(10, 200, round(rate, 4), optimiser, least_updates=UPDATES * length)
 
     def make_diffusion(self) -> list[nn.Module]:
         return [fields.Sigma(self.state_size)]

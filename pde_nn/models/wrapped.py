@@ -9,10 +9,8 @@ from typing import Any
 from torch import Tensor, nn
 
 from pde_nn.data import Schema
-from pde_nn.integration import SDELayer
-from pde_nn.models.layers import sde_layers
-from pde_nn.models.network import Change, ResidualNetwork, Trace
-from pde_nn.noise import Noise, as_noise
+from pde_nn.models.network import Change, ResidualNetwork
+from pde_nn.noise import NO_NOISE, Noise, as_noise
 
 
 @dataclass(frozen=True)
@@ -50,33 +48,23 @@ class Wrapped(ResidualNetwork):
     """`plain` with noise after some of its layers. `plain` itself is left as it was written."""
 
     name = "wrapped"
-    channels_last = False  # on which the common `h.view(n, -1)` fails
 
     def __init__(
         self, plain: nn.Module, sites: Sequence[Site] = (), schema: Schema | None = None
     ) -> None:
         super().__init__(schema)
-        self.plain, self.sites, self.stage_count = plain, tuple(sites), len(sites)
-        self.training, self.pde_plus_in_stages = plain.training, bool(sites)
+        self.plain, self.sites, self.training = plain, tuple(sites), plain.training
 
     @property
-    def is_noisy(self) -> bool:
-        return super().is_noisy or bool(self._noisy_layers())
+    def stage_count(self) -> int:
+        return len(self.sites)
 
-    def _noisy_layers(self) -> list[SDELayer]:
-        """Runs of format 1 kept their noise on under any method. Others are `Layered`."""
-        return [layer for layer in sde_layers(self.plain) if layer.g is not None]
+    def arrange_weights(self) -> None:
+        """They stay as they are, since the common `h.view(n, -1)` fails on any other order."""
 
-    def walk(
-        self, x: Tensor, diffusion: bool, trace: Trace, change: Change, solve: dict[str, Any]
-    ) -> Tensor:
-        def silence(_: nn.Module, inputs: Any, options: dict[str, Any]) -> tuple[Any, Any]:
-            return inputs, options | {"diffusion": False}
-
-        with ExitStack() as hooks:
-            for layer in () if diffusion else self._noisy_layers():
-                hooks.callback(layer.register_forward_pre_hook(silence, with_kwargs=True).remove)
-            return super().walk(x, diffusion, trace, change, solve)
+    def diffuse_images(self, sigma: Noise | float | None) -> None:
+        self.set_sigma(sigma if self.stage_count else NO_NOISE)
+        self.set_input_sigma(sigma)
 
     def set_sigma(self, sigma: Noise | float | None) -> None:
         if as_noise(sigma).is_on and not self.sites:

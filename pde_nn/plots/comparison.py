@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
-from pde_nn.training.curves import BLUE, GREEN, ORANGE
+from pde_nn.training.result import BLUE, GREEN, ORANGE
 
 Seeds = Sequence[float]
 STYLES = ((BLUE, "o"), (ORANGE, "s"), (GREEN, "^"), ("#CC79A7", "D"), ("#E69F00", "v"))

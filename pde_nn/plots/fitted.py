@@ -10,7 +10,7 @@ from scipy.ndimage import binary_dilation
 from pde_nn.data.series import as_transitions
 from pde_nn.models.fitted_sde import FittedSDE
 from pde_nn.plots.style import NOISE, blank_figure
-from pde_nn.training.curves import BLUE, GREEN
+from pde_nn.training.result import BLUE, GREEN
 
 CELLS, MOST_POINTS, MOST_ROWS = 72, 2000, 8
 

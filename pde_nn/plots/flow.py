@@ -17,7 +17,7 @@ from pde_nn.models.plane import PlaneView
 from pde_nn.plots.fitted import plot_fit
 from pde_nn.plots.style import LIFT, NOISE, SPEED, blank_figure
 from pde_nn.solvers import Grid, check_number
-from pde_nn.training.curves import BLUE, GREEN, ORANGE
+from pde_nn.training.result import BLUE, GREEN, ORANGE
 
 COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#5D3A9B", "#555555", "#8C510A")
 MARKERS = "o^sDvPX"

@@ -92,13 +92,9 @@ class Task(ABC):
         """A last layer that suits the training targets; or without them, awaits its weights."""
         return None
 
-    def spare_share(self, count: int) -> float:
-        """How much to hold out by default. A tenth of a small set is too few to choose by."""
-        return 0.1 if count >= 1000 else 0.0
-
-    def recipe_changes(self, usual: Any) -> dict[str, Any]:
-        """To a model's usual `Recipe`."""
-        return {}
+    def adapted(self, usual: Any) -> Any:
+        """A model's usual `Recipe`, as this task needs it."""
+        return usual
 
     def blendable(self, y: Tensor) -> Tensor:
         return y

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from pde_nn.data import Schema
-from pde_nn.data.options import some, warn
+from pde_nn.data.options import printable, some, warn
 from pde_nn.tasks.base import Task
 
 CALIBRATION_BINS = 15
@@ -107,8 +107,8 @@ class Classification(Task):
         )
 
     def summary(self, metrics: Metrics) -> tuple[str, str]:
-        width = max(map(len, metrics.class_accuracy))
-        rows = (f"  {name:<{width}}  {each:6.2f}%" for name, each in metrics.class_accuracy.items())
+        shown = {printable(name): each for name, each in metrics.class_accuracy.items()}
+        rows = (f"  {name:<{max(map(len, shown))}}  {each:6.2f}%" for name, each in shown.items())
         title = f"Calibration error {metrics.calibration_error:.2f}%. Accuracy by class:"
         headline = f"accuracy {metrics.accuracy:.2f}% and loss {metrics.loss:.4f}"
         return headline, "\n".join([title, *rows])

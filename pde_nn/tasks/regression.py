@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from pde_nn.data import Schema
+from pde_nn.data.options import printable
 from pde_nn.tasks.base import Task
 
 INTERVAL = 0.9
 # As shares of a target's standard deviation.
 FIRST_DEVIATION, LEAST_DEVIATION = 0.3, 1e-3
 WIDENINGS, POOLINGS = torch.logspace(-1, 2, 61), torch.tensor([0.1, 0.3, 1.0, 4.0])
-SHORTFALL, FEWEST_TO_CALIBRATE = 3, 20
+SHORTFALL = 3
 # About the standard deviation of a sample's change in loss between two fair epochs.
 LOSS_DEVIATION = 0.3
 
@@ -78,7 +79,8 @@ class GaussianReadout(nn.Module):
         best = fits.sum(dim=2).flatten(0, 1).argmax(dim=0)
         self.pooling.copy_(POOLINGS[best // len(WIDENINGS)] * typical)
         # A scale that is fitted to few samples falls short on new ones.
-        self.widening.copy_(WIDENINGS[best % len(WIDENINGS)] * (1 + SHORTFALL / len(y)))
+        count = _independent_count(truth[:, 0] - mean.mean(dim=1))
+        self.widening.copy_(WIDENINGS[best % len(WIDENINGS)] * (1 + SHORTFALL / count))
 
     def forward(self, raw: Tensor) -> Tensor:
         raw = raw.reshape(len(raw), -1).to(self.scale.dtype)
@@ -171,7 +173,7 @@ class Regression(Task):
 
     def summary(self, metrics: RegressionMetrics) -> tuple[str, str]:
         lines = [f"The 90% intervals hold {metrics.coverage:.1f}% of the targets. RMSE by target:"]
-        lines += [f"  {name}  {rmse:.4g}" for name, rmse in metrics.target_rmse.items()]
+        lines += [f"  {printable(name)}  {rmse:.4g}" for name, rmse in metrics.target_rmse.items()]
         headline = f"RMSE {metrics.rmse:.4g} and negative log-likelihood {metrics.nll:.4f}"
         return headline, "\n".join(lines)
 
@@ -186,18 +188,21 @@ class Regression(Task):
         error = LOSS_DEVIATION / math.sqrt(count)
         return means | {"margin": round(margin * error, 4)} if margin else means
 
-    def spare_share(self, count: int) -> float:
-        """Intervals are calibrated on it, so a small set gives some up too."""
-        return min(max(60 / count, 0.1), 0.15) if count >= FEWEST_TO_CALIBRATE else 0.0
-
-    def recipe_changes(self, usual: Any) -> dict[str, Any]:
-        if usual.optimiser != "adamw":
+    def adapted(self, usual: Any) -> Any:
+        if usual.optimiser.name != "adamw":
             # The gradient grows as the deviations shrink, and SGD's steps would grow with it.
-            return {"optimiser": "adamw", "lr": 0.003, "weight_decay": 0.05}
+            adamw = replace(usual.optimiser, name="adamw", weight_decay=0.05)
+            return replace(usual, lr=0.003, optimiser=adamw)
         if not usual.least_updates:
-            return {}
+            return usual
         # A value takes longer to fit than the side of a boundary does.
-        return {"least_updates": 4 * usual.least_updates, "batch_size": 100}
+        return replace(usual, least_updates=4 * usual.least_updates, batch_size=100)
+
+
+def _independent_count(errors: Tensor) -> Tensor:
+    """How many independent samples the (samples, targets) errors, in their order, are worth."""
+    alike = (errors[1:] * errors[:-1]).sum(dim=0) / errors.square().sum(dim=0).clamp(min=1e-300)
+    return (len(errors) * (1 - alike.clamp(min=0))).clamp(min=1)
 
 
 def _log_density(mean: Tensor, deviation: Tensor, y: Tensor) -> Tensor:

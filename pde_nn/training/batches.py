@@ -10,7 +10,7 @@ from torch import Tensor
 from pde_nn._random import derive_seed
 from pde_nn.data import Split
 from pde_nn.models import as_input
-from pde_nn.training.ranks import Ranks
+from pde_nn.training.machine import Machine
 
 RESIDENT_BYTES = 2**31
 
@@ -18,11 +18,9 @@ RESIDENT_BYTES = 2**31
 class Batches:
     """All batches are full. The samples that an epoch leaves over differ from epoch to epoch."""
 
-    def __init__(
-        self, split: Split, size: int, seed: int, device: torch.device, ranks: Ranks, workers: int
-    ) -> None:
-        self.split, self.size, self.seed = split, size, seed
-        self.device, self.ranks, self.workers = device, ranks, workers
+    def __init__(self, split: Split, size: int, seed: int, machine: Machine) -> None:
+        self.split, self.size, self.seed, device = split, size, seed, machine.device
+        self.device, self.ranks, self.workers = device, machine.ranks, machine.workers
         self.y = torch.tensor(split.y, device=device)
         fits = isinstance(split.x, np.ndarray) and split.x.nbytes <= RESIDENT_BYTES
         self.resident = None
@@ -33,7 +31,13 @@ class Batches:
         return len(self.split) // self.size
 
     def rows(self, epoch: int) -> np.ndarray:
-        order = np.random.default_rng(derive_seed(self.seed, epoch)).permutation(len(self.split))
+        rng = np.random.default_rng(derive_seed(self.seed, epoch))
+        order = rng.permutation(len(self.split))
+        if self.split.weights is not None:
+            # Each comes as often as its weight says, give or take one.
+            ends = self.split.weights[order].cumsum()
+            marks = (np.arange(len(order)) + rng.random()) * ends[-1] / len(order)
+            order = rng.permutation(order[ends.searchsorted(marks).clip(None, len(order) - 1)])
         shares = order[: len(self) * self.size].reshape(len(self), self.ranks.count, -1)
         return shares[:, self.ranks.index]
 

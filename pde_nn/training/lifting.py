@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from pde_nn.checkpoints import RunFolder
+from pde_nn.checkpoints.folder import discard
 from pde_nn.data import Data, Schema
 from pde_nn.data.splits import some_samples
 from pde_nn.evaluation.prediction import Sampling, path_statistics
 from pde_nn.models import Continuous, Network
-from pde_nn.training.preparation import ModelChoice
+from pde_nn.training.building import ModelChoice
 from pde_nn.training.ranks import Ranks
 from pde_nn.training.result import Run
 
@@ -41,13 +41,10 @@ def lifted_if_better(
     if not _is_worse(errors, np.zeros_like(errors)):
         return flat
     folder = None if flat.path is None else RunFolder(flat.path)
-    with folder.locked() if folder and ranks.leads else nullcontext():
-        lifted = fit_lifted(folder and RunFolder(folder.trial))
-        wins = _is_worse(errors, ranks.on_leader(partial(_errors, lifted.model, data)))
-        if folder and wins:
-            ranks.on_leader(folder.adopt_trial)
-        if folder:
-            ranks.on_leader(folder.end_trial)
+    lifted = fit_lifted(trial := folder and RunFolder(folder.trial))
+    wins = _is_worse(errors, ranks.on_leader(partial(_errors, lifted.model, data)))
+    if folder and trial:
+        ranks.on_leader(partial(folder.adopt, trial) if wins else partial(discard, trial.path))
     return replace(lifted, path=flat.path) if wins else flat
 
 
@@ -62,7 +59,9 @@ def _errors(model: Network, data: Data) -> np.ndarray:
     """On each sample that the run has seen. Held-out ones alone are too few to show a point."""
     seen = [some_samples(split, MOST_SAMPLES) for split in (data.train, data.validation) if split]
     x, y = np.concatenate([each.x[:] for each in seen]), np.concatenate([each.y for each in seen])
-    answers, _ = path_statistics(model, x, Sampling(PATHS * model.is_noisy, model.steps, seed=0))
+    answers, _ = path_statistics(
+        model, x, Sampling(PATHS * model.is_noisy, model.usual_steps(), seed=0)
+    )
     return model.task.errors(answers, y)
 
 

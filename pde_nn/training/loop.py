@@ -10,15 +10,16 @@ import torch
 from torch import Tensor
 
 from pde_nn._random import derive_seed, seeded
-from pde_nn.checkpoints import Checkpoint, History, put_weights, selected_epoch
+from pde_nn.checkpoints import Checkpoint, History, selected_epoch
+from pde_nn.checkpoints.folder import put_weights, weights_of
 from pde_nn.data import Split
 from pde_nn.data.lazy import take
 from pde_nn.evaluation.prediction import Sampling, path_outputs
 from pde_nn.evaluation.scoring import evaluate
-from pde_nn.models.recipe import Recipe
 from pde_nn.tasks.regression import GaussianReadout
 from pde_nn.training.batches import Batches
 from pde_nn.training.recorder import Recorder
+from pde_nn.training.splitting import Splits
 from pde_nn.training.stepper import Stepper
 
 # Losses are read, which makes a GPU wait, only this many steps apart.
@@ -33,26 +34,20 @@ class Loop:
     """
 
     def __init__(
-        self,
-        stepper: Stepper,
-        batches: Batches,
-        validation: Split | None,
-        recipe: Recipe,
-        recorder: Recorder,
+        self, stepper: Stepper, batches: Batches, splits: Splits, recorder: Recorder
     ) -> None:
-        self.stepper, self.batches, self.validation = stepper, batches, validation
-        self.recipe, self.recorder = recipe, recorder
-        self.model, self.ranks = stepper.model, stepper.ranks
+        self.stepper, self.batches, self.recorder = stepper, batches, recorder
+        self.validation, self.margin = splits.data.validation, splits.margin
+        self.model, self.recipe, self.ranks = stepper.model, stepper.recipe, stepper.ranks
         self.history: History = []
         self.best_weights: dict[str, Tensor] = {}
 
-    def restore(self, checkpoint: Checkpoint) -> None:
-        put_weights(self.model, checkpoint.weights, "The checkpoint")
-        self.stepper.restore_optimisers(checkpoint.optimisers)
-        self.history, self.best_weights = checkpoint.history, checkpoint.best_weights
-
-    def run(self) -> None:
+    def run(self, begun: Checkpoint | None = None) -> History:
         """Train to the last epoch, and leave the selected weights in the model."""
+        if begun:
+            put_weights(self.model, begun.weights, "The checkpoint")
+            self.stepper.restore_optimisers(begun.optimisers)
+            self.history, self.best_weights = begun.history, begun.best_weights
         for epoch in range(len(self.history), self.recipe.epochs):
             began = time.perf_counter()
             seed = derive_seed(self.batches.seed, epoch, self.ranks.index)
@@ -60,16 +55,17 @@ class Loop:
                 record = {"epoch": epoch + 1, **self._train(epoch), **self._validate(epoch)}
             self.history.append(record | {"seconds": round(time.perf_counter() - began, 4)})
             if self.validation and selected_epoch(self.history) == epoch + 1:
-                weights = self.model.state_dict().items()
+                weights = weights_of(self.model).items()
                 self.best_weights = {name: value.to("cpu", copy=True) for name, value in weights}
             self.ranks.on_leader(lambda: self.recorder.end_epoch(self.history, self._checkpoint))
         if self.best_weights:
-            self.model.load_state_dict(self.best_weights)
+            put_weights(self.model, self.best_weights, "The best epoch")
         self.model.eval()
+        return self.history
 
     def _checkpoint(self) -> Checkpoint:
         return Checkpoint(
-            self.history, self.model.state_dict(), self.stepper.optimiser_state(), self.best_weights
+            self.history, weights_of(self.model), self.stepper.optimiser_state(), self.best_weights
         )
 
     def _train(self, epoch: int) -> dict[str, float]:
@@ -113,7 +109,7 @@ class Loop:
     def _calibrate(self, split: Split, paths: int, steps: int | None) -> None:
         """With one seed, so that all ranks keep the same weights."""
         if isinstance(self.model.readout, GaussianReadout):
-            rows = slice(MOST_CALIBRATED)
+            rows = slice(None, None, -(-len(split) // MOST_CALIBRATED))
             sampling = Sampling(paths * self.model.is_noisy, steps, seed=0)
             outputs = partial(path_outputs, self.model, split.x[rows], sampling)
             self.model.readout.calibrate(outputs, split.y[rows])
@@ -126,8 +122,8 @@ class Loop:
         sums = torch.zeros(len(task.monitored), device=self.stepper.device)
         if len(rows):
             share = self.validation if self.ranks.count == 1 else take(self.validation, rows)
-            paths = VALIDATION_PATHS if len(share.x.shape) == 2 else bool(self.model.usual_paths)
-            steps = max(self.model.training_steps) if self.recipe.rough_validation else None
+            paths = VALIDATION_PATHS if len(share.x.shape) == 2 else bool(self.model.usual_paths())
+            steps = self.model.usual_steps(training=True)
             try:
                 self._calibrate(self.validation, int(paths), steps)
                 metrics = evaluate(self.model, share, paths=int(paths), steps=steps)
@@ -139,5 +135,5 @@ class Loop:
         if any(map(math.isnan, means)):
             raise self._diverged("The answers on the validation split became NaN", epoch)
         named = dict(zip(task.monitored, means, strict=True))
-        record = task.epoch_record(named, count, self.recipe.margin)
+        record = task.epoch_record(named, count, self.margin)
         return {f"validation_{name}": value for name, value in record.items()}

@@ -1,13 +1,17 @@
 """What a run shows and writes as it goes: progress, history, checkpoints and TensorBoard."""
 
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from tqdm.auto import tqdm
 
 from pde_nn.checkpoints import Checkpoint, History, RunFolder
+from pde_nn.checkpoints.folder import discard
+from pde_nn.solvers import check_count
+from pde_nn.training.ranks import Ranks
 
 # Where epochs are short, checkpoints skip some, to take at most a twentieth of the time.
 LEAST_SECONDS_BETWEEN_SAVES = 1.0
@@ -24,33 +28,72 @@ def summary_writer() -> Any:
     return SummaryWriter
 
 
+@dataclass(frozen=True)
+class Output:
+    """Where a run is written, and what it shows. At its end it moves to one that it `replaces`."""
+
+    folder: RunFolder | None
+    resume: bool = False
+    progress: bool = False
+    tensorboard: bool = False
+    snapshots: int = 0
+    replaces: RunFolder | None = None
+
+    @classmethod
+    def checked(cls, out: Any, overwrite: bool, **wanted: Any) -> "Output":
+        check_count("snapshots", wanted["snapshots"], 0)
+        if wanted["resume"] and overwrite:
+            raise ValueError("resume keeps a run and overwrite replaces it. Choose one.")
+        for option in ("resume", "tensorboard", "snapshots"):
+            if wanted[option] and out is None:
+                raise ValueError(f"{option}={wanted[option]} needs a folder. Give out= as well.")
+        if wanted["tensorboard"]:
+            summary_writer()
+        folder = None if out is None else RunFolder(out)
+        successor = folder and RunFolder(folder.successor)
+        goes_on = wanted["resume"] and successor and successor.stored_settings()
+        if folder and (goes_on or (overwrite and folder.holds_run())):
+            return cls(successor, **wanted, replaces=folder)
+        return cls(folder, **wanted)
+
+    def stored_settings(self) -> dict[str, Any] | None:
+        return self.folder.stored_settings() if self.folder and self.resume else None
+
+    @contextmanager
+    def claimed(self, ranks: Ranks) -> Iterator[None]:
+        """Keeps other processes out. A replacement that was left unfinished starts afresh."""
+
+        def claim() -> None:
+            if home := self.replaces or self.folder:
+                stack.enter_context(home.locked())
+            if self.replaces and not self.resume:
+                discard(self.replaces.successor)
+
+        with ExitStack() as stack:
+            ranks.on_leader(claim)
+            yield
+
+
 class Recorder(ExitStack):
     def __init__(
-        self,
-        folder: RunFolder | None,
-        settings: dict[str, Any],
-        history: History,
-        steps_per_epoch: int,
-        *,
-        progress: bool,
-        tensorboard: bool,
-        snapshots: int,
+        self, output: Output, settings: dict[str, Any], history: History, steps_per_epoch: int
     ) -> None:
         super().__init__()
+        folder = output.folder
         self.folder, self.model = folder, settings["model"]
         self.epochs, self.saved_epoch = settings["recipe"]["epochs"], len(history)
-        self.next_save, self.snapshots = 0.0, snapshots
+        self.next_save, self.snapshots = 0.0, output.snapshots
         self.bar = self.enter_context(
             tqdm(
                 desc=settings["method_name"],
                 total=self.epochs * steps_per_epoch,
                 initial=len(history) * steps_per_epoch,
                 unit="step",
-                disable=not progress,
+                disable=None if output.progress else True,
             )
         )
         self.board = None
-        if folder and tensorboard:
+        if folder and output.tensorboard:
             writer = summary_writer()(folder.tensorboard, purge_step=len(history) + 1)
             self.board = self.enter_context(writer)
 

@@ -1,47 +1,35 @@
-"""`train`."""
+"""`train`: load, split, build, fit, save."""
 
 import os
 import sys
 import warnings
-from contextlib import ExitStack
-from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
-from tqdm.auto import tqdm
 
-from pde_nn._hardware import choose_device, tuned_convolutions
 from pde_nn._random import LARGEST_SEED, RandomState, fresh_seed, seeded
-from pde_nn.checkpoints import Checkpoint, RunFolder, selected_epoch
-from pde_nn.data import Data
+from pde_nn.checkpoints import RunFolder, describe_model, old_formats, selected_epoch
 from pde_nn.evaluation.resolution import enough_steps
-from pde_nn.evaluation.scoring import checksum
 from pde_nn.methods import Method
 from pde_nn.methods.catalogue import as_method, method_name
-from pde_nn.models import Continuous, as_input, describe_model
+from pde_nn.models import Continuous
 from pde_nn.models.catalogue import check_model_name
+from pde_nn.models.recipe import Recipe
 from pde_nn.models.transport_flow import TransportFlow
 from pde_nn.solvers import check_count
-from pde_nn.tasks import task_of
 from pde_nn.training.batches import Batches
-from pde_nn.training.compiling import check_compiler, compiled
-from pde_nn.training.first_release import as_begun
+from pde_nn.training.building import Changes, ModelChoice, build
 from pde_nn.training.lifting import candidates, lifted_if_better, lifting_note
 from pde_nn.training.loop import Loop
-from pde_nn.training.precision import choose_precision
-from pde_nn.training.preparation import (
-    ModelChoice,
-    prepare_model,
-)
-from pde_nn.training.ranks import Ranks, join_ranks
-from pde_nn.training.recipes import choose_recipe
-from pde_nn.training.recorder import Recorder, summary_writer
+from pde_nn.training.machine import Machine, choose_precision
+from pde_nn.training.ranks import Ranks
+from pde_nn.training.recorder import Output, Recorder
 from pde_nn.training.result import Run
 from pde_nn.training.settings import claim_folder, describe_run
-from pde_nn.training.splitting import prepare_data, split_seed, with_validation
-from pde_nn.training.stepper import Stepper
+from pde_nn.training.splitting import Splits, load, split
 
 
 def train(
@@ -65,6 +53,7 @@ def train(
     compile: bool = False,
     workers: int = 0,
     task: str | None = None,
+    groups: Any = None,
 ) -> Run:
     """Train a model. Under `torchrun`, the same call shares the work among the processes.
 
@@ -92,14 +81,14 @@ def train(
         epochs: With `batch_size` and `lr`, it defaults to suit the model and the data.
         batch_size: Over all processes together.
         lr: The peak learning rate.
-        validation: The share of the training samples held out to select an epoch; 0 keeps
-            the last. By default the data's own validation split, or else a tenth (at most 5,000)
-            if there are 1,000 samples or more. The test split is never looked at.
+        validation: The share of the training samples held out, in a few blocks of each class, to
+            select an epoch and give `Run.score`; 0 keeps the last epoch. By default the data's own
+            validation split, or else 10 to 15%, and at most 5,000. The test split selects nothing.
         seed: Fixes the weights, the order and the noise. `None` draws one from torch.
         out: A folder for the settings, history, weights and checkpoint.
         resume: Go on from the checkpoint in `out`, if there is one.
-        overwrite: Replace the run in `out`.
-        progress: Show a progress bar with the time left.
+        overwrite: Replace the run in `out`, once the new one has finished.
+        progress: Show a progress bar with the time left, in a terminal or a notebook.
         tensorboard: Also log to `out`/tensorboard.
         snapshots: Also keep the weights in `out`/snapshots, this many epochs apart.
         device: By default a CUDA device if there is one, else the CPU.
@@ -107,160 +96,108 @@ def train(
             for images where the hardware has it.
         compile: Pass the model's parts through `torch.compile`.
         workers: Processes that read samples which are not held in memory.
-        task: `"regression"` fits numeric targets, as for `load_dataset`. From 20 samples on, it
-            holds some out, to calibrate its intervals.
+        task: `"regression"` fits numeric targets, as for `load_dataset`.
+        groups: Each training sample's subject or series, or the name of that column. Rows of one
+            group stay in one split. Without it, runs of nearly equal rows count as groups.
     """
-    snapshots = check_count("snapshots", snapshots, 0)
-    _check_storage(
-        out, resume=resume, overwrite=overwrite, tensorboard=tensorboard, snapshots=snapshots
-    )
-    check_names(model, method)
-    workers = check_count("workers", workers, 0, 256)
-    method, device = as_method(method), choose_device(device)
-    if compile and method._differentiates_twice:
-        raise ValueError(
-            f"{method_name(method)} needs second derivatives, which torch.compile lacks. "
-            "Omit compile."
+    shown = {"progress": progress, "tensorboard": tensorboard, "snapshots": snapshots}
+    output, method = Output.checked(out, overwrite, resume=resume, **shown), as_method(method)
+    check_model_name(model)
+    machine = Machine.checked(method, device, precision, compile, workers)
+    stored = machine.ranks.on_leader(output.stored_settings)
+    seed = agreed_seed(seed, stored, machine.ranks)
+
+    with seeded(seed, machine.device):
+        data = load(data, model, stored, seed=seed, task=task, groups=groups)
+        splits = split(data, validation, seed, stored)
+        plan = Plan.of(
+            model, method, splits, Changes(epochs, batch_size, lr), machine, seed, stored
         )
-    if compile:
-        check_compiler(device)
-    ranks = join_ranks(device)
-    folder = None if out is None else RunFolder(out)
-    seed = agreed_seed(seed, out, resume=resume, device=device)
+    with output.claimed(machine.ranks):
+        return save(plan.fit(output), output, machine.ranks)
 
-    with seeded(seed, device):
-        stored = ranks.on_leader(folder.stored_settings) if resume and folder else None
-        data = prepare_data(data, model, seed, task, stored)
-        task_of(data.schema).check(data.train.y)
-        spare = validation is None and data.validation is None
-        # Format 1 drew its validation split from the run's own seed.
-        validation_seed = stored.get("validation_seed", seed) if stored else split_seed(data, seed)
-        data = with_validation(data, validation, validation_seed)
-        if stored:
-            model, data = as_begun(stored, model, data)
-        name, method = method_name(method), method.for_data(data)
-        spare = spare and data.validation is not None
-        shapes = candidates(model, data.schema, stored)
-        draws = RandomState(device)
 
-    def fit(shape: ModelChoice, folder: RunFolder | None, resume: bool, overwrite: bool) -> Run:
-        with draws.again():
-            network = prepare_model(shape, method, data, device)
-        network.training_checksum = checksum(data.train, data.validation)
-        ranks.copy_from_leader([*network.parameters(), *network.buffers()])
-        recipe = choose_recipe(network, method, data, ranks.count, epochs, batch_size, lr, spare)
-        chosen_precision = choose_precision(precision, device, data.schema.shape, method)
-        stepper = Stepper(network, method, recipe, chosen_precision, ranks)
-        batches = Batches(data.train, recipe.batch_size, seed, device, ranks, workers)
-        settings = describe_run(
-            data,
-            network,
-            method,
-            recipe,
-            seed,
-            validation_seed=validation_seed,
-            extra=model.extra if isinstance(model, Continuous) else None,
-            method_name=name,
-            data_name=data.name,
-            data_origin=data.origin,
-            hardware={
-                "device": str(device),
-                "precision": chosen_precision,
-                "processes": ranks.count,
-            },
-        )
-        if overwrite and folder and folder.holds_run():
-            # A step on a copy, so that a fault in the user's own code leaves the old run alone.
-            with seeded(seed, device):
-                copy = deepcopy(network).train()
-                trial = Stepper(copy, method, recipe, chosen_precision, Ranks())
-                trial.step(as_input(data.train.x[:2], device), batches.y[:2], 0.0)
-            del trial, copy
+@dataclass(frozen=True)
+class Plan:
+    """All that a run needs. Its `models`, the simplest first, are built from the same `draws`."""
 
-        with ExitStack() as stack:
-            stack.enter_context(tuned_convolutions())
-            if compile:
-                stack.enter_context(compiled(network))
+    models: list[ModelChoice]
+    method: Method
+    splits: Splits
+    changes: Changes
+    machine: Machine
+    draws: RandomState
+    asked: dict[str, Any]  # what the settings keep of the request
 
-            def claim() -> Checkpoint | None:
-                if folder is None:
-                    return None
-                stack.enter_context(folder.locked())
-                return claim_folder(folder, settings, resume=resume, overwrite=overwrite)
+    @classmethod
+    def of(
+        cls, model: ModelChoice, method: Method, splits: Splits, changes: Changes,
+        machine: Machine, seed: int, stored: dict[str, Any] | None,
+    ) -> "Plan":  # fmt: skip
+        data, extra = splits.data, model.extra if isinstance(model, Continuous) else None
+        if stored and old_formats.is_old(stored):
+            model = old_formats.model_as_begun(stored, model, data)
+            changes = replace(changes, stored=Recipe.from_description(stored["recipe"]))
+        asked = {"seed": seed, "extra": extra, "method_name": method_name(method)}
+        method, models = method.for_data(data), candidates(model, data.schema, stored)
+        precision = choose_precision(machine.precision, machine.device, data.schema.shape, method)
+        machine = replace(machine, precision=precision)
+        return cls(models, method, splits, changes, machine, RandomState(machine.device), asked)
 
-            checkpoint = ranks.on_leader(claim)
-            recorder = Recorder(
-                folder if ranks.leads else None,
-                settings,
-                checkpoint.history if checkpoint else [],
-                len(batches),
-                progress=progress and ranks.leads,
-                tensorboard=tensorboard,
-                snapshots=snapshots,
-            )
-            loop = Loop(stepper, batches, data.validation, recipe, stack.enter_context(recorder))
-            if checkpoint:
-                loop.restore(checkpoint)
-            loop.run()
-        epoch = selected_epoch(loop.history)
-        return Run(network, loop.history, settings, epoch, folder.path if folder else None)
+    def fit(self, output: Output) -> Run:
+        """The simplest model, unless another fits clearly better."""
 
-    run = fit(shapes[0], folder, resume, overwrite)
-    for shape in shapes[1:]:
-        flat = run
-        run = lifted_if_better(flat, partial(fit, shape, resume=True, overwrite=False), data, ranks)
-        if run is not flat and progress and ranks.leads:
-            tqdm.write(lifting_note(run.model), sys.stderr)
-    _measure_steps(run, data, ranks)
-    if data.targets and data.validation is None:
+        def trial(model: ModelChoice, folder: RunFolder | None) -> Run:
+            return self._fit(model, replace(output, folder=folder, resume=True))
+
+        data, ranks = self.splits.data, self.machine.ranks
+        run = simplest = self._fit(self.models[0], output)
+        for model in self.models[1:]:
+            run = lifted_if_better(run, partial(trial, model), data, ranks)
+        if run is not simplest and output.progress and ranks.leads:
+            print(lifting_note(run.model), file=sys.stderr)
+        # A flow that was given its count of steps keeps to it.
+        if isinstance(run.model, TransportFlow) and len(run.model.training_steps) > 1:
+            run.model.steps = ranks.on_leader(partial(enough_steps, run.model, data.train.x))
+        return run
+
+    def _fit(self, model: ModelChoice, output: Output) -> Run:
+        data, machine, folder = self.splits.data, self.machine, output.folder
+        with self.draws.again():
+            stepper = build(model, self.method, data, self.changes, machine)
+        settings = describe_run(stepper, self.splits, machine, **self.asked)
+        begun = None
+        if folder:
+            begun = machine.ranks.on_leader(partial(claim_folder, folder, settings, output.resume))
+        with machine.training(stepper.model, stepper.recipe.batch_size):
+            batches = Batches(data.train, stepper.recipe.batch_size, self.asked["seed"], machine)
+            shown = output if machine.ranks.leads else Output(None)
+            with Recorder(
+                shown, settings, begun.history if begun else [], len(batches)
+            ) as recorder:
+                history = Loop(stepper, batches, self.splits, recorder).run(begun)
+        path, held_out = folder.path if folder else None, data.validation or data.test
+        return Run(stepper.model, history, settings, selected_epoch(history), path, held_out)
+
+
+def save(run: Run, output: Output, ranks: Ranks) -> Run:
+    """Each epoch has been written. This adds what was measured since, and replaces any old run."""
+    if output.folder and isinstance(run.model, TransportFlow):
+        ranks.on_leader(partial(output.folder.describe_again, describe_model(run.model)))
+    if output.folder and output.replaces:
+        ranks.on_leader(partial(output.replaces.adopt, output.folder))
+        run = replace(run, path=output.replaces.path)
+    if run.model.readout and not run.settings["data"]["validation_samples"]:
         warnings.warn(
             "With no sample held out, the intervals are not calibrated, and may be far too narrow. "
             "Give validation=0.15, or trust only the mean.",
-            stacklevel=2,
+            stacklevel=3,
         )
     return run
 
 
-def _measure_steps(run: Run, data: Data, ranks: Ranks) -> None:
-    model = run.model
-    # A flow that was given its count of steps keeps to it.
-    if isinstance(model, TransportFlow) and len(model.training_steps) > 1:
-        model.steps = ranks.on_leader(partial(enough_steps, model, data.train.x))
-        if run.path is not None:
-            ranks.on_leader(partial(RunFolder(run.path).describe_again, describe_model(model)))
-
-
-def check_names(model: ModelChoice, method: str | Method) -> None:
-    """Refuse a misspelt name before any data is fetched."""
-    as_method(method)
-    if isinstance(model, str):
-        check_model_name(model)
-
-
-def agreed_seed(
-    seed: int | None,
-    out: str | os.PathLike[str] | None,
-    *,
-    resume: bool,
-    device: str | torch.device | None,
-) -> int:
+def agreed_seed(seed: int | None, stored: dict[str, Any] | None, ranks: Ranks) -> int:
     """The seed that was given; else that of the run being resumed; else one new to all ranks."""
-
-    def choose() -> int:
-        if resume and out is not None and RunFolder(out).settings.exists():
-            return RunFolder(out).read_settings()["seed"]
-        return fresh_seed()
-
     if seed is None:
-        seed = join_ranks(choose_device(device)).on_leader(choose)
+        seed = stored["seed"] if stored else ranks.on_leader(fresh_seed)
     return check_count("seed", seed, 0, LARGEST_SEED)
-
-
-def _check_storage(out: object, **wanted: int) -> None:
-    if wanted["resume"] and wanted["overwrite"]:
-        raise ValueError("resume keeps a run and overwrite replaces it. Choose one.")
-    for option in ("resume", "tensorboard", "snapshots"):
-        if wanted[option] and out is None:
-            raise ValueError(f"{option}={wanted[option]} needs a folder. Give out= as well.")
-    if wanted["tensorboard"]:
-        summary_writer()

@@ -9,32 +9,40 @@ import numpy as np
 import torch
 
 from pde_nn._version import __version__
-from pde_nn.checkpoints import Checkpoint, RunFolder
+from pde_nn.checkpoints import Checkpoint, RunFolder, describe_model
 from pde_nn.data import Data
-from pde_nn.methods import Method
 from pde_nn.methods.description import describe
-from pde_nn.models import Network, describe_model
-from pde_nn.models.recipe import Recipe
+from pde_nn.training.machine import Machine
+from pde_nn.training.splitting import Splits
+from pde_nn.training.stepper import Stepper
 
 # A resumed run may move to other hardware, but must match in these.
 DEFINING = ("seed", "extra", "recipe", "method", "model", "data")
 
 
 def describe_run(
-    data: Data, model: Network, method: Method, recipe: Recipe, seed: int, **circumstances: Any
+    stepper: Stepper, splits: Splits, machine: Machine, **asked: Any
 ) -> dict[str, Any]:
-    settings = {
-        "seed": seed,
-        "recipe": recipe.describe(),
-        "method": describe(method),
-        "model": describe_model(model),
+    data, ranks = splits.data, machine.ranks.count
+    settings = asked | {
+        "recipe": stepper.recipe.describe(),
+        "method": describe(stepper.method),
+        "model": describe_model(stepper.model),
         "data": {
             "train_samples": len(data.train),
             "validation_samples": len(data.validation or ()),
             "fingerprint": _fingerprint(data),
         },
-        "training_checksum": model.training_checksum,
-        **circumstances,
+        "training_checksum": stepper.model.training_checksum,
+        "validation_seed": splits.seed,
+        "held_out": splits.held_out,
+        "data_name": data.name,
+        "data_origin": data.origin,
+        "hardware": {
+            "device": str(machine.device),
+            "precision": machine.precision,
+            "processes": ranks,
+        },
         "versions": {"pde-nn": __version__, "torch": str(torch.__version__)},
     }
     return json.loads(json.dumps(settings))
@@ -48,11 +56,9 @@ def _fingerprint(data: Data) -> str:
     return digest.hexdigest()[:16]
 
 
-def claim_folder(
-    folder: RunFolder, settings: dict[str, Any], *, resume: bool, overwrite: bool
-) -> Checkpoint | None:
+def claim_folder(folder: RunFolder, settings: dict[str, Any], resume: bool) -> Checkpoint | None:
     """Make the folder ready for this run, and return the checkpoint to go on from, if any."""
-    if folder.holds_run() and not overwrite:
+    if folder.holds_run():
         if not resume:
             raise FileExistsError(
                 f"{folder.path} already holds a run. Choose another folder, go on with it "

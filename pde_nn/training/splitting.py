@@ -1,41 +1,62 @@
 """The data of a run, and the share of it that is held out."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pde_nn._random import derive_seed
-from pde_nn.data import Data, hold_out, load_dataset
+from pde_nn.checkpoints import old_formats
+from pde_nn.data import Data, Schema, hold_out, load_dataset
 from pde_nn.data.splits import SPARE_VALIDATION
 from pde_nn.models import Network
 from pde_nn.models.catalogue import reading_size
 from pde_nn.solvers import check_number
 from pde_nn.tasks import task_of
-from pde_nn.training.first_release import reading_as_begun
 
-SPLIT_STREAM = 1
-
-
-def prepare_data(
-    source: Any, model: object, seed: int, task: str | None, stored: dict[str, Any] | None
-) -> Data:
-    options = reading_as_begun(stored, task)
-    if isinstance(model, Network) and model.schema:
-        options["like"] = model.schema
-    return load_dataset(source, seed=seed, size=reading_size(model, source), **options)
+SPLIT_STREAM, IN_BLOCKS = 1, "in blocks"
+ENOUGH_TO_SELECT = 1000  # samples, of which a tenth can rank epochs
+SPARE_MARGIN = 2.0
 
 
-def split_seed(data: Data, seed: int) -> int:
-    """Users draw their vectors from the same small seeds, and that stream would sort the rows."""
-    return seed if data.is_images else derive_seed(seed, SPLIT_STREAM)
+@dataclass(frozen=True)
+class Splits:
+    """An earlier epoch is kept only if it is better by a `margin` of so many standard errors."""
+
+    data: Data
+    margin: float
+    seed: int
+    held_out: str = IN_BLOCKS
 
 
-def with_validation(data: Data, validation: float | None, seed: int) -> Data:
+def load(source: Any, model: object, stored: dict[str, Any] | None, **options: Any) -> Data:
+    """A model that has been trained, or is resumed, reads its data as it first did."""
+    like = model.schema if isinstance(model, Network) else None
+    if stored and not like:
+        like = Schema.from_description(stored["model"]["schema"])
+    if not like and options.get("size") is None:
+        options["size"] = reading_size(model, source)
+    data = load_dataset(source, like=like, **options)
+    task_of(data.schema).check(data.train.y)
+    return data
+
+
+def split(data: Data, share: float | None, seed: int, stored: dict[str, Any] | None) -> Splits:
+    # A split that the user did not ask for is small, so it only guards against harm.
+    margin = SPARE_MARGIN if share is None and data.validation is None else 0.0
+    if stored and old_formats.is_old(stored):
+        data = old_formats.split_as_begun(stored, data)
+        return Splits(data, margin, stored["validation_seed"], stored["held_out"])
+    if share is not None:
+        share, data = check_number("validation", share, most=0.5), replace(data, validation=None)
+    # Users draw their vectors from the same small seeds, and that stream would sort the rows.
+    seed = derive_seed(seed, SPLIT_STREAM)
+    return Splits(
+        hold_out(data, _usual_share(data) if share is None else share, seed), margin, seed
+    )
+
+
+def _usual_share(data: Data) -> float:
+    """A small classification spares none if its test split can give the score."""
     count = len(data.train)
-    if validation is None:
-        share = min(task_of(data.schema).spare_share(count), SPARE_VALIDATION / count)
-    else:
-        share, data = (
-            check_number("validation", validation, most=0.5),
-            replace(data, validation=None),
-        )
-    return hold_out(data, share, seed)
+    if count < ENOUGH_TO_SELECT and data.test and not data.targets:
+        return 0.0
+    return min(max(60 / count, 0.1), 0.15, SPARE_VALIDATION / count)

@@ -1,16 +1,16 @@
 """One training step: each of a method's losses, and the update that follows it."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from pde_nn.methods import Method
-from pde_nn.models import Network, device_of
+from pde_nn.methods import Method, Update
+from pde_nn.models import Network, Wrapped, device_of
 from pde_nn.models.recipe import Recipe
-from pde_nn.training.precision import PRECISIONS
+from pde_nn.training.machine import PRECISIONS
 from pde_nn.training.ranks import Ranks
-from pde_nn.training.recipes import make_optimiser
 
 SCALER, LEAST_SCALE = "scaler", 2**-16
 
@@ -23,12 +23,12 @@ class Stepper:
     ) -> None:
         self.model, self.method, self.ranks = model, method, ranks
         self.device, self.precision = device_of(model), PRECISIONS[precision]
-        self.clip = recipe.clip
+        self.recipe, self.clip = recipe, recipe.optimiser.clip
         model.zero_grad()  # or what the model arrived with would enter the first update
         self.updates = method.updates(model)
         self.optimisers = {name: make_optimiser(recipe, u) for name, u in self.updates.items()}
         self.scalers = {
-            name: self.precision.scaler(self.device, model.first_loss_scale)
+            name: self.precision.scaler(self.device, model.first_loss_scale())
             for name in self.updates
         }
 
@@ -69,8 +69,10 @@ class Stepper:
         (group,) = optimiser.param_groups
         if self.updates[name].adam_rate is None:
             group["lr"] = rate
-        # Naming the inputs skips the gradients that this update would not use.
-        scaler.scale(loss).backward(inputs=group["params"])
+        # Naming the inputs skips gradients that this update would not use, but reentrant
+        # checkpointing in a user's module refuses that.
+        is_own = isinstance(self.model, Wrapped) and name == "task"
+        scaler.scale(loss).backward(inputs=None if is_own else group["params"])
         if self.ranks.count > 1:
             # Ranks may skip different layers, yet must exchange the same gradients.
             for parameter in group["params"]:
@@ -79,10 +81,10 @@ class Stepper:
             self.ranks.average([parameter.grad for parameter in group["params"]])
         if self.clip and self.updates[name].adam_rate is None:
             scaler.unscale_(optimiser)
-            torch.nn.utils.clip_grad_norm_(group["params"], self.clip, foreach=True)
+            torch.nn.utils.clip_grad_norm_(group["params"], self.clip)
         scaler.step(optimiser)
         scaler.update()
-        optimiser.zero_grad()
+        (self.model if is_own else optimiser).zero_grad()
 
     def overflows_always(self) -> bool:
         """Whether no scale gives finite gradients, so that updates are skipped. It reads back."""
@@ -116,3 +118,30 @@ class Stepper:
         for name, optimiser in self.optimisers.items():
             optimiser.load_state_dict(optimiser.state_dict() | {"state": states[name]})
             self.scalers[name].load_state_dict(scales[name])
+
+
+def make_optimiser(recipe: Recipe, update: Update) -> torch.optim.Optimizer:
+    parameters = [p for p in update.parameters if p.requires_grad]
+    if not parameters:
+        raise ValueError("The model has no parameter to train. Set requires_grad on some.")
+    # On an accelerator, only a fused update can skip an overflow without a read by the host.
+    fused, chosen = not any(map(torch.is_complex, parameters)), recipe.optimiser
+    kernel: dict[str, Any] = {"fused" if fused else "foreach": True}
+    if update.adam_rate is not None:
+        return torch.optim.Adam(parameters, update.adam_rate, **kernel)
+    if chosen.name == "adamw":
+        return torch.optim.AdamW(
+            parameters, recipe.lr, (0.9, chosen.beta2), weight_decay=chosen.weight_decay, **kernel
+        )
+    optimiser = torch.optim.SGD(
+        parameters,
+        recipe.lr,
+        momentum=0.9,
+        weight_decay=chosen.weight_decay,
+        nesterov=chosen.name == "nesterov",
+        **kernel,
+    )
+    # If its first update overflows, torch's fused SGD leaves the momentum as unwritten memory.
+    for parameter in parameters if fused else ():
+        optimiser.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+    return optimiser

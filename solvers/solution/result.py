@@ -143,11 +143,6 @@ class Solution:
             state["grid"] = grid_from(grid_entries(self.grid, self.t, fields, self.times))
         return state
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Some pickles hold an interpolant, which is made anew."""
-        vars(self).update({"absorbed": Absorbed()} | state)
-        vars(self).pop("_interpolant", None)
-
     def _read(self, points: Any, t: float, interpolant: Interpolant | None = None) -> Array:
         """At one of the times that were kept."""
         plain, grid = to_numpy(points), self.grid.at(t)

@@ -75,10 +75,3 @@ def test_tensors_on_a_side_are_stored_as_values(tmp_path):
     again = stored(steady_state(TransportEquation(sigma=1, initial=0), grid), tmp_path)
     left, right = (side.value for side in again.grid.boundary[0])
     np.testing.assert_allclose([left, right], [[2] * 4, 2 * np.sin(grid.y)], rtol=1e-6)
-
-
-def test_a_solution_pickled_by_the_first_release_opens():
-    solution = pickle.loads((HERE / "solution-a09f821.pickle").read_bytes())
-    assert solution.grid == Grid((0, 1), (0, 2), 4, ("reflecting", 0.25))
-    assert solution([[0.3, 1.0]]) == pytest.approx(1.3)
-    assert solution.mass == pytest.approx(3)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pde_nn.data import Samples, Split
+from pde_nn.data import Split
 from pde_nn.methods.priors.kernel_widths import feature_weights, noise_widths
 from pde_nn.methods.priors.strength import best_strength
 from pde_nn.models.scaling import Normalise
@@ -15,7 +15,6 @@ from pde_nn.models.scaling import Normalise
 MOST_LANDMARKS = 2048
 # Neighbours are sought among at most this many values: rows × features.
 MOST_VALUES = 4_000_000
-LOCAL_LANDMARKS, LOCAL_NEIGHBOURS = 512, 16
 
 
 @dataclass(frozen=True)
@@ -45,10 +44,6 @@ class CrossValidatedJitter(Jitter):
     It has 0.55 of the kernel's width, since noise blurs both in training and in prediction, and at
     most one standard deviation. Past three features that matter, the widths are pooled.
     """
-
-    @classmethod
-    def fit(cls, split: Split) -> "CrossValidatedJitter":
-        return cls.around(*_some_samples(split))
 
     @classmethod
     def around(cls, x: Tensor, y: Tensor) -> "CrossValidatedJitter":
@@ -88,21 +83,6 @@ class ValidatedJitter:
             self._copies[kind] = deepcopy(self.scaling).to(x)
         h = self._copies[kind](x)
         return self._copies[kind].inverse(h.lerp(self.shape(h), self.strength))
-
-
-class LocalJitter(Jitter):
-    """As wide as a sample's neighbours lie, whatever their classes. Runs of format 1 use it."""
-
-    @classmethod
-    def fit(cls, samples: Samples) -> "LocalJitter":
-        rows = np.sort(_shuffled(len(samples))[:LOCAL_LANDMARKS])
-        landmarks = torch.as_tensor(samples[rows], dtype=torch.float32)
-        scale = landmarks.std(dim=0)
-        scale = torch.where(scale > 0, scale, 1.0)
-        count = min(LOCAL_NEIGHBOURS, max(len(rows) // 16, 1))
-        nearest = _distances(landmarks, landmarks, scale).topk(count + 1, largest=False).indices
-        offsets = landmarks[nearest[:, 1:]] - landmarks[:, None]
-        return cls(landmarks, offsets.square().mean(dim=1).sqrt(), scale)
 
 
 def _some_samples(split: Split) -> tuple[Tensor, Tensor]:
