@@ -21,9 +21,9 @@ test: .venv/test
 slow-tests: .venv/test
 	$(PYTEST) -m slow
 
-# Every lesson, and every example in the manual.
+# Every lesson, every example in the manual, and the benchmarks' own tests.
 examples: .venv/test .venv/notebooks
-	$(PYTEST) tests/examples
+	$(PYTEST) tests/examples benchmarks
 
 lint: .venv/lint .venv/notebooks
 	$(BIN)/ruff check .

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 from common import record
-from vector_sets import FINE, FURTHER, OVERLAPPING
 
 import pde_nn
+from tests.references.vector_sets import FINE, FURTHER, OVERLAPPING
 
 SEED, CELLS, POINTS, PATHS = 0, 192, 200, 1000
 SETS = FINE | OVERLAPPING | FURTHER

@@ -5,6 +5,7 @@ import platform
 import re
 import statistics
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -12,7 +13,9 @@ import torch
 
 from pde_nn.checkpoints.files import write_bytes
 
-RESULTS = Path(__file__).parent / "results"
+ROOT = Path(__file__).resolve().parent.parent
+RESULTS = ROOT / "benchmarks" / "results"
+sys.path.append(str(ROOT))  # for the references that the tests keep
 
 
 def median_times(sides, rounds, wait=lambda: None):

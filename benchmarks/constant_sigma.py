@@ -2,11 +2,11 @@
 
 import torch
 from common import over_seeds, record
-from vector_sets import MIXED, OVERLAPPING
 
 import pde_nn
 from pde_nn.methods import ERM, PDEPlus
 from pde_nn.training.splitting import split_seed, with_validation
+from tests.references.vector_sets import MIXED, OVERLAPPING
 
 SEEDS = range(3)
 SIGMAS = (0, 0.05, 0.1, 0.2, 0.4)

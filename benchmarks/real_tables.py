@@ -16,7 +16,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from vector_accuracy import SIDES, measure
-from vector_sets import drawn, thin_margin
+
+from tests.references.vector_sets import drawn, thin_margin
 
 SEEDS = range(3)
 # The label, and the columns that are identifiers, sampling weights or all but name the label.

@@ -6,16 +6,13 @@ import copy
 import numpy as np
 import torch
 from common import median_times, record
-from literal_step import LiteralStep
 
 import pde_nn
 from pde_nn.methods import PDEPlusPaper
 from pde_nn.models import as_input
-from pde_nn.training.precision import choose_precision
-from pde_nn.training.preparation import prepare_model
-from pde_nn.training.ranks import Ranks
-from pde_nn.training.recipes import choose_recipe
-from pde_nn.training.stepper import Stepper
+from pde_nn.training.building import Changes, build
+from pde_nn.training.machine import Machine, choose_precision
+from tests.references.literal_step import LiteralStep
 
 BATCH = 128
 
@@ -29,12 +26,10 @@ def prepared(model, method, device, data=None, precision="auto"):
     """The trainer's own stepper, and a batch for it: by default, of random CIFAR-sized images."""
     data = pde_nn.load_dataset(data or random_images(), seed=0)
     method = method.for_data(data)
-    network = prepare_model(model, method, data, device)
-    recipe = choose_recipe(network, method, data, 1, None, None, None)
     precision = choose_precision(precision, device, data.schema.shape, method)
-    x, y = data.train.x[: recipe.batch_size], data.train.y[: recipe.batch_size]
-    batch = as_input(x, device), torch.tensor(y, device=device)
-    return Stepper(network, method, recipe, precision, Ranks()), batch
+    stepper = build(model, method, data, Changes(epochs=1), Machine(device, precision=precision))
+    x, y = (each[: stepper.recipe.batch_size] for each in (data.train.x, data.train.y))
+    return stepper, (as_input(x, device), torch.tensor(y, device=device))
 
 
 def compare(model, rounds):

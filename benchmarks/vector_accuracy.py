@@ -19,9 +19,9 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from vector_sets import FINE, FURTHER, MIXED, OVERLAPPING, TABLES
 
 import pde_nn
+from tests.references.vector_sets import FINE, FURTHER, MIXED, OVERLAPPING, TABLES
 
 SEEDS = range(5)
 MOST_SEEDS = {"control": 3}

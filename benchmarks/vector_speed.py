@@ -15,9 +15,9 @@ import torch
 from common import record
 from threadpoolctl import threadpool_limits
 from vector_accuracy import mlp
-from vector_sets import FINE, OVERLAPPING, TABLES, drawn, moons
 
 import pde_nn
+from tests.references.vector_sets import FINE, OVERLAPPING, TABLES, drawn, moons
 
 SETS = FINE | OVERLAPPING | TABLES | {"moons": drawn(moons, 300, noise=0.15)}
 TIMED = ("moons", "6×6 board", "2 Gaussians", "breast cancer", "clusters, 20 features")

@@ -1,23 +1,34 @@
 """The model for vectors as scikit-learn estimators."""
 
 import math
+import threading
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import check_random_state
+from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
-from pde_nn.data import Data, Split
+from pde_nn.data import Data, samples_for
+from pde_nn.data.labels import renumber
+from pde_nn.data.objects import is_frame
+from pde_nn.data.options import Options
+from pde_nn.data.tables.reading import read_table
+from pde_nn.data.tables.sheets import from_frame
 from pde_nn.methods import PDEPlus
 from pde_nn.models import Continuous, VectorFlow
 from pde_nn.solvers import check_count
 from pde_nn.training import train
+from pde_nn.training.splitting import ENOUGH_TO_SELECT
 
 MAX_PATHS, ROWS_AT_ONCE = 4096, 8192
+_ONE_AT_A_TIME = threading.Lock()  # since all threads draw from torch's one generator
 
 
 class _Estimator(BaseEstimator):
@@ -38,21 +49,24 @@ class _Estimator(BaseEstimator):
         self.extra, self.epochs, self.lr = extra, epochs, lr
         self.paths, self.random_state = paths, random_state
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, classes: tuple[str, ...], **names: Any) -> Self:
+    def _fit(self, X: Any, y: np.ndarray, weights: np.ndarray, task: str) -> Self:
         paths = check_count("paths", self.paths, most=MAX_PATHS)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        # float32 would lose small differences beside a large offset.
-        self.offset_ = X.mean(axis=0)
-        run = train(
-            Data("X", classes, Split((X - self.offset_).astype(np.float32), y), **names),
-            Continuous(head=self.head, extra=self.extra, width=self.width, depth=self.depth),
-            PDEPlus(sigma=self.sigma),
-            epochs=self.epochs,
-            lr=self.lr,
-            seed=seed,
-            progress=False,
-            device="cpu",
-        )
+        data = self._data(X, y, weights, Options(task=task))
+        # No score is wanted, and so few samples could select no epoch.
+        spares_none = data.classes and len(data.train) < ENOUGH_TO_SELECT
+        with _ONE_AT_A_TIME:
+            run = train(
+                data,
+                Continuous(head=self.head, extra=self.extra, width=self.width, depth=self.depth),
+                PDEPlus(sigma=self.sigma),
+                epochs=self.epochs,
+                lr=self.lr,
+                validation=0 if spares_none else None,
+                seed=seed,
+                progress=False,
+                device="cpu",
+            )
         assert isinstance(run.model, VectorFlow)
         self.model_ = run.model.double()
         shape = self.model_.steps, math.ceil(paths / 2), 1, self.model_.state_size
@@ -60,13 +74,47 @@ class _Estimator(BaseEstimator):
         self.noise_ = np.hstack([draws, -draws])[:, : paths if self.model_.is_noisy else 1]
         return self
 
+    def _data(self, X: Any, y: np.ndarray, weights: np.ndarray, options: Options) -> Data:
+        """Without the rows of no weight."""
+        kept, frame = weights > 0, self._frame(X, reset=True)
+        check_consistent_length(frame, y)
+        self.columns_ = list(frame.columns)
+        # float32 would lose small differences beside a large offset.
+        self.offset_ = frame[kept].select_dtypes("floating").mean().fillna(0)
+        table = from_frame(self._centred(frame[kept]), options)
+        data = read_table("X", table, options, y[kept], quiet=True)
+        if data.classes:
+            data = renumber(data, [str(number) for number in range(y.max() + 1)])
+        uneven = weights[kept] if np.ptp(weights[kept]) else None
+        return replace(data, train=replace(data.train, weights=uneven))
+
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        """As for `train`, only a frame may hold text."""
+        if is_frame(X):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            return from_frame(X, Options()).cells.iloc[:, -X.shape[1] :]
+        checks = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+        values = validate_data(self, X, reset=reset, ensure_min_samples=1 + reset, **checks)
+        return pd.DataFrame(values).add_prefix("x")
+
+    def _centred(self, frame: pd.DataFrame) -> pd.DataFrame:
+        frame = frame.set_axis(self.columns_, axis=1)
+        numbers = frame[self.offset_.index].astype(float) - self.offset_
+        return pd.concat([frame.drop(columns=numbers.columns), numbers], axis=1)[self.columns_]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
     def _outputs(self, X: Any) -> list[Tensor]:
         """For a few samples at a time, as (paths, samples, outputs).
 
         All samples share their noise, so that no answer depends on the rest of its batch.
         """
         check_is_fitted(self)
-        x = torch.tensor(validate_data(self, X, reset=False, dtype=np.float64) - self.offset_)
+        frame = self._centred(self._frame(X, reset=False))
+        x = torch.tensor(samples_for(frame, self.model_.schema)[:], dtype=torch.float64)
         noise = torch.tensor(self.noise_)
         with torch.no_grad():
             return [
@@ -75,7 +123,7 @@ class _Estimator(BaseEstimator):
 
 
 class PDEPlusClassifier(ClassifierMixin, _Estimator):
-    """PDE+ on vectors, for pipelines and searches. It scales its own input.
+    """PDE+ on vectors, for pipelines and searches. It takes frames with text and gaps.
 
     Args:
         sigma: `None` learns it, a number is constant, and 0 is the control.
@@ -83,13 +131,27 @@ class PDEPlusClassifier(ClassifierMixin, _Estimator):
         epochs: With `lr`, as for `train`.
         paths: The noisy paths in a prediction. They are fixed by `fit`.
         random_state: Fixes the training and those paths.
+        class_weight: `"balanced"`, or a weight for each class.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2)
+    def __init__(
+        self, *, sigma: float | None = None, head: str = "linear", extra: int | None = None,
+        width: int = 64, depth: int = 2, epochs: int | None = None, lr: float | None = None,
+        paths: int = 64, random_state: Any = None, class_weight: Any = None,
+    ) -> None:  # fmt: skip
+        super().__init__(
+            sigma=sigma, head=head, extra=extra, width=width, depth=depth, epochs=epochs, lr=lr,
+            paths=paths, random_state=random_state,
+        )  # fmt: skip
+        self.class_weight = class_weight
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Training takes each sample as often as its weight says."""
+        y = validate_data(self, y=y)
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)
-        return self._fit(X, numbers.astype(np.int64), tuple(map(str, self.classes_)))
+        weights = _weights(sample_weight, len(y)) * compute_sample_weight(self.class_weight, y)
+        return self._fit(X, numbers, weights, "classification")
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return torch.cat([part.softmax(dim=2).mean(dim=0) for part in self._outputs(X)]).numpy()
@@ -102,12 +164,11 @@ class PDEPlusClassifier(ClassifierMixin, _Estimator):
 class PDEPlusRegressor(RegressorMixin, _Estimator):
     """The same as `PDEPlusClassifier`, for one numeric target or several."""
 
-    def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float64, ensure_min_samples=2, multi_output=True)
-        y = y.astype(np.float64)
-        self.target_offset_ = y.mean(axis=0)
-        targets = tuple(f"y{n}" for n in range(y[0].size))
-        return self._fit(X, (y - self.target_offset_).astype(np.float32), (), targets=targets)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        y = validate_data(self, y=y, multi_output=True).astype(np.float64)
+        weights = _weights(sample_weight, len(y))
+        self.target_offset_ = np.average(y, axis=0, weights=weights)
+        return self._fit(X, y - self.target_offset_, weights, "regression")
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean, and on request the standard deviation of the predictive law."""
@@ -121,3 +182,15 @@ class PDEPlusRegressor(RegressorMixin, _Estimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _weights(given: Any, count: int) -> np.ndarray:
+    if given is None:
+        return np.ones(count)
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (count,) or weights.min() < 0 or not weights.any():
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, and runs from {weights.min():g} to "
+            f"{weights.max():g}. Give {count:,} weights: none negative, and not all zero."
+        )
+    return weights

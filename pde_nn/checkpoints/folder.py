@@ -24,6 +24,7 @@ from pde_nn.solvers import DRAFTS
 
 Weights = dict[str, Tensor]
 History = list[dict[str, Any]]
+LOG_SUFFIX = ".pde-nn"  # tells a run's TensorBoard logs from the user's
 
 
 def selected_epoch(history: History) -> int:
@@ -127,7 +128,7 @@ class RunFolder:
 
     def _extras(self) -> list[Path]:
         """They alone do not make a run, but an earlier run's must not outlive it."""
-        logs = [*self.tensorboard.glob("events.out.tfevents.*"), self.picture]
+        logs = [*self.tensorboard.glob(f"events.out.tfevents.*{LOG_SUFFIX}"), self.picture]
         return [*self.snapshots().values(), *(logs if self.history.exists() else [])]
 
     def read_settings(self) -> dict[str, Any]:

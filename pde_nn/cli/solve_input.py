@@ -112,7 +112,7 @@ class _Reader:
 
     def value(self, text: str, option: str) -> Any:
         """A formula stays text."""
-        from pde_nn.data.fields import FIELD_SUFFIXES
+        from pde_nn.cli.field_files import FIELD_SUFFIXES
 
         if call := _call("point", text, ["mass"]):
             at = _numbers("point", ",".join(call[0]), [1, 2, 3])
@@ -136,7 +136,7 @@ class _Reader:
         raise ValueError(f"Cannot read {name}. Give one of: {', '.join(FIELD_SUFFIXES)}.")
 
     def _file(self, path: Path, variable: str | None, option: str) -> Any:
-        from pde_nn.data.fields import read_field
+        from pde_nn.cli.field_files import read_field
         from pde_nn.data.images import SUFFIXES
 
         cells = None

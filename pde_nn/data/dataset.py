@@ -42,6 +42,10 @@ class Split:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def group_count(self) -> int:
+        return len(self if self.groups is None else np.unique(self.groups))
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -50,11 +54,13 @@ class Feature:
     column: str
     kind: str = "number"
     fill: float | None = None
-    """What an empty cell of a number or a date stands for."""
+    """What an empty cell of a number, a date or a duration stands for."""
     category: str | None = None
     """For the kind "text": the input is 1 where the cell holds this, and otherwise 0."""
     decimal: str | None = None
     """The training table's decimal mark, which settles a doubt in later ones."""
+    spelling: str | None = None
+    """And so does the order of day and month in its dates. For a number, it is the unit."""
 
 
 @dataclass(frozen=True)

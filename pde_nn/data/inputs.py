@@ -32,10 +32,10 @@ def samples_for(x: Any, schema: Schema | None) -> Samples:
     if isinstance(x, LazySamples) and (schema is None or x.shape[1:] == schema.shape):
         return x
     if schema and is_frame(x):
-        from pde_nn.data import sheets, tables
+        from pde_nn.data.tables import reading, sheets
 
         options = Options(like=schema)
-        return tables.read_samples(sheets.from_frame(x, options), options, quiet=True)
+        return reading.read_samples(sheets.from_frame(x, options), options, quiet=True)
     return unrounded((x, None), as_samples(x, schema.shape if schema else None))
 
 
@@ -96,8 +96,8 @@ def read_inputs(
             coerce_samples(arrays[key or next(iter(arrays))], options), shape
         )
         return [str(row + 1) for row in range(len(samples))], samples
-    from pde_nn.data import sheets, tables
+    from pde_nn.data.tables import reading, sheets
 
     table = sheets.from_file(path, options)
     rows = [str(row - table.header_row) for row in table.cells.index]
-    return rows, tables.read_samples(table, options, quiet=False)
+    return rows, reading.read_samples(table, options, quiet=False)

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from pde_nn.data.dataset import Data, Schema, Shape, map_splits
-from pde_nn.data.downloads import ARCHIVE_SUFFIXES, data_home, unpack
-from pde_nn.data.features import encode_like
 from pde_nn.data.folders import entries, existing, name_splits, read_class_folders, subfolders
 from pde_nn.data.images import decode_if_small, fit_images
 from pde_nn.data.labels import group_numbers, renumber, sort_classes
-from pde_nn.data.named import LAYOUTS, NAMES, read_named
 from pde_nn.data.names import respelt
 from pde_nn.data.objects import is_frame, read_npz, read_object
 from pde_nn.data.options import Options, some, warn
+from pde_nn.data.published.downloads import ARCHIVE_SUFFIXES, data_home, unpack
+from pde_nn.data.published.named import LAYOUTS, NAMES, read_named
+from pde_nn.data.published.toy import TOY_SETS
 from pde_nn.data.splits import keep_first
-from pde_nn.data.toy import TOY_SETS
+from pde_nn.data.tables.encoding import encode_like
 from pde_nn.solvers import check_count, check_name
 
 LARGEST_SIDE = 4096
@@ -60,8 +60,8 @@ def load_dataset(
 
     - JPEG, PNG, BMP, GIF, TIFF, WebP, PPM and AVIF files load, at any depth in a class's folder.
       Dot-files are ignored, other files get a warning, and an unreadable image is an error.
-    - They are turned upright by their EXIF tag, transparency becomes white, and 16 bits are scaled
-      to 8. If all are grey they keep one channel.
+    - They are turned upright by their EXIF or XMP tag, transparency becomes white, and 16 bits are
+      scaled to 8. If all are grey they keep one channel.
     - An archive is unpacked under `unpacked` in the data folder, which you may delete. One with a
       path or a link that leads out of its folder is refused.
     - Arrays may be uint8 (n, height, width, channels), grey (n, height, width), Pillow images, or
@@ -72,14 +72,17 @@ def load_dataset(
     Tables:
 
     - A CSV file may be separated by commas, semicolons, tabs, bars or spaces, and have titles above
-      the header. A short row or a repeated header is an error. Of a workbook, the first sheet is
-      read. Names match in any case; without a header they are "1", "2" and so on.
-    - TRUE and FALSE, decimal commas, grouped thousands, currency signs and 12% are numbers.
-    - `NA`, `N/A`, `NaN`, `NULL`, `?` and a spreadsheet's errors count as empty. A wholly empty
-      column is ignored, and rows without a label are left out, with a warning.
-    - In text, or a `Categorical`, empty is a category. One unseen in training sets no feature.
-    - Identifiers are text with over 100 values, or new in most rows; a frame's named index; and a
-      file's unnamed first column. A numeric id is a feature, with a warning.
+      the header. A short row or a repeated header is an error. Of a workbook, the first visible
+      sheet is read. Names match in any case; without a header they are "1", "2" and so on.
+    - TRUE and FALSE, decimal commas, grouped thousands, currency signs, 12% and (1.5) are
+      numbers. So is `1.5 kg`, if the column has one unit and too many values for categories.
+    - `NA`, `N/A`, `NaN`, `NULL`, `?` and a spreadsheet's errors count as empty, and among
+      numbers so does `None`. A wholly empty column is ignored, and rows without a label are left
+      out, with a warning.
+    - In text, or a `Categorical`, empty is a category. So is `NA`, unless a CSV file writes it
+      in place of empty cells. One unseen in training sets no feature.
+    - Identifiers are text with over 100 values, or new in most rows; a frame's named index; a
+      file's unnamed first column; and distinct whole numbers under a name that ends in "id".
     - Labels are spelt as typed, but if all are plain numbers, 1.0 is 1. Labels that look like
       measurements get an error or a warning, unless `task` says what they are.
 
@@ -229,9 +232,9 @@ def _read_path(path: Path, options: Options) -> Data:
         return _read_archive(path, options)
     if path.suffix.lower() in (".npz", ".npy"):
         return read_npz(path, options)
-    from pde_nn.data import sheets, tables  # pandas is slow to import.
+    from pde_nn.data.tables import reading, sheets  # pandas is slow to import.
 
-    return tables.read_table(path.stem, sheets.from_file(path, options), options)
+    return reading.read_table(path.stem, sheets.from_file(path, options), options)
 
 
 def _read_archive(path: Path, options: Options) -> Data:
@@ -245,7 +248,7 @@ def _read_archive(path: Path, options: Options) -> Data:
 
 
 def _split_tables(folder: Path) -> dict[str, Path]:
-    from pde_nn.data.sheets import READERS
+    from pde_nn.data.tables.sheets import READERS
 
     return name_splits(p for p in entries(folder) if p.is_file() and p.suffix.lower() in READERS)
 

@@ -43,9 +43,9 @@ def read_object(source: Any, options: Options) -> Data:
     pair = drain(source) if isinstance(source, IterableDataset) else as_pair(source)
     x, y = pair or (source, None)
     if is_frame(x):
-        from pde_nn.data import sheets, tables
+        from pde_nn.data.tables import reading, sheets
 
-        data = tables.read_table("arrays", sheets.from_frame(x, options), options, y)
+        data = reading.read_table("arrays", sheets.from_frame(x, options), options, y)
         return name_numbers(data, options)
     if pair:
         return _from_arrays("arrays", {"train": (x, y)}, options)

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pde_nn.data.cells import Column, as_text
-from pde_nn.data.columns import read_columns
-from pde_nn.data.names import find_columns, fold
+from pde_nn.data.names import find_columns, fold, warn_if_alike
 from pde_nn.data.options import Options, some
 from pde_nn.data.series import Transitions, as_transitions
-from pde_nn.data.sheets import Table, from_file
+from pde_nn.data.tables.cells import Column, as_text
+from pde_nn.data.tables.columns import read_columns
+from pde_nn.data.tables.sheets import Table, from_file
 
 CLOCK_NAMES = ("t", "time", "timestamp", "seconds", "frame")
 
@@ -48,6 +48,8 @@ def _pieces(table: Table, owner: str | None) -> list[np.ndarray]:
     spacing = np.diff(table.cells.index)
     stretch = np.r_[0, np.cumsum(spacing > spacing.min(initial=2))]  # a file may be double-spaced
     keys = [stretch, as_text(table.cells[owner]).to_numpy()] if owner else stretch
+    if owner:
+        warn_if_alike(set(keys[1]), f"In column {owner!r}, the series")
     return list(pd.Series(stretch).groupby(keys).indices.values())
 
 
@@ -86,7 +88,7 @@ def _coordinates(
     table: Table, columns: list[Column], names: tuple[str, ...] | None
 ) -> dict[str, np.ndarray]:
     """In the order of `names`, which are an earlier file's."""
-    for name, kind, _ in columns:
+    for name, kind, *_ in columns:
         if kind != "number":
             raise ValueError(
                 f"Column {name!r} of {table.source} holds no numbers. Name it in --ignore, or in "

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from pde_nn.data.dataset import Data, Split
-from pde_nn.data.features import learn_features
 from pde_nn.data.lazy import take
+from pde_nn.data.tables.encoding import learn_features
 from pde_nn.solvers import check_number
 
 SPARE_VALIDATION = 5000
@@ -27,10 +27,11 @@ def hold_out(data: Data, fraction: float, seed: int) -> Data:
         raise ValueError("fraction=1 would leave nothing to train on. Give less, such as 0.1.")
     if data.validation is not None or fraction == 0:
         return data
-    train, rng = data.train, np.random.default_rng(seed)
-    y = np.zeros(len(train), int) if data.targets else train.y
-    groups = _runs(train, y, fraction) if train.groups is None else train.groups
-    _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
+    data, rng = with_groups(data), np.random.default_rng(seed)
+    y = _classes(data)
+    _, firsts, groups = np.unique(
+        np.asarray(data.train.groups), return_index=True, return_inverse=True
+    )
     # A group of several classes counts for its rarest.
     rarest = np.lexsort((np.bincount(y)[y], groups))
     classes = y[rarest[np.searchsorted(groups[rarest], np.arange(len(firsts)))]]
@@ -48,9 +49,30 @@ def hold_out(data: Data, fraction: float, seed: int) -> Data:
     return with_held_out(data, chosen) if chosen.any() and is_enough else data
 
 
+def with_groups(data: Data) -> Data:
+    """Unless the training samples have their own, the runs of nearly equal rows."""
+    if data.train.groups is not None:
+        return data
+    return replace(data, train=replace(data.train, groups=_runs(data.train, _classes(data))))
+
+
+def _classes(data: Data) -> np.ndarray:
+    return np.zeros(len(data.train), int) if data.targets else data.train.y
+
+
 def with_held_out(data: Data, chosen: np.ndarray) -> Data:
-    train, validation = (take(data.train, np.flatnonzero(rows)) for rows in (~chosen, chosen))
+    kept, held = np.flatnonzero(~chosen), np.flatnonzero(chosen)
+    if (weights := data.train.weights) is not None:
+        held = held[by_weight(weights[held], 0.5)]
+    train, validation = take(data.train, kept), take(data.train, held)
     return learn_features(replace(data, train=train, validation=validation))
+
+
+def by_weight(weights: np.ndarray, offset: float) -> np.ndarray:
+    """As many places as weights. Each comes as often as its weight says, give or take one."""
+    ends = weights.cumsum()
+    marks = (np.arange(len(ends)) + offset) * ends[-1] / len(ends)
+    return ends.searchsorted(marks).clip(None, len(ends) - 1)
 
 
 def _blocks(total: int, count: int, offsets: np.ndarray) -> np.ndarray:
@@ -60,10 +82,10 @@ def _blocks(total: int, count: int, offsets: np.ndarray) -> np.ndarray:
     return places + np.rint((block + offsets[block]) * (total - count) / blocks).astype(int)
 
 
-def _runs(split: Split, y: np.ndarray, fraction: float) -> np.ndarray:
+def _runs(split: Split, y: np.ndarray) -> np.ndarray:
     """Numbers the runs of rows that are far more alike than strangers of their class.
 
-    A run that is longer than all that will be held out is a series, and may be cut anywhere.
+    A run that is longer than a tenth of them all is a series, and may be cut anywhere.
     """
     rows = np.arange(len(y))
     if type(split.x) is not np.ndarray or len(y) < 3:
@@ -80,7 +102,7 @@ def _runs(split: Split, y: np.ndarray, fraction: float) -> np.ndarray:
         return rows
     is_new = np.append(True, steps > np.sqrt(max(near, far / 10) * far))
     runs = is_new.cumsum()
-    return (is_new | (np.bincount(runs)[runs] > fraction * len(y))).cumsum()
+    return (is_new | (np.bincount(runs)[runs] > len(y) / 10)).cumsum()
 
 
 def keep_first(data: Data, limit: int) -> Data:

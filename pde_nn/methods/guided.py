@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pde_nn.data import Data, load_dataset
 from pde_nn.data.lazy import MEMORY_BYTES
-from pde_nn.data.photographs import PACS_DOMAINS
+from pde_nn.data.published.photographs import PACS_DOMAINS
 from pde_nn.methods.base import check_images, transformed
 from pde_nn.methods.paper import PDEPlusPaper
 from pde_nn.models import Network, as_input

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from pde_nn.noise.base import Noise
-from pde_nn.noise.catalogue import as_noise
+from pde_nn.noise.kinds import Noise, as_noise
 
 # Between the bands, as shares of the highest frequency. The first band is the image's mean.
 BAND_EDGES = (0, 5 / 64, 5 / 32, 5 / 16, 5 / 8)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from pde_nn._random import derive_seed
 from pde_nn.data import Split
+from pde_nn.data.splits import by_weight
 from pde_nn.models import as_input
 from pde_nn.training.machine import Machine
 
@@ -34,10 +35,7 @@ class Batches:
         rng = np.random.default_rng(derive_seed(self.seed, epoch))
         order = rng.permutation(len(self.split))
         if self.split.weights is not None:
-            # Each comes as often as its weight says, give or take one.
-            ends = self.split.weights[order].cumsum()
-            marks = (np.arange(len(order)) + rng.random()) * ends[-1] / len(order)
-            order = rng.permutation(order[ends.searchsorted(marks).clip(None, len(order) - 1)])
+            order = rng.permutation(order[by_weight(self.split.weights[order], rng.random())])
         shares = order[: len(self) * self.size].reshape(len(self), self.ranks.count, -1)
         return shares[:, self.ranks.index]
 

@@ -135,5 +135,5 @@ class Loop:
         if any(map(math.isnan, means)):
             raise self._diverged("The answers on the validation split became NaN", epoch)
         named = dict(zip(task.monitored, means, strict=True))
-        record = task.epoch_record(named, count, self.margin)
+        record = task.epoch_record(named, self.validation.group_count, self.margin)
         return {f"validation_{name}": value for name, value in record.items()}

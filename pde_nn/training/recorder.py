@@ -9,7 +9,7 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from pde_nn.checkpoints import Checkpoint, History, RunFolder
-from pde_nn.checkpoints.folder import discard
+from pde_nn.checkpoints.folder import LOG_SUFFIX, discard
 from pde_nn.solvers import check_count
 from pde_nn.training.ranks import Ranks
 
@@ -94,7 +94,9 @@ class Recorder(ExitStack):
         )
         self.board = None
         if folder and output.tensorboard:
-            writer = summary_writer()(folder.tensorboard, purge_step=len(history) + 1)
+            writer = summary_writer()(
+                folder.tensorboard, purge_step=len(history) + 1, filename_suffix=LOG_SUFFIX
+            )
             self.board = self.enter_context(writer)
 
     def end_step(self) -> None:

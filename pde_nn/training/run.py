@@ -30,6 +30,7 @@ from pde_nn.training.recorder import Output, Recorder
 from pde_nn.training.result import Run
 from pde_nn.training.settings import claim_folder, describe_run
 from pde_nn.training.splitting import Splits, load, split
+from pde_nn.training.stepper import Stepper
 
 
 def train(
@@ -113,8 +114,10 @@ def train(
         plan = Plan.of(
             model, method, splits, Changes(epochs, batch_size, lr), machine, seed, stored
         )
+    stepper = plan.build(plan.models[0])
     with output.claimed(machine.ranks):
-        return save(plan.fit(output), output, machine.ranks)
+        run = plan.fit(stepper, output)
+        return save(run, output, machine.ranks)
 
 
 @dataclass(frozen=True)
@@ -144,14 +147,18 @@ class Plan:
         machine = replace(machine, precision=precision)
         return cls(models, method, splits, changes, machine, RandomState(machine.device), asked)
 
-    def fit(self, output: Output) -> Run:
+    def build(self, model: ModelChoice) -> Stepper:
+        with self.draws.again():
+            return build(model, self.method, self.splits.data, self.changes, self.machine)
+
+    def fit(self, stepper: Stepper, output: Output) -> Run:
         """The simplest model, unless another fits clearly better."""
 
         def trial(model: ModelChoice, folder: RunFolder | None) -> Run:
-            return self._fit(model, replace(output, folder=folder, resume=True))
+            return self._fit(self.build(model), replace(output, folder=folder, resume=True))
 
         data, ranks = self.splits.data, self.machine.ranks
-        run = simplest = self._fit(self.models[0], output)
+        run = simplest = self._fit(stepper, output)
         for model in self.models[1:]:
             run = lifted_if_better(run, partial(trial, model), data, ranks)
         if run is not simplest and output.progress and ranks.leads:
@@ -161,10 +168,8 @@ class Plan:
             run.model.steps = ranks.on_leader(partial(enough_steps, run.model, data.train.x))
         return run
 
-    def _fit(self, model: ModelChoice, output: Output) -> Run:
+    def _fit(self, stepper: Stepper, output: Output) -> Run:
         data, machine, folder = self.splits.data, self.machine, output.folder
-        with self.draws.again():
-            stepper = build(model, self.method, data, self.changes, machine)
         settings = describe_run(stepper, self.splits, machine, **self.asked)
         begun = None
         if folder:

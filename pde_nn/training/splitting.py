@@ -6,7 +6,7 @@ from typing import Any
 from pde_nn._random import derive_seed
 from pde_nn.checkpoints import old_formats
 from pde_nn.data import Data, Schema, hold_out, load_dataset
-from pde_nn.data.splits import SPARE_VALIDATION
+from pde_nn.data.splits import SPARE_VALIDATION, with_groups
 from pde_nn.models import Network
 from pde_nn.models.catalogue import reading_size
 from pde_nn.solvers import check_number
@@ -15,6 +15,7 @@ from pde_nn.tasks import task_of
 SPLIT_STREAM, IN_BLOCKS = 1, "in blocks"
 ENOUGH_TO_SELECT = 1000  # samples, of which a tenth can rank epochs
 SPARE_MARGIN = 2.0
+FEWEST_GROUPS = 10  # that are held out, if that leaves three quarters
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def split(data: Data, share: float | None, seed: int, stored: dict[str, Any] | N
     if share is not None:
         share, data = check_number("validation", share, most=0.5), replace(data, validation=None)
     # Users draw their vectors from the same small seeds, and that stream would sort the rows.
-    seed = derive_seed(seed, SPLIT_STREAM)
+    seed, data = derive_seed(seed, SPLIT_STREAM), with_groups(data)
     return Splits(
         hold_out(data, _usual_share(data) if share is None else share, seed), margin, seed
     )
@@ -59,4 +60,5 @@ def _usual_share(data: Data) -> float:
     count = len(data.train)
     if count < ENOUGH_TO_SELECT and data.test and not data.targets:
         return 0.0
-    return min(max(60 / count, 0.1), 0.15, SPARE_VALIDATION / count)
+    of_rows = min(max(60 / count, 0.1), 0.15, SPARE_VALIDATION / count)
+    return max(of_rows, min(FEWEST_GROUPS / data.train.group_count, 0.25))

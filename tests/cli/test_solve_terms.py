@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from pde_nn import Grid, Solution, TransportEquation, solve
-from pde_nn.data.fields import read_field
+from pde_nn.cli.field_files import read_field
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from pde_nn.data import Schema
-from pde_nn.data.downloads import Remote
 from pde_nn.data.images import fit_images, read_image
 from pde_nn.data.lazy import LazySamples
+from pde_nn.data.published.downloads import Remote
 from pde_nn.vision.corruptions import stored
 from pde_nn.vision.corruptions.stored import open_corrupted
 from tests.data.files import IMAGES, LABELS, NAMES, save_image

@@ -12,8 +12,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from pde_nn import __version__
-from pde_nn.data import load_dataset, named
-from pde_nn.data.downloads import Remote, data_home, unpack
+from pde_nn.data import load_dataset
+from pde_nn.data.published import named
+from pde_nn.data.published.downloads import Remote, data_home, unpack
 from tests.data.files import IMAGES, save_cifar, save_classes, save_idx, save_tar
 
 

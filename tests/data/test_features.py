@@ -11,7 +11,8 @@ import torch
 from numpy.testing import assert_array_equal
 
 import pde_nn
-from pde_nn.data import Schema, Split, hold_out, load_dataset, samples_for, tables
+from pde_nn.data import Schema, Split, hold_out, load_dataset, samples_for
+from pde_nn.data.tables import reading
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -106,7 +107,7 @@ def test_text_with_over_100_values_is_ignored(distinct, width):
 
 
 def test_a_table_that_would_encode_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(tables, "MOST_VALUES", 23)
+    monkeypatch.setattr(reading, "MOST_VALUES", 23)
     with pytest.raises(ValueError, match=r"4 rows of 6 features.*at most 23"):
         load_dataset(PEOPLE)
 
@@ -173,9 +174,13 @@ def test_rows_past_the_limit_teach_nothing():
 def test_validation_rows_teach_nothing():
     frame = survey()
     rows = np.arange(len(frame))
-    chosen = hold_out(load_dataset((rows, frame["y"])), 0.25, 0).validation.x[:, 0].astype(int)
+    chosen = (
+        hold_out(load_dataset((rows, frame["y"]), groups=rows), 0.25, 0)
+        .validation.x[:, 0]
+        .astype(int)
+    )
     frame.loc[chosen, ["age", "city"]] = [1000, "Lima"]
-    whole = load_dataset(frame, test=frame)
+    whole = load_dataset(frame, test=frame, groups=rows)
     data = hold_out(whole, 0.25, 0)
     median = frame["age"].drop(chosen).median()
     assert median != frame["age"].median()

@@ -41,10 +41,9 @@ def test_splits_without_train_are_not_taken_for_classes(tmp_path):
 def test_grey_rgba_palette_upper_case_and_mixed_sizes_all_load(tmp_path):
     kinds = {"a.png": "L", "b.png": "RGBA", "c.gif": "P", "d.JPG": "RGB", "e.jpeg": "CMYK"}
     for k, (name, mode) in enumerate(kinds.items()):
-        save_image(tmp_path / "cat" / name, (102, 102, 102), (9 + k, 300), mode)
-    with pytest.warns(UserWarning, match="5 sizes, and are resized to 32×32"):
-        data = load_dataset(tmp_path)
-    assert data.train.x.shape == (5, 32, 32, 3)
+        save_image(tmp_path / "cat" / name, (102, 102, 102), (90 + k, 120), mode)
+    data = load_dataset(tmp_path)
+    assert data.train.x.shape == (5, 120, 92, 3)
     assert_allclose(data.train.x, 102, atol=2)
     assert load_dataset(tmp_path, size=(6, 4)).train.x.shape == (5, 6, 4, 3)
 

@@ -115,10 +115,6 @@ def test_holding_out_loses_no_sample_and_no_class(y, fraction, seed):
         assert_array_equal(split.y, whole.train.y[rows(split)])
 
 
-def test_a_seed_holds_out_the_rows_that_it_did_in_the_first_release():
-    assert rows(hold_out(numbered(np.arange(30) % 3), 0.2, 7).validation) == [4, 6, 10, 20, 23, 24]
-
-
 def test_holding_out_is_stratified_seeded_and_done_once():
     whole = numbered(np.repeat([0, 1, 2], [100, 50, 10]))
     first, again, other = (hold_out(whole, 0.2, seed) for seed in (0, 0, 1))

@@ -169,7 +169,7 @@ def test_a_run_of_format_1_resumes_with_the_classes_that_it_had(save, tmp_path, 
     ("cells", "message"),
     [
         (["1/03/2024", "2/03/2024"], "Start dates with the year"),
-        (["Jan 5, 2024", "Feb 6, 2024"], "Start dates with the year"),
+        (["13/03/2024", "03/14/2024"], "Start dates with the year"),
         (["2024-01-01 00:00:00", "2024-01-01 00:00:10"], "days since 1970. Give seconds"),
     ],
 )

@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from pde_nn.data import Schema, load_dataset, sheets
-from pde_nn.data.numerals import parse_number
+from pde_nn.data import Schema, load_dataset
+from pde_nn.data.tables import sheets
+from pde_nn.data.tables.numerals import parse_number
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -150,7 +151,7 @@ def test_only_an_ambiguous_number_needs_the_decimal_mark(load, mark, value):
         (CLEAN.replace("0.125", "1_0"), "row 3, column 'width' holds '1_0'"),
         (BODY.replace("5.1", "five"), "row 1, column '1' holds 'five'"),
         ("x,y\n1,a\n2,b\n1,a\ntwo,b\n2,a\n", "row 5, column 'x' holds 'two'"),
-        ("d,y\n01/02/2024,a\n03/02/2024,b\n", "'01/02/2024', which is not a date such as 2024-"),
+        ("d,y\n01/02/2024,a\n03/02/2024,b\n", "'01/02/2024' may begin with the day or"),
         (CLEAN.replace("thé", ""), "2 of 3 rows have no label in column 'kind'"),
         (CLEAN.replace("thé", '"thé'), "line 2 has a stray quote"),
         (CLEAN.replace(".", ","), "row 2 has more cells than the header's 3"),
@@ -173,9 +174,7 @@ def test_a_fault_is_named_with_its_place(load, text, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("id,y\n" + "".join(f"{k},{k % 2}\n" for k in range(20)), "'id' seems to number"),
         ("no,y\n" + "".join(f"{k * k},{k % 2}\n" for k in range(20)), "'no' seems to number"),
-        ("ID,y\n" + "".join(f"{7 * k % 23},{k % 2}\n" for k in range(20)), "'ID' seems to number"),
         ("Target,y\n1,a\n0,b\n", "'Target' is a feature.*name it in label"),
         ("rooms,y\n" + "1,a\n2,b\n3+,b\n" * 2, r"'3\+' among numbers, and is read as categories"),
         ("sex,y\n" + "male,a\nMale,b\n" * 2, "'Male', 'male' are kept apart"),

@@ -3,7 +3,6 @@
 import re
 import shlex
 
-import gallery
 import numpy as np
 import pytest
 from numpy import cos, exp, sin
@@ -11,6 +10,7 @@ from PIL import Image
 
 import pde_nn
 from tests.data.files import save_cifar, save_classes, save_image
+from tests.examples import gallery
 from tests.pretrained.tiny import save_tiny
 from tests.test_docs import PAGES
 

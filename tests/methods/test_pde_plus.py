@@ -8,12 +8,11 @@ import pytest
 import torch
 
 import pde_nn
-from benchmarks.literal_step import LiteralStep
 from pde_nn.integration import normal_like
 from pde_nn.methods import Method, PDEPlus, PDEPlusPaper
 from pde_nn.methods.catalogue import METHODS, as_method
-from pde_nn.methods.priors.jitter import LocalJitter
 from pde_nn.models import as_input
+from tests.references.literal_step import LiteralStep
 from tests.samples import assert_same_weights, bars, make_stepper
 
 
@@ -21,6 +20,7 @@ def test_the_paper_step_equals_a_literal_one():
     data = pde_nn.load_dataset(bars(4, side=16))
     stepper = make_stepper(data, "resnet-small", "pde+paper")
     stepper.optimisers["task"].param_groups[0]["nesterov"] = False
+    stepper.optimisers["task"].state.clear()  # which is in float32
     ours = stepper.model.double()
     literal = LiteralStep(copy.deepcopy(ours), normal_like=normal_like)
     x, y = as_input(data.train.x, torch.device("cpu")).double(), torch.tensor(data.train.y)
@@ -126,22 +126,14 @@ def test_a_prior_that_works_in_place_leaves_the_batch_alone():
     assert_same_weights(run(lambda x: x.add_(0.1)).model, run(lambda x: x + 0.1).model)
 
 
-def test_the_default_jitter_follows_each_axis_and_the_local_density():
-    rng = np.random.default_rng(0)
-    x = np.concatenate([rng.normal(0, 1, (200, 3)), rng.normal(10, 0.1, (200, 3))])
-    x = (x * [1, 1000, 0] + [1e4, 0, 7]).astype(np.float32)
-    moves = (LocalJitter.fit(x)(torch.tensor(x)).numpy() - x).reshape(2, 200, 3).std(axis=1)
-    assert moves[0, 1] / moves[0, 0] == pytest.approx(1000, rel=0.3)
-    assert moves[0, 0] / moves[1, 0] == pytest.approx(10, rel=0.3)
-    assert not moves[:, 2].any()
-
-
 @pytest.mark.parametrize("name", ["erm", *(name for name in METHODS if name.startswith("pde+"))])
 @pytest.mark.parametrize("model", ["vectors", "continuous", "resnet-small"])
 def test_each_form_and_control_trains_saves_and_loads_every_model(name, model, tmp_path):
     data = pde_nn.load_dataset("moons" if model == "vectors" else bars(8))
     model = model.replace("vectors", "continuous")
-    run = pde_nn.train(data, model, name, epochs=2, seed=0, out=tmp_path, progress=False)
+    run = pde_nn.train(
+        data, model, name, epochs=2, validation=0, seed=0, out=tmp_path, progress=False
+    )
     loaded, x = pde_nn.load(tmp_path), data.train.x[:3]
     assert ("coverage_loss" in run.history[0]) == (name in ("pde+", "pde+paper"))
     sigma = {"pde+": None, "pde+paper": None, "pde+fixed": 0.1}.get(name, 0)

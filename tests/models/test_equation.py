@@ -52,7 +52,9 @@ def test_with_default_settings_a_users_own_model_solves_its_pde():
 
 def test_a_constant_sigma_is_scaled_to_the_datas_units_and_the_equation_is_a_snapshot():
     x, y = wave(50, 0)
-    model = pde_nn.train((x, y), FLAT, PDEPlus(sigma=0.1), epochs=1, progress=False).model
+    model = pde_nn.train(
+        (x, y), FLAT, PDEPlus(sigma=0.1), epochs=1, validation=0, progress=False
+    ).model
     equation = pde_nn.as_equation(model)
     assert equation.sigma == pytest.approx(0.1 * x.std(axis=0), rel=1e-4)
     before = equation.terminal(*x.T)

@@ -10,7 +10,7 @@ import pde_nn
 from pde_nn.data import Schema
 from pde_nn.methods import PDEPlus
 from pde_nn.models import build_model
-from pde_nn.noise import Noise, as_noise, catalogue, read_noise
+from pde_nn.noise import Noise, as_noise, read_noise
 from tests.samples import bars
 
 
@@ -24,7 +24,7 @@ class Proportional(Noise):
 
 @pytest.fixture(autouse=True)
 def _listed(monkeypatch):
-    monkeypatch.setattr(catalogue, "KINDS", (*catalogue.KINDS, Proportional))
+    monkeypatch.setattr(kinds, "KINDS", (*kinds.KINDS, Proportional))
 
 
 @pytest.mark.parametrize("sigma", [None, 0, 0.25, Proportional(0.5)])

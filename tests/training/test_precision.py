@@ -10,7 +10,7 @@ from pde_nn.methods import ERM
 from pde_nn.methods.catalogue import METHODS
 from pde_nn.models import as_input
 from pde_nn.noise.input_diffusion import InputDiffusion
-from pde_nn.training.precision import choose_precision
+from pde_nn.training.machine import choose_precision
 from tests.samples import assert_same_weights, bars, make_stepper, stopped_after_one_epoch
 
 
@@ -49,7 +49,7 @@ def test_gradients_too_small_for_float16_still_arrive():
         stepper = make_stepper(data, "resnet-small", Scaled(factor=1e-7), precision=precision)
         found, optimiser = [], stepper.optimisers["task"]
         first = next(stepper.model.parameters())
-        optimiser.register_step_pre_hook(lambda *_: found.append(first.grad.flatten().clone()))
+        optimiser.register_step_post_hook(lambda *_: found.append(first.grad.flatten().clone()))
         stepper.step(as_input(data.train.x, torch.device("cpu")), torch.tensor(data.train.y), 0.0)
         return found[0]
 

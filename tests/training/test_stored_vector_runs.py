@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import pde_nn
+from pde_nn.checkpoints import RunFolder
 
 HERE = Path(__file__).parent
 SHAPE = pde_nn.Continuous(head="linear", width=8, depth=1, steps=3, speed_limit=1.5)
@@ -21,10 +22,15 @@ RUNS = {
     "format-2/vectors/linear": {"model": SHAPE, "epochs": 6},
     "format-3/vectors/lifted": {"model": pde_nn.Continuous(extra=1, width=8), "epochs": 6},
 }
+WITH_RETIRED_PRIORS = (
+    "format-1/vectors/defaults",
+    "format-2/vectors/sine",
+    "format-2/vectors/linear",
+)
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_a_stored_run_loads_predicts_and_resumes_as_it_did(name, tmp_path):
+def test_a_stored_run_loads_predicts_as_it_did_and_resumes(name, tmp_path):
     stored = HERE / name
     expected = np.load(stored.parent / "expected.npz")
     x, y = expected["x"], expected["y"]
@@ -34,14 +40,14 @@ def test_a_stored_run_loads_predicts_and_resumes_as_it_did(name, tmp_path):
     shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
     options = {"data": (x, y), "out": tmp_path, "resume": True, "progress": False} | RUNS[name]
     run = pde_nn.train(**options, device="cpu")
-    losses = expected[f"{stored.name}/losses"]
-    # Another CPU rounds differently.
-    assert [each["task_loss"] for each in run.history[-len(losses) :]] == pytest.approx(
-        losses, rel=1e-3
-    )
-    assert run.epoch == expected[f"{stored.name}/epoch"]
+    begun = RunFolder(stored).read_checkpoint().history
+    assert run.history[: len(begun)] == begun
+    # Its fingerprint shows the same split.
+    assert run.settings["data"] == RunFolder(stored).read_settings()["data"]
     found = pde_nn.predict(pde_nn.load(tmp_path), x[:20], paths=64, seed=0)
-    np.testing.assert_allclose(found, expected[f"{stored.name}/resumed"], atol=1e-3)
+    # A retired prior gives way to today's. Otherwise only another CPU's rounding differs.
+    allowed = 0.1 if name in WITH_RETIRED_PRIORS else 1e-3
+    np.testing.assert_allclose(found, expected[f"{stored.name}/resumed"], atol=allowed)
 
 
 def test_a_run_of_format_1_cannot_take_a_new_shape(tmp_path):

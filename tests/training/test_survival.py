@@ -17,8 +17,9 @@ import torch
 
 import pde_nn
 from pde_nn.checkpoints import RunFolder, files
+from pde_nn.checkpoints.description import rebuild_model
 from pde_nn.methods import PDEPlus
-from pde_nn.models import MODEL_NAMES, rebuild_model
+from pde_nn.models import MODEL_NAMES
 from pde_nn.training import recorder
 from tests.samples import assert_same_weights, bars
 

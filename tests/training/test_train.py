@@ -10,8 +10,7 @@ from torch import nn
 import pde_nn
 from pde_nn.data import Split
 from pde_nn.models import build_model
-from pde_nn.models.recipe import Recipe
-from pde_nn.training.recipes import choose_recipe
+from pde_nn.models.recipe import Optimiser, Recipe
 from tests.samples import assert_same_weights, bars
 
 
@@ -55,7 +54,7 @@ def test_the_epoch_is_selected_on_the_validation_split(tmp_path):
 
 @pytest.mark.parametrize(
     ("count", "validation", "held"),
-    [(200, None, 0), (1000, None, 100), (1000, 0, 0), (200, 0.25, 50)],
+    [(200, None, 30), (1000, None, 100), (1000, 0, 0), (200, 0.25, 50)],
 )
 def test_how_much_is_held_out(count, validation, held):
     x = np.random.default_rng(0).normal(size=(count, 2))
@@ -151,8 +150,8 @@ def test_the_published_recipes_are_the_defaults(name, method, expected):
     method = pde_nn.methods.PDEPlusPaper().for_data(data)
     with torch.device("meta"):
         model = build_model("resnet18", data.schema)
-    recipe = choose_recipe(model, method, data, 1, None, None, None)
-    assert recipe == Recipe(200, 128, "sgd", expected[0], "cosine", 5e-4)
+    recipe = model.usual_recipe(data, method._published_rate())
+    assert recipe == Recipe(200, 128, expected[0], Optimiser("sgd", 5e-4), "cosine")
     assert (method.coverage_rate, method.smoothing) == expected[1:]
 
 
@@ -160,7 +159,7 @@ def test_the_cosine_schedule_is_torchs():
     optimiser = torch.optim.SGD([nn.Parameter(torch.zeros(1))], lr=0.06)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 20)
     for epoch in range(20):
-        rate = Recipe(20, 128, "sgd", 0.06, "cosine", 0).rate(epoch, 0.7)
+        rate = Recipe(20, 128, 0.06, Optimiser("sgd", 0), "cosine").rate(epoch, 0.7)
         assert rate == pytest.approx(schedule.get_last_lr()[0])
         optimiser.step()
         schedule.step()

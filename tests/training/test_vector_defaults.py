@@ -4,12 +4,12 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-import vector_sets
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pde_nn
 from pde_nn.checkpoints import RunFolder, selected_epoch
+from tests.references import vector_sets
 from tests.samples import assert_same_weights
 
 
@@ -111,7 +111,7 @@ def test_a_line_cannot_fold_so_it_is_lifted_and_its_folder_holds_that_run(tmp_pa
 def test_a_trial_that_is_cut_short_is_unfinished_and_a_chosen_shape_is_never_replaced(tmp_path):
     x = np.linspace(-1, 1, 200)[:, None]
     data, options = (x, np.abs(x[:, 0]) < 0.5), {"epochs": 40, "resume": True}
-    cut = patch.object(RunFolder, "adopt_trial", side_effect=KeyboardInterrupt)
+    cut = patch.object(RunFolder, "adopt", side_effect=KeyboardInterrupt)
     with cut, pytest.raises(KeyboardInterrupt):
         train(data, out=tmp_path / "cut", **options)
     with pytest.warns(UserWarning, match="Resume it to finish"):

@@ -39,7 +39,9 @@ def run_ranks(folder):
 
     def train(name, **options):
         options |= {"epochs": 2, "batch_size": 8, "seed": 0, "device": "cpu", "progress": False}
-        return pde_nn.train(bars(16), "resnet-small", Watched(), out=folder / name, **options)
+        return pde_nn.train(
+            bars(16), "resnet-small", Watched(), validation=0, out=folder / name, **options
+        )
 
     found["whole"] = train("whole").model.state_dict()
     found["stop_at"] = len(found["batches"]) + 3

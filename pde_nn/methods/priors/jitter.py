@@ -48,10 +48,11 @@ class CrossValidatedJitter(Jitter):
     @classmethod
     def around(cls, x: Tensor, y: Tensor) -> "CrossValidatedJitter":
         scale = torch.where(x.amax(dim=0) > x.amin(dim=0), x.std(dim=0, correction=0), 1.0)
-        standard = ((x - x.mean(dim=0)) / scale).float()
+        standard = ((x - x.mean(dim=0)) / scale).to(torch.get_default_dtype())
         weights = feature_weights(standard, y)
         widths = noise_widths(standard, y, weights, min(len(x), MOST_LANDMARKS))
-        return cls(x[: len(widths)].float(), (widths * scale).float(), (scale / weights).float())
+        parts = x[: len(widths)], widths * scale, scale / weights
+        return cls(*(part.to(standard) for part in parts))
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class ValidatedJitter:
         scaling = Normalise(split.x.shape[1])
         scaling.fit(split.x)
         x, y = _some_samples(split)
-        h = scaling(x).float()
+        h = scaling(x).to(torch.get_default_dtype())
         shape = CrossValidatedJitter.around(h.double(), y)
         deviations = torch.cat([shape.deviations_at(part) for part in h.split(MOST_LANDMARKS)])
         return cls(best_strength(h, y, deviations), shape, scaling)
@@ -92,7 +93,7 @@ def _some_samples(split: Split) -> tuple[Tensor, Tensor]:
     if y.is_floating_point():
         y = y.reshape(len(y), -1).double()
         y = (y - y.mean(dim=0)) / y.std(dim=0).clamp(min=1e-30) / (2 * y.shape[1]) ** 0.5
-        y = y.float()
+        y = y.to(torch.get_default_dtype())
     return x, y
 
 

@@ -101,7 +101,9 @@ def _nearest_others(z: Tensor, queries: int, count: int) -> tuple[Tensor, Tensor
     # Among repeated samples the query need not come first, or at all.
     itself = rows == torch.arange(queries)[:, None]
     itself[:, -1] |= ~itself.any(dim=1)
-    return distances[~itself].view(queries, count).float(), rows[~itself].view(queries, count)
+    return distances[~itself].view(queries, count).to(torch.get_default_dtype()), rows[
+        ~itself
+    ].view(queries, count)
 
 
 def _brier(distances: Tensor, neighbours: Tensor, truth: Tensor) -> Tensor:

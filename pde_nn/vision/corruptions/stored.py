@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from pde_nn.data.dataset import Data, Schema, Split
-from pde_nn.data.downloads import Remote, data_home, obtain
 from pde_nn.data.folders import existing, from_files, labelled_images, subfolders
 from pde_nn.data.images import fit_images
 from pde_nn.data.labels import renumber
 from pde_nn.data.names import fold
 from pde_nn.data.options import damaged, some, warn
+from pde_nn.data.published.downloads import Remote, data_home, obtain
 from pde_nn.solvers import check_count, check_name
 from pde_nn.vision.corruptions.catalogue import NAMES, SEVERITIES
 

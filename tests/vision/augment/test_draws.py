@@ -8,10 +8,15 @@ import torch
 from PIL import Image, ImageOps
 from scipy import stats
 
-from benchmarks.augment_speed import as_batch, photo_patches, pillow_augmix, pillow_autoaugment
 from pde_nn.augment import AugMix, AutoAugment, CropFlip
 from pde_nn.vision.augment.chains import SKIP, Menu
 from pde_nn.vision.augment.policies import _draw_weights
+from tests.references.pillow_augment import (
+    as_batch,
+    photo_patches,
+    pillow_augmix,
+    pillow_autoaugment,
+)
 
 CHANCE = 1e-3
 

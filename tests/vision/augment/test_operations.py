@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from benchmarks.augment_speed import photo_patches, pillow_operation
 from pde_nn.vision.augment.chains import SKIP, Menu
 from pde_nn.vision.augment.operations import AUGMIX, AUTOAUGMENT, describe
 from pde_nn.vision.augment.policies import AUGMIX_OPERATIONS, CIFAR_POLICY, ENHANCEMENTS
+from tests.references.pillow_augment import photo_patches, pillow_operation
 
 VARIANTS = list(product(range(10), (-1, 1)))
 EXACT = ("posterize", "solarize", "invert", "equalize", "translate_x", "translate_y")

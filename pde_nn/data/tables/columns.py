@@ -2,12 +2,13 @@
 
 import sys
 
-from pde_nn.data.cells import Column, as_text, kind_of, read_column, strings_in
-from pde_nn.data.features import source_columns
 from pde_nn.data.names import find_columns, fold, fold_number
-from pde_nn.data.numerals import is_numeral, parse_number, shown_mark
 from pde_nn.data.options import Options, some, warn
-from pde_nn.data.sheets import Table
+from pde_nn.data.tables.cells import Column, as_text, kind_of, read_column, strings_in
+from pde_nn.data.tables.encoding import source_columns
+from pde_nn.data.tables.kinds import Style
+from pde_nn.data.tables.numerals import is_numeral, parse_number, shown_mark
+from pde_nn.data.tables.sheets import Table
 
 
 def choose_labels(table: Table, options: Options) -> list[str]:
@@ -56,8 +57,17 @@ def _holds_classes(table: Table, name: str, options: Options) -> bool:
 def read_columns(table: Table, options: Options, label: str | None) -> list[Column]:
     """Those that may be features; for a model, its own in its order."""
     kinds = feature_kinds(table, options, label)
-    mark = mark_of(table, kinds, options)
-    return [read_column(table.cells[name], kinds[name], mark, table.source) for name in kinds]
+    return read_kinds(table, kinds, mark_of(table, kinds, options), options)
+
+
+def read_kinds(table: Table, kinds: dict[str, str], mark: str, options: Options) -> list[Column]:
+    """For a model, they are its columns in its order, and keep their spellings."""
+    stored = {f.column: f.spelling or "" for f in options.like.features} if options.like else {}
+    styles = [Style(mark, spelling) for spelling in stored.values()] or [Style(mark)] * len(kinds)
+    return [
+        read_column(table.cells[name], kind, style, table.source)
+        for (name, kind), style in zip(kinds.items(), styles, strict=True)
+    ]
 
 
 def feature_kinds(table: Table, options: Options, label: str | None) -> dict[str, str]:
@@ -127,6 +137,7 @@ def report(table: Table, labels: list[str], columns: list[Column]) -> None:
         "features": [column.name for column in columns],
         "as categories": [column.name for column in columns if column.kind == "text"],
         "as days": [column.name for column in columns if column.kind == "date"],
+        "as seconds": [column.name for column in columns if column.kind == "duration"],
         "with empty cells": [column.name for column in columns if column.empty.any()],
     }
     lines = [f"{role}: {some(names, 30)}" for role, names in roles.items() if names]

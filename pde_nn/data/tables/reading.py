@@ -10,11 +10,9 @@ import numpy as np
 import pandas as pd
 
 from pde_nn.data.arrays import check_precision
-from pde_nn.data.cells import FEW_CATEGORIES, Column, as_text, read_column
-from pde_nn.data.columns import choose_labels, feature_kinds, mark_of, read_columns, report
 from pde_nn.data.dataset import Data, Feature
-from pde_nn.data.features import encode, features_of, learn_features
 from pde_nn.data.labels import (
+    MISSING,
     absent_labels,
     assemble,
     check_discrete,
@@ -23,18 +21,30 @@ from pde_nn.data.labels import (
     label_names,
 )
 from pde_nn.data.names import find_columns, fold, warn_if_alike
-from pde_nn.data.numerals import is_numeral
 from pde_nn.data.options import Options, some, warn
-from pde_nn.data.sheets import Table
+from pde_nn.data.tables.cells import Column, as_text
+from pde_nn.data.tables.columns import (
+    choose_labels,
+    feature_kinds,
+    mark_of,
+    read_columns,
+    read_kinds,
+    report,
+)
+from pde_nn.data.tables.encoding import encode, features_of, learn_features
+from pde_nn.data.tables.numerals import is_numeral
+from pde_nn.data.tables.sheets import Table
 from pde_nn.data.targets import with_targets
 
-USUAL_CATEGORIES, MOST_VALUES = 100, 2**28
+MOST_VALUES = 2**28
 _CLOSE_TIMES = "Those are days since 1970. Give seconds since a start of your own"
 # Without a leading zero or a group of thousands, which its value would not show.
 _PLAIN_NUMBER = re.compile(r"[-+−]?(0|[1-9]\d*)(?!,\d{3}$)([.,]\d+(e[-+]\d+)?)?")
 
 
-def read_table(name: str, table: Table, options: Options, y: Any = None) -> Data:
+def read_table(
+    name: str, table: Table, options: Options, y: Any = None, *, quiet: bool = False
+) -> Data:
     """The table's samples, with the labels `y`, or else with those of one of its columns."""
     if y is not None and options.label and not options.like:
         raise ValueError(f"Both label={options.label!r} and y were given. Leave one out.")
@@ -53,12 +63,10 @@ def read_table(name: str, table: Table, options: Options, y: Any = None) -> Data
     kinds = feature_kinds(others, options, label)
     targets = dict.fromkeys(chosen if options.regression else (), "number")
     mark = mark_of(table, targets | kinds, options)
-    read = {
-        n: read_column(table.cells[n], k, mark, table.source) for n, k in (targets | kinds).items()
-    }
-    columns = [read[column] for column in kinds]
+    columns = read_kinds(table, kinds, mark, options)
     if targets:
-        y = pd.DataFrame({column: read[column].values for column in chosen}).squeeze(axis=1)
+        read = read_kinds(table, targets, mark, replace(options, like=None))
+        y = pd.DataFrame({column.name: column.values for column in read}).squeeze(axis=1)
     if like := options.like:
         features, names = like.features, like.columns
     else:
@@ -66,12 +74,13 @@ def read_table(name: str, table: Table, options: Options, y: Any = None) -> Data
         check_discrete(labels, options, what)
         _warn_of_slips(table, columns, labels, options)
         stored = options.decimal or (mark if mark == "," else None)
-        made = {column.name: _features(column, bool(options.features)) for column in columns}
+        made = {column.name: _features(column, table, options) for column in columns}
         features = tuple(replace(f, decimal=stored) for own in made.values() for f in own)
         columns = [column for column in columns if made[column.name]]
         names = tuple(f.column for f in features) if table.has_header else None
     x, empty = _encode(table, columns, features_of(like) if like else features)
-    report(table, chosen, columns)
+    if not quiet:
+        report(table, chosen, columns)
     fields: dict[str, Any] = {"columns": names, "features": features, "label": label}
     if options.regression:
         data = with_targets(name, {"train": (x, y)}, options, **fields)
@@ -124,19 +133,19 @@ def _read_labels(table: Table, label: str, options: Options) -> list[str]:
     return text.map(names).tolist()
 
 
-def _features(column: Column, chosen: bool) -> list[Feature]:
+def _features(column: Column, table: Table, options: Options) -> list[Feature]:
     """None for an empty column, or, unless the user chose it, for identifiers and free text."""
-    if column.kind != "text":
-        if column.empty.all():
-            return []
-        check_precision(column.values, [column.name], _CLOSE_TIMES if column.kind == "date" else "")
-        return [Feature(column.name, column.kind, fill=0.0)]
-    categories = sorted(set(column.values))
-    most = min(USUAL_CATEGORIES, max(FEW_CATEGORIES, np.sum(~column.empty) / 2))
-    if not chosen and (len(categories) > most or len(categories) == len(column.values) > 2):
+    if column.empty.all() or (column.identifies and not options.features):
         return []
+    if column.kind != "text":
+        check_precision(column.values, [column.name], _CLOSE_TIMES if column.kind == "date" else "")
+        return [Feature(column.name, column.kind, fill=0.0, spelling=column.spelling or None)]
+    categories = set(column.values)
+    # A file that leaves no cell empty writes NA for that. Elsewhere it may be Namibia.
+    if table.separator and "" not in categories:
+        categories = {"" if category in MISSING else category for category in categories}
     warn_if_alike(categories, f"In column {column.name!r}, the categories")
-    return [Feature(column.name, "text", category=category) for category in categories]
+    return [Feature(column.name, "text", category=category) for category in sorted(categories)]
 
 
 def _encode(
@@ -158,9 +167,9 @@ def _warn_of_slips(
     table: Table, columns: list[Column], labels: list[str], options: Options
 ) -> None:
     """What is valid, but more often a mistake: an id, the wrong label, totals, a retyped class."""
-    for name, kind, values in () if options.features else columns:
+    for name, kind, values, _ in () if options.features else columns:
         rising = kind == "number" and (np.diff(values) >= 1).all() and not (values % 1).any()
-        if len(values) >= 20 and (rising or (kind == "number" and fold(name) == "id")):
+        if len(values) >= 20 and rising:
             warn(f"Column {name!r} seems to number the rows. Name it in ignore to leave it out.")
         if fold(name) in ("target", "class") and options.label is None:
             warn(f"Column {name!r} is a feature. If it is to be predicted, name it in label.")

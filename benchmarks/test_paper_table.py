@@ -1,4 +1,4 @@
-"""The paper's table in two processes, which take too long to start for `make test`."""
+"""The paper's table in two processes."""
 
 import re
 from dataclasses import replace

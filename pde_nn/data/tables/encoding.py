@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from pde_nn.data.arrays import as_vectors
 from pde_nn.data.dataset import Data, Feature, Schema, Split, map_splits
+from pde_nn.data.labels import MISSING
 from pde_nn.data.names import find_columns, respelt
 from pde_nn.data.options import some, warn
 
@@ -32,16 +34,11 @@ def encode(
     quiet: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """float32 vectors, and which of their values stand for empty cells."""
-    values = dict(columns)
-    for name in dict.fromkeys(f.column for f in features if f.kind == "text"):
-        known = {f.category for f in features if f.column == name and f.category is not None}
-        values[name] = np.array(respelt(values[name].tolist(), known), object)
-        if not quiet and (unseen := sorted(set(values[name]) - known - {"", _NO_CATEGORY})):
-            warn(f"Column {name!r} holds {some(unseen)}, unseen in training: no category is set.")
-    inputs = [
-        values[f.column] == f.category if f.kind == "text" else values[f.column] for f in features
-    ]
-    x = as_vectors(np.array(inputs).T, [f.column for f in features], allow_nan=True)
+    blocks = []
+    for name, group in groupby(features, lambda feature: feature.column):
+        own, values = list(group), columns[name]
+        blocks.append(_one_hot(values, own, quiet) if own[0].kind == "text" else values[:, None])
+    x = as_vectors(np.hstack(blocks), [f.column for f in features], allow_nan=True)
     empty = np.isnan(x)
     x = np.where(empty, np.array([feature.fill for feature in features], np.float32), x)
     for row, place in np.argwhere(np.isnan(x)):
@@ -50,6 +47,20 @@ def encode(
             "model stores no value for that. Fill it in."
         )
     return x, empty
+
+
+def _one_hot(cells: np.ndarray, features: Sequence[Feature], quiet: bool) -> np.ndarray:
+    from sklearn.preprocessing import OneHotEncoder  # It is slow to import.
+
+    places = {f.category: place for place, f in enumerate(features) if f.category is not None}
+    names = [n if n in places or n not in MISSING else "" for n in respelt(cells.tolist(), places)]
+    if not quiet and (unseen := sorted(set(names) - places.keys() - {"", _NO_CATEGORY})):
+        name = features[0].column
+        warn(f"Column {name!r} holds {some(unseen)}, unseen in training: no category is set.")
+    encoder = OneHotEncoder(
+        categories=[range(len(features))], sparse_output=False, dtype=bool, handle_unknown="ignore"
+    )
+    return encoder.fit_transform([[places.get(name, -1)] for name in names])
 
 
 def _decode(split: Split, features: Sequence[Feature]) -> dict[str, np.ndarray]:

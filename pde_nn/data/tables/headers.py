@@ -5,11 +5,11 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from pde_nn.data.features import source_columns
 from pde_nn.data.labels import MISSING, class_name
 from pde_nn.data.names import fold, fold_number
-from pde_nn.data.numerals import is_numeral
 from pde_nn.data.options import Options, warn
+from pde_nn.data.tables.encoding import source_columns
+from pde_nn.data.tables.numerals import is_numeral
 
 TOP_ROWS = 60
 _USUAL_LABELS = ("label", "class", "target")

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import unicodedata
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -12,12 +13,14 @@ from statistics import median_low
 from typing import Any
 
 import numpy as np
+import openpyxl
 import pandas as pd
 
-from pde_nn.data.headers import TOP_ROWS, find_header, share_named
 from pde_nn.data.labels import class_name
-from pde_nn.data.numerals import is_numeral
 from pde_nn.data.options import Options, warn
+from pde_nn.data.tables.cells import UNCOMPUTED
+from pde_nn.data.tables.headers import TOP_ROWS, find_header, share_named
+from pde_nn.data.tables.numerals import is_numeral
 
 LARGEST_BYTES = 2**28
 ROW_NUMBERS = "Unnamed: 0"
@@ -46,6 +49,8 @@ def from_frame(frame: Any, options: Options) -> Table:
     index = [name for name in frame.index.names if name is not None and str(name) not in names]
     cells = frame.reset_index(index).reset_index(drop=True)
     cells.columns = [*map(str, cells.columns[: len(index)]), *names]
+    for place in np.flatnonzero([isinstance(each, pd.PeriodDtype) for each in cells.dtypes]):
+        cells.isetitem(place, cells.iloc[:, place].dt.to_timestamp())
     return Table("the data frame", cells, named, index=tuple(map(str, index)))
 
 
@@ -135,9 +140,23 @@ def _find_separator(lines: list[str]) -> str:
 
 def _read_excel(path: Path, options: Options) -> Table:
     with pd.ExcelFile(path, engine="openpyxl") as book:
-        grid = pd.read_excel(book, header=None, dtype=object, na_filter=False)
-        table = _below_header(grid, f"{path} (sheet {book.sheet_names[0]!r})", options)
+        sheet = next(each for each in book.book.worksheets if each.sheet_state == "visible")
+        grid = pd.read_excel(book, sheet.title, header=None, dtype=object, na_filter=False)
+        for row, place in _uncomputed(path, sheet) if (grid == "").any(axis=None) else ():
+            grid.loc[row, place] = UNCOMPUTED
+    table = _below_header(grid.sort_index().fillna(""), f"{path} (sheet {sheet.title!r})", options)
     return replace(table, cells=table.cells.mask(table.cells == "").infer_objects())
+
+
+def _uncomputed(path: Path, sheet: Any) -> list[tuple[int, int]]:
+    """The places of the formulas that were saved without a value, as programs write them."""
+    with closing(openpyxl.load_workbook(path, read_only=True)) as book:
+        cells = zip(chain(*book[sheet.title].rows), chain(*sheet.rows), strict=False)
+        return [
+            (formula.row - 1, formula.column - 1)
+            for formula, cell in cells
+            if formula.data_type == "f" and cell.value is None and cell.data_type == "n"
+        ]
 
 
 def _read_parquet(path: Path, options: Options) -> Table:

@@ -1,6 +1,6 @@
 """One step of PDE+ as published, written as plainly as possible and without our training code.
 
-The tests hold `pde+paper` equal to this, and `training_step.py` times it against this.
+The tests hold `pde+paper` equal to this, and a benchmark times it against this.
 """
 
 import torch

@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets print them: with groups of thousands, a currency or a percent sign."""
+"""Numbers as spreadsheets print them: with groups of thousands, a currency, a percent or a unit."""
 
 import math
 import re
@@ -12,10 +12,13 @@ _SWAP_MARKS = str.maketrans(".,", ",.")
 _WHOLE = r"\d*|[1-9]\d{0,2}(?:[, '’]\d{2,3})*[, '’]\d{3}"
 _NUMERAL = re.compile(rf"([-+]?)[$€£¥₹]? ?({_WHOLE})(?:\.(\d*))?(e[-+]?\d+)? ?(?:(%)|[$€£¥₹])?")
 
+_WITH_UNIT = re.compile(r"(.*?\d)\s?((?:[^\W\d_]|°)[^\s\d]{0,8}[23]?)")
+
 
 def parse_number(cell: str, mark: str) -> float | None:
     """The cell's value with that decimal mark, or None if it is no finite number."""
     text = unicodedata.normalize("NFKC", cell).replace("−", "-").lower().strip()
+    text = f"-{text[1:-1]}" if text[:1] + text[-1:] == "()" else text  # as accountants write
     match = _NUMERAL.fullmatch(text if mark == "." else text.translate(_SWAP_MARKS))
     if match is None or not (match[2] or match[3]):
         return _TRUTH.get(text)
@@ -29,10 +32,16 @@ def is_numeral(cell: str) -> bool:
     return parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
 
 
+def split_unit(cell: str) -> tuple[str, str]:
+    """The number and the unit of `1.5 kg`. Any other cell has no unit."""
+    match = None if is_numeral(cell) else _WITH_UNIT.fullmatch(cell)
+    return (match[1], match[2]) if match and is_numeral(match[1]) else (cell, "")
+
+
 def shown_mark(cells: Iterable[str]) -> tuple[str | None, list[str]]:
     """The mark of the first cell that reads only one way; failing that, those that read two."""
     doubtful = []
-    for cell in (cell for cell in cells if "." in cell or "," in cell):
+    for cell in (split_unit(cell)[0] for cell in cells if "." in cell or "," in cell):
         point, comma = parse_number(cell, "."), parse_number(cell, ",")
         if (point is None) != (comma is None):
             return "," if point is None else ".", []

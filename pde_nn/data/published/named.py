@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from pde_nn.data import mnist, photographs
-from pde_nn.data.cifar import CIFAR10, CIFAR100
 from pde_nn.data.dataset import Data
-from pde_nn.data.downloads import Remote, data_home, obtain
 from pde_nn.data.options import Options
-from pde_nn.data.toy import TOY_SETS, make_toy_set
+from pde_nn.data.published import mnist, photographs
+from pde_nn.data.published.cifar import CIFAR10, CIFAR100
+from pde_nn.data.published.downloads import Remote, data_home, obtain
+from pde_nn.data.published.toy import TOY_SETS, make_toy_set
 
 
 class Layout(NamedTuple):
