@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from pde_nn.checkpoints.files import write_bytes
+from pde_nn._files import write_bytes
 
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "benchmarks" / "results"

@@ -12,7 +12,7 @@ from common import RESULTS
 from suite_plans import ABLATIONS, FIXED, GUIDES, SUITES
 
 from pde_nn import analyses
-from pde_nn.checkpoints.files import read_json
+from pde_nn._files import read_json
 from pde_nn.evaluation.comparison import table
 from pde_nn.evaluation.comparison.groups import by_method, mean_and_deviation
 from pde_nn.evaluation.comparison.scores import read_result, robustness_of

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from torch import Tensor
 from pde_nn.data import Data, samples_for
 from pde_nn.data.labels import renumber
 from pde_nn.data.objects import is_frame
-from pde_nn.data.options import Options
+from pde_nn.data.options import Options, some, warn
 from pde_nn.data.tables.reading import read_table
 from pde_nn.data.tables.sheets import from_frame
 from pde_nn.methods import PDEPlus
@@ -31,23 +31,17 @@ MAX_PATHS, ROWS_AT_ONCE = 4096, 8192
 _ONE_AT_A_TIME = threading.Lock()  # since all threads draw from torch's one generator
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class _Estimator(BaseEstimator):
-    def __init__(
-        self,
-        *,
-        sigma: float | None = None,
-        head: str = "linear",
-        extra: int | None = None,
-        width: int = 64,
-        depth: int = 2,
-        epochs: int | None = None,
-        lr: float | None = None,
-        paths: int = 64,
-        random_state: Any = None,
-    ) -> None:
-        self.sigma, self.head, self.width, self.depth = sigma, head, width, depth
-        self.extra, self.epochs, self.lr = extra, epochs, lr
-        self.paths, self.random_state = paths, random_state
+    sigma: float | None = None
+    head: str = "linear"
+    extra: int | None = None
+    width: int = 64
+    depth: int = 2
+    epochs: int | None = None
+    lr: float | None = None
+    paths: int = 64
+    random_state: Any = None
 
     def _fit(self, X: Any, y: np.ndarray, weights: np.ndarray, task: str) -> Self:
         paths = check_count("paths", self.paths, most=MAX_PATHS)
@@ -83,6 +77,8 @@ class _Estimator(BaseEstimator):
         self.offset_ = frame[kept].select_dtypes("floating").mean().fillna(0)
         table = from_frame(self._centred(frame[kept]), options)
         data = read_table("X", table, options, y[kept], quiet=True)
+        if unused := set(self.columns_) - {feature.column for feature in data.features}:
+            warn(f"The columns {some(sorted(unused))} are empty or name the rows, and are ignored.")
         if data.classes:
             data = renumber(data, [str(number) for number in range(y.max() + 1)])
         uneven = weights[kept] if np.ptp(weights[kept]) else None
@@ -122,6 +118,7 @@ class _Estimator(BaseEstimator):
             ]
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class PDEPlusClassifier(ClassifierMixin, _Estimator):
     """PDE+ on vectors, for pipelines and searches. It takes frames with text and gaps.
 
@@ -134,16 +131,7 @@ class PDEPlusClassifier(ClassifierMixin, _Estimator):
         class_weight: `"balanced"`, or a weight for each class.
     """
 
-    def __init__(
-        self, *, sigma: float | None = None, head: str = "linear", extra: int | None = None,
-        width: int = 64, depth: int = 2, epochs: int | None = None, lr: float | None = None,
-        paths: int = 64, random_state: Any = None, class_weight: Any = None,
-    ) -> None:  # fmt: skip
-        super().__init__(
-            sigma=sigma, head=head, extra=extra, width=width, depth=depth, epochs=epochs, lr=lr,
-            paths=paths, random_state=random_state,
-        )  # fmt: skip
-        self.class_weight = class_weight
+    class_weight: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Training takes each sample as often as its weight says."""

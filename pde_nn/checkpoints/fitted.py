@@ -4,7 +4,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from pde_nn.checkpoints import files
+from pde_nn import _files as files
 from pde_nn.models.chebyshev import ChebyshevBasis
 from pde_nn.models.fitted_sde import Drift, FittedSDE, Noise
 

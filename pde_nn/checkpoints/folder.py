@@ -14,8 +14,8 @@ import filelock
 import torch
 from torch import Tensor, nn
 
+from pde_nn import _files as files
 from pde_nn._hardware import choose_device, widest_float
-from pde_nn.checkpoints import files
 from pde_nn.checkpoints.description import rebuild_model
 from pde_nn.checkpoints.fitted import FILE_NAME, find_fit, read_fit
 from pde_nn.checkpoints.old_formats import upgraded

@@ -20,9 +20,9 @@ app = typer.Typer(
 for _command, _summary in (
     (demo.demo, "Show the whole idea in three figures."),
     (solve.solve, "Solve a transport equation under several sigma."),
-    (train.train, "Train a classifier."),
-    (evaluate.evaluate, "Measure a trained model's accuracy."),
-    (predict.predict, "Classify new samples."),
+    (train.train, "Train a model of classes or of numbers."),
+    (evaluate.evaluate, "Score a trained model."),
+    (predict.predict, "Answer for new samples."),
     (fit.fit, "Learn an SDE from observed series."),
     (corrupt.corrupt, "Write corrupted copies of images."),
     (compare.compare, "Score runs on clean and corrupted data, in one table."),

@@ -69,7 +69,7 @@ def compare(
 
 
 def _write(out: Path, groups: "Groups", rows: list[list[str]]) -> None:
-    from pde_nn.checkpoints.files import write_json
+    from pde_nn._files import write_json
     from pde_nn.data import write_table
     from pde_nn.evaluation.comparison import table
     from pde_nn.plots.comparison import accuracies

@@ -28,7 +28,7 @@ def samples_for(x: Any, schema: Schema | None) -> Samples:
             raise ValueError(f"Only a model that train fitted can read {named}. Give an array.")
         return (read_pictures(x, schema) if several else read_inputs(Path(x), schema))[1]
     if isinstance(x, Dataset):
-        return unrounded(x, load_dataset(x, like=schema).train.x)
+        return float_images(x, load_dataset(x, like=schema).train.x)
     if isinstance(x, LazySamples) and (schema is None or x.shape[1:] == schema.shape):
         return x
     if schema and is_frame(x):
@@ -36,7 +36,7 @@ def samples_for(x: Any, schema: Schema | None) -> Samples:
 
         options = Options(like=schema)
         return reading.read_samples(sheets.from_frame(x, options), options, quiet=True)
-    return unrounded((x, None), as_samples(x, schema.shape if schema else None))
+    return float_images((x, None), as_samples(x, schema.shape if schema else None))
 
 
 def _names_a_picture(item: Any) -> bool:
@@ -57,7 +57,7 @@ def read_pictures(paths: Sequence[str | Path], schema: Schema) -> tuple[list[str
     return [file.as_posix() for file in files], samples
 
 
-def unrounded(source: Any, samples: Samples) -> Samples:
+def float_images(source: Any, samples: Samples) -> Samples:
     """The float images that the source holds, in place of the `samples` that they were rounded to.
 
     A small change to an image may be the very thing that a model is tried on.

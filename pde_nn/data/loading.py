@@ -282,14 +282,14 @@ def _add_split(data: Data, name: str, source: Any, seed: int | None, options: Op
 
 
 def _fit(data: Data, options: Options) -> Data:
+    if options.size:
+        data = replace(data, asked_size=options.size)
     if options.like:
         data = renumber(_match(data, options.like), options.like.classes)
         # The model's fill values and categories are never learnt again.
         return replace(data, train=replace(data.train, imputed=None))
     if options.size and not data.is_images:
         raise ValueError(f"size resizes images, but {data.name} holds vectors. Leave it out.")
-    if options.size:
-        data = replace(data, asked_size=options.size)
     shape = data.schema.shape
     return _fit_shape(data, (*options.size, shape[2]) if options.size else shape)
 

@@ -14,7 +14,7 @@ from pde_nn.data import Samples, samples_for
 from pde_nn.evaluation.resolution import enough_steps
 from pde_nn.integration import MAX_STEPS
 from pde_nn.models import Network, VectorFlow, as_input, device_of, evaluating
-from pde_nn.models.catalogue import answering
+from pde_nn.models.catalogue import for_prediction
 from pde_nn.solvers import check_count
 from pde_nn.tasks import Task
 
@@ -108,7 +108,7 @@ def predict(  # type: ignore[misc]
             regression that of the predictive law.
         progress: Show a progress bar.
     """
-    network = answering(model)
+    network = for_prediction(model)
     samples = samples_for(x, network.schema)
     sampling = Sampling.of(network, samples, paths, steps, method, seed)
     if return_spread and sampling.paths < 2 and network.is_noisy:
@@ -134,7 +134,7 @@ def sample(
     They are targets in regression, and class numbers otherwise. The model for vectors gives
     neighbouring paths opposite noise. The rest is as for `predict`.
     """
-    network = answering(model)
+    network = for_prediction(model)
     samples = samples_for(x, network.schema)
     check_count("paths", paths, most=max(MAX_DRAWS // len(samples), 1))
     sampling = Sampling.of(network, samples, paths, steps, method, seed)

@@ -8,12 +8,12 @@ import numpy as np
 from torch import Tensor, nn
 
 from pde_nn.data import Data, Split, load_dataset
-from pde_nn.data.inputs import unrounded
+from pde_nn.data.inputs import float_images
 from pde_nn.evaluation.prediction import Sampling, over_paths
 from pde_nn.evaluation.transitions import score_transitions
 from pde_nn.integration import SDELayer
 from pde_nn.models import Network
-from pde_nn.models.catalogue import answering
+from pde_nn.models.catalogue import for_prediction
 from pde_nn.models.fitted_sde import FittedSDE
 from pde_nn.tasks import task_of
 
@@ -45,12 +45,12 @@ def evaluate(
                 f"dt and times are for an SDELayer, not a {type(model).__name__}. Leave them out."
             )
         return score_transitions(model, data, dt=dt, times=times)
-    network = answering(model)
+    network = for_prediction(model)
     split, task = data, network.task
     if not isinstance(data, Split):
         loaded = load_dataset(data, like=network.schema)
         split, task = loaded.test or loaded.train, task_of(loaded.schema)
-        split = Split(unrounded(data, split.x), split.y)
+        split = Split(float_images(data, split.x), split.y)
         if not loaded.test and was_trained_on(network, loaded):
             warnings.warn(
                 f"{loaded.name} has no test split, so this scores the samples that the model was "

@@ -121,7 +121,7 @@ class PDEPlus(Method):
         if isinstance(network, Layered):
             trainable = tuple(parameter.requires_grad for parameter in model.parameters())
             if trainable not in memory.g_names:
-                network.survey(x[:2])
+                network.find_diffusion_parameters(x[:2])
                 memory.g_names[trainable] = network.g_names
             network.g_names = memory.g_names[trainable]
         if not y.is_floating_point():

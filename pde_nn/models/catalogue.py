@@ -89,7 +89,7 @@ def notes_on(module: nn.Module) -> dict[str, Any]:
     return vars(module)["_pde_nn"]
 
 
-def answering(model: nn.Module) -> Network:
+def for_prediction(model: nn.Module) -> Network:
     """For predictions, which take a bare module's outputs for logits."""
     network = as_network(model)
     if network.schema is None and notes_on(model).get("regresses"):

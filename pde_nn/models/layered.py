@@ -64,7 +64,7 @@ class Layered(Wrapped):
             if not self.noise.learns:
                 layer.options["g"] = self.noise.coefficient(layer.g)  # type: ignore[arg-type]
 
-    def survey(self, x: Tensor) -> None:
+    def find_diffusion_parameters(self, x: Tensor) -> None:
         """G may be any function, or share layers with F, so its gradients tell what is its own."""
         named = {name: p for name, p in self.plain.named_parameters() if p.requires_grad}
 

@@ -171,7 +171,7 @@ class Network(nn.Module):
     def adapt(self, samples: Samples) -> None:
         """Suit a new model to its training samples."""
 
-    def survey(self, x: Tensor) -> None:
+    def find_diffusion_parameters(self, x: Tensor) -> None:
         """Learn from a small batch what a user's module does not declare."""
 
     def working_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:

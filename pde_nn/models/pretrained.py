@@ -3,7 +3,6 @@
 import hashlib
 import inspect
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import asdict
@@ -15,11 +14,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from pde_nn.data import Data, Schema
 from pde_nn.data.dataset import Shape
-from pde_nn.data.loading import holds_picture_files
 from pde_nn.models import hub
 from pde_nn.models.adding import find_sites
+from pde_nn.models.hub import Preprocessing
 from pde_nn.models.network import Change
-from pde_nn.models.preprocessing import Preprocessing
 from pde_nn.models.recipe import Optimiser, Recipe
 from pde_nn.models.wrapped import Site, Wrapped
 from pde_nn.noise import NO_NOISE, Noise
@@ -87,7 +85,6 @@ class Pretrained(Wrapped):
             )
         preprocessing = Preprocessing.like(model.processor())
         preprocessing.size = data.asked_size or preprocessing.size
-        _warn_of_lost_detail(title, data, preprocessing.size)
         network = model.classifier(task_of(data.schema).outputs)
         for layer in network.modules():
             if isinstance(layer, nn.BatchNorm2d):  # some keep TensorFlow's, which is 1 − torch's
@@ -183,13 +180,3 @@ def _called(module: nn.Module) -> Iterator[nn.Module]:
 def _layout(network: nn.Module) -> str:
     """A digest of the weights' names, which transformers changes between releases."""
     return hashlib.sha256(" ".join(sorted(network.state_dict())).encode()).hexdigest()[:16]
-
-
-def _warn_of_lost_detail(title: str, data: Data, size: Shape) -> None:
-    height, width, _ = data.schema.shape
-    if height < size[0] and holds_picture_files((data.origin or {}).get("source")):
-        warnings.warn(
-            f"{data.name} was read at {height}×{width}, and is enlarged for {title}. If its files "
-            f"are larger, load it with size={size[0]}.",
-            stacklevel=2,
-        )

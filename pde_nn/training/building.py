@@ -72,7 +72,7 @@ def prepare_model(model: ModelChoice, method: Method, data: Data, device: torch.
         _check_fit(network.to(device), data, device)
         network.schema = data.schema
         notes_on(model)["regresses"] = bool(data.targets)
-        network.survey(as_input(data.train.x[:2], device))
+        network.find_diffusion_parameters(as_input(data.train.x[:2], device))
     network = method.prepare(network) or network
     # A model that has been trained keeps the units that its weights know.
     network.readout = network.readout or network.task.readout(data.train.y)

@@ -6,6 +6,8 @@ from typing import Any
 from pde_nn._random import derive_seed
 from pde_nn.checkpoints import old_formats
 from pde_nn.data import Data, Schema, hold_out, load_dataset
+from pde_nn.data.dataset import map_splits
+from pde_nn.data.images import decode_if_small
 from pde_nn.data.splits import SPARE_VALIDATION, with_groups
 from pde_nn.models import Network
 from pde_nn.models.catalogue import reading_size
@@ -29,13 +31,15 @@ class Splits:
 
 
 def load(source: Any, model: object, stored: dict[str, Any] | None, **options: Any) -> Data:
-    """A model that has been trained, or is resumed, reads its data as it first did."""
+    """A trained model reads data as it first did. So does a run from before today's defaults."""
     like = model.schema if isinstance(model, Network) else None
-    if stored and not like:
+    if stored and old_formats.is_old(stored) and not like:
         like = Schema.from_description(stored["model"]["schema"])
-    if not like and options.get("size") is None:
-        options["size"] = reading_size(model, source)
-    data = load_dataset(source, like=like, **options)
+        data = load_dataset(source, like=like, **options)
+        data = map_splits(data, lambda split: replace(split, x=decode_if_small(split.x)))
+    else:
+        size = None if like else reading_size(model, source)
+        data = load_dataset(source, like=like, size=size, **options)
     task_of(data.schema).check(data.train.y)
     return data
 

@@ -7,7 +7,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import pde_nn
 from pde_nn.data import Split
-from pde_nn.methods.priors.jitter import CrossValidatedJitter, ValidatedJitter
+from pde_nn.methods.priors.jitter import Jitter, ValidatedJitter
 from pde_nn.methods.priors.kernel_widths import _brier, _nearest_others
 from tests.references import vector_sets
 
@@ -15,7 +15,7 @@ from tests.references import vector_sets
 def deviations(x, y):
     """Of the prior's moves at each sample, measured from its draws."""
     rows = np.random.default_rng(0).permutation(len(x))
-    prior = CrossValidatedJitter.around(torch.tensor(x[rows]).double(), torch.tensor(y[rows]))
+    prior = Jitter.around(torch.tensor(x[rows]).double(), torch.tensor(y[rows]))
     x = torch.as_tensor(x, dtype=torch.float32)
     torch.manual_seed(0)
     return torch.stack([prior(x) - x for _ in range(30)]).square().mean(dim=0).sqrt().numpy()

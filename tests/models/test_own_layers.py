@@ -123,7 +123,7 @@ def test_one_loss_gives_g_the_gradient_of_coverage_and_the_rest_that_of_the_task
     method.loss(model, X, Y).backward()
 
     network = pde_nn.models.as_network(model)
-    network.survey(X[:2])
+    network.find_diffusion_parameters(X[:2])
     torch.manual_seed(1)
     losses = dict(method.losses(network, X, Y))
     for name, parameter in model.named_parameters():

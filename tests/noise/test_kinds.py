@@ -10,7 +10,7 @@ import pde_nn
 from pde_nn.data import Schema
 from pde_nn.methods import PDEPlus
 from pde_nn.models import build_model
-from pde_nn.noise import Noise, as_noise, read_noise
+from pde_nn.noise import Noise, as_noise, kinds, read_noise
 from tests.samples import bars
 
 

@@ -14,12 +14,11 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 import pde_nn
-from pde_nn.checkpoints import files
+from pde_nn import _files as files
 from pde_nn.evaluation import prediction
 from pde_nn.models import as_input
 from pde_nn.models.catalogue import new_model
-from pde_nn.models.preprocessing import Preprocessing
-from tests.data.files import save_image
+from pde_nn.models.hub import Preprocessing
 from tests.pretrained.tiny import SIDE, save_tiny
 from tests.samples import assert_same_weights, bars, make_stepper, stopped_after_one_epoch
 
@@ -157,13 +156,6 @@ def test_files_are_read_at_its_size_and_arrays_are_enlarged(folders, tmp_path):
         12,
         12,
     )
-
-
-def test_pictures_that_were_read_too_small_get_a_warning(folders, tmp_path):
-    for name in "ab":
-        save_image(tmp_path / name / "1.png")
-    with pytest.warns(UserWarning, match=f"read at 8×8.*size={SIDE}"):
-        untrained(folders["vit"], tmp_path)
 
 
 def test_a_prediction_counts_memory_at_the_enlarged_size(folders, monkeypatch):

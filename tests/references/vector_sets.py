@@ -113,7 +113,7 @@ def with_outliers(count, rng, clean):
     return np.where(rng.random((count, 1)) < 0.005, 20 * x, x), y
 
 
-def survey(count, rng):
+def find_diffusion_parameters(count, rng):
     """Answers on a scale of five, and yes or no, with a class that is only likely."""
     x = np.column_stack([rng.integers(5, size=(count, 4)), rng.integers(2, size=(count, 4))])
     odds = (x[:, 0] - 2) * (2 * x[:, 4] - 1) + 0.8 * (x[:, 1] - 2) + x[:, 5] - 0.5

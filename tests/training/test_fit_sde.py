@@ -9,8 +9,8 @@ import pytest
 import torch
 
 import pde_nn
+from pde_nn import _files as files
 from pde_nn import evaluate, fit_sde
-from pde_nn.checkpoints import files
 from pde_nn.data import series as series_module
 from tests.series import euler_paths, relaxing
 

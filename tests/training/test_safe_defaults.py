@@ -11,10 +11,10 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 import pde_nn
-from pde_nn.checkpoints import files
+from pde_nn import _files as files
 from pde_nn.data import hold_out, load_dataset
 from pde_nn.training.stepper import Stepper
-from tests.samples import assert_same_weights
+from tests.samples import assert_same_weights, stopped_after_one_epoch
 
 
 def train(data, model="continuous", method="pde+", **options):
@@ -161,3 +161,13 @@ def test_the_command_writes_no_bar_to_a_file_and_no_escape_to_a_terminal(cli, tm
     status, out, errors = cli("train", *arguments, "--out", tmp_path / "run")
     assert (status, "\x1b" in out + errors, "step/s" in errors) == (0, False, False)
     assert r"a\x1b[31m" in out
+
+
+def test_a_folder_with_a_test_split_resumes(tmp_path):
+    for split in ("train", "test"):
+        (tmp_path / split).mkdir()
+        save_pictures(tmp_path / split, lambda level, y, x: (y if level else x) % 2, 8, (8, 9))
+    options = {"epochs": 2, "out": tmp_path / ".run", "resume": True}
+    with stopped_after_one_epoch():
+        train(tmp_path, "resnet-small", "erm", **options)
+    assert len(train(tmp_path, "resnet-small", "erm", **options).history) == 2

@@ -16,7 +16,8 @@ import pytest
 import torch
 
 import pde_nn
-from pde_nn.checkpoints import RunFolder, files
+from pde_nn import _files as files
+from pde_nn.checkpoints import RunFolder
 from pde_nn.checkpoints.description import rebuild_model
 from pde_nn.methods import PDEPlus
 from pde_nn.models import MODEL_NAMES

@@ -12,9 +12,10 @@ from typing import Any
 
 from torch import nn
 
+from pde_nn import _files as files
 from pde_nn._hardware import choose_device
 from pde_nn._random import fresh_seed
-from pde_nn.checkpoints import History, RunFolder, files
+from pde_nn.checkpoints import History, RunFolder
 from pde_nn.data import Split, load_dataset
 from pde_nn.evaluation.comparison.coverage import SAMPLES, UNSEEN_SHIFTS, Shift, coverage_history
 from pde_nn.evaluation.comparison.shifts import SHIFTS, shifted

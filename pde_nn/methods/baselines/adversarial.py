@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from pde_nn.data import Data
-from pde_nn.methods.base import at_least_single, check_images, check_stages, in_range
-from pde_nn.methods.erm import ERM
+from pde_nn.methods.base import ERM, at_least_single, check_images, check_stages, in_range
 from pde_nn.models import Network
 from pde_nn.solvers import check_count, check_name, check_number
 from pde_nn.vision.augment import OriginalAugMix

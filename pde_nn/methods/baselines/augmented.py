@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from pde_nn.data import Data
-from pde_nn.methods.base import at_least_single, check_images
-from pde_nn.methods.erm import ERM
+from pde_nn.methods.base import ERM, at_least_single, check_images
 from pde_nn.models import Network
 from pde_nn.solvers import check_number
 from pde_nn.vision import augment

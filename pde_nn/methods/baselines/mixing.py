@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 from pde_nn.integration import normal_like
-from pde_nn.methods.base import check_stages
-from pde_nn.methods.erm import ERM
+from pde_nn.methods.base import ERM, check_stages
 from pde_nn.models import Network
 from pde_nn.solvers import check_number
 

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from pde_nn.integration import normal_like
-from pde_nn.methods.base import in_range
-from pde_nn.methods.erm import ERM
+from pde_nn.methods.base import ERM, in_range
 from pde_nn.models import Network
 from pde_nn.models.noisy import Deviations, NoisyResNets
 from pde_nn.solvers import check_count, check_number

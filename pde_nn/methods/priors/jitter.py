@@ -37,16 +37,13 @@ class Jitter:
         landmarks, deviations, scale = self._copies[kind]
         return deviations[_distances(x, landmarks, scale).argmin(dim=1)]
 
-
-class CrossValidatedJitter(Jitter):
-    """As wide, in each place and along each axis, as a kernel classifier finds that it can be.
-
-    It has 0.55 of the kernel's width, since noise blurs both in training and in prediction, and at
-    most one standard deviation. Past three features that matter, the widths are pooled.
-    """
-
     @classmethod
-    def around(cls, x: Tensor, y: Tensor) -> "CrossValidatedJitter":
+    def around(cls, x: Tensor, y: Tensor) -> "Jitter":
+        """As wide, in each place and along each axis, as a kernel classifier finds that it can be.
+
+        It has 0.55 of the kernel's width, since noise blurs both in training and in prediction, and
+        at most one standard deviation. Past three features that matter, the widths are pooled.
+        """
         scale = torch.where(x.amax(dim=0) > x.amin(dim=0), x.std(dim=0, correction=0), 1.0)
         standard = ((x - x.mean(dim=0)) / scale).to(torch.get_default_dtype())
         weights = feature_weights(standard, y)
@@ -75,7 +72,7 @@ class ValidatedJitter:
         scaling.fit(split.x)
         x, y = _some_samples(split)
         h = scaling(x).to(torch.get_default_dtype())
-        shape = CrossValidatedJitter.around(h.double(), y)
+        shape = Jitter.around(h.double(), y)
         deviations = torch.cat([shape.deviations_at(part) for part in h.split(MOST_LANDMARKS)])
         return cls(best_strength(h, y, deviations), shape, scaling)
 
