@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pde_nn.evaluation.robustness import evaluate_corruptions as evaluate_corruptions
     from pde_nn.evaluation.scoring import evaluate as evaluate
     from pde_nn.evaluation.trajectories import trajectories as trajectories
+    from pde_nn.fitting.fit import fit_sde as fit_sde
     from pde_nn.integration import SDELayer as SDELayer
     from pde_nn.integration import integrate as integrate
     from pde_nn.integration.path_solver import feynman_kac as feynman_kac
@@ -38,7 +39,6 @@ if TYPE_CHECKING:
     from pde_nn.solvers import steady_state as steady_state
     from pde_nn.solvers import sweep as sweep
     from pde_nn.training import train as train
-    from pde_nn.training.fit_sde import fit_sde as fit_sde
     from pde_nn.vision.corruptions import corrupt as corrupt
 
 _HOMES = {
@@ -64,7 +64,7 @@ _HOMES = {
     "predict": "evaluation",
     "sample": "evaluation.prediction",
     "trajectories": "evaluation.trajectories",
-    "fit_sde": "training.fit_sde",
+    "fit_sde": "fitting.fit",
     "PDEPlusClassifier": "estimators",
     "PDEPlusRegressor": "estimators",
     "evaluate": "evaluation",

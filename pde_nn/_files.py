@@ -12,7 +12,7 @@ from torch import Tensor
 
 from pde_nn.solvers import new_file
 
-RUN_VERSION, RESULT_VERSION, SDE_VERSION = 3, 1, 1
+RUN_VERSION, RESULT_VERSION, SDE_VERSION = 3, 1, 2
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -19,6 +19,8 @@ from pde_nn.data import Data, samples_for
 from pde_nn.data.labels import renumber
 from pde_nn.data.objects import is_frame
 from pde_nn.data.options import Options, some, warn
+from pde_nn.data.tables.cells import read_column
+from pde_nn.data.tables.kinds import Style
 from pde_nn.data.tables.reading import read_table
 from pde_nn.data.tables.sheets import from_frame
 from pde_nn.methods import PDEPlus
@@ -74,7 +76,11 @@ class _Estimator(BaseEstimator):
         check_consistent_length(frame, y)
         self.columns_ = list(frame.columns)
         # float32 would lose small differences beside a large offset.
-        self.offset_ = frame[kept].select_dtypes("floating").mean().fillna(0)
+        means = [
+            frame[kept].select_dtypes(kind).mean()
+            for kind in ("floating", ["int8", "int16", "int32", "int64"])
+        ]
+        self.offset_ = pd.concat([means[0], means[1].round()]).fillna(0).astype(float)
         table = from_frame(self._centred(frame[kept]), options)
         data = read_table("X", table, options, y[kept], quiet=True)
         if unused := set(self.columns_) - {feature.column for feature in data.features}:
@@ -95,7 +101,11 @@ class _Estimator(BaseEstimator):
 
     def _centred(self, frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame.set_axis(self.columns_, axis=1)
-        numbers = frame[self.offset_.index].astype(float) - self.offset_
+        read = {
+            n: read_column(frame[n], "number", Style(".", ""), "X").values
+            for n in self.offset_.index
+        }
+        numbers = pd.DataFrame(read, frame.index) - self.offset_
         return pd.concat([frame.drop(columns=numbers.columns), numbers], axis=1)[self.columns_]
 
     def __sklearn_tags__(self) -> Any:
@@ -138,7 +148,11 @@ class PDEPlusClassifier(ClassifierMixin, _Estimator):
         y = validate_data(self, y=y)
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)
-        weights = _weights(sample_weight, len(y)) * compute_sample_weight(self.class_weight, y)
+        weights = _weights(sample_weight, len(y))
+        if self.class_weight == "balanced":
+            weights = weights / np.bincount(numbers, weights).clip(1e-300)[numbers]
+        else:
+            weights = weights * compute_sample_weight(self.class_weight, y)
         return self._fit(X, numbers, weights, "classification")
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ The other names here serve the rest of the package.
 """
 
 # ruff: noqa: F401
-from .arguments import check_count, check_name, check_number
+from .arguments import check_count, check_name, check_number, is_number, require
 from .arrays import to_numpy
 from .driver import solve, steady_state
 from .equation.coefficient import Coefficient

@@ -15,10 +15,10 @@ import torch
 from torch import Tensor, nn
 
 from pde_nn import _files as files
-from pde_nn._hardware import choose_device, widest_float
+from pde_nn._hardware import choose_device
 from pde_nn.checkpoints.description import rebuild_model
-from pde_nn.checkpoints.fitted import FILE_NAME, find_fit, read_fit
 from pde_nn.checkpoints.old_formats import upgraded
+from pde_nn.fitting.storage import FILE_NAME, find_fit, read_fit
 from pde_nn.models import Network
 from pde_nn.solvers import DRAFTS
 
@@ -273,13 +273,12 @@ def load(
 
     Args:
         path: The folder, or its `weights.safetensors` or `sde.safetensors`.
-        module: For a run of your own network, a new instance of it, which receives the weights.
+        module: For a network or an SDE of your own, a new instance, which receives the weights.
         device: Where to put the model. `None` takes a CUDA device if there is one.
     """
     folder = RunFolder(path)
     if fit := find_fit(folder.path):
-        device = choose_device(device)
-        return read_fit(fit).to(device, widest_float(device))
+        return read_fit(fit, module).placed(choose_device(device))
     model = folder.read_model(module).to(choose_device(device))
     if folder.path.name == folder.weights.name:
         folder = RunFolder(folder.path.parent)

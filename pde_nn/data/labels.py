@@ -12,7 +12,7 @@ import numpy as np
 
 from pde_nn.data.arrays import to_array
 from pde_nn.data.dataset import Data, Samples, Split, map_splits
-from pde_nn.data.names import respelt
+from pde_nn.data.names import respelt, warn_if_alike
 from pde_nn.data.options import Options, some, warn
 
 _MAYBE_CLASSES = ("NA", "N/A", "n/a", "NULL", "null", "?")
@@ -76,7 +76,8 @@ def group_numbers(groups: Any, count: int) -> np.ndarray:
         raise ValueError(
             f"groups has {len(names):,} entries. Give one for each of {count:,} samples."
         )
-    numbers = np.unique(names, return_inverse=True)[1]
+    distinct, numbers = np.unique(names, return_inverse=True)
+    warn_if_alike(distinct.tolist(), "The groups")
     return np.where(np.isin(names, ("", "<NA>", "NaT")), count + np.arange(count), numbers)
 
 

@@ -75,14 +75,15 @@ def load_dataset(
       the header. A short row or a repeated header is an error. Of a workbook, the first visible
       sheet is read. Names match in any case; without a header they are "1", "2" and so on.
     - TRUE and FALSE, decimal commas, grouped thousands, currency signs, 12% and (1.5) are
-      numbers. So is `1.5 kg`, if the column has one unit and too many values for categories.
+      numbers. So is `1.5 kg`, if the column has one unit and over ten values.
     - `NA`, `N/A`, `NaN`, `NULL`, `?` and a spreadsheet's errors count as empty, and among
       numbers so does `None`. A wholly empty column is ignored, and rows without a label are left
       out, with a warning.
     - In text, or a `Categorical`, empty is a category. So is `NA`, unless a CSV file writes it
       in place of empty cells. One unseen in training sets no feature.
-    - Identifiers are text with over 100 values, or new in most rows; a frame's named index; a
-      file's unnamed first column; and distinct whole numbers under a name that ends in "id".
+    - Identifiers are text that is new in most rows, or has over 100 values with under 20
+      rows each, or over 1,000; a frame's named index; a
+      file's unnamed first column; and distinct whole numbers under a name such as row_id.
     - Labels are spelt as typed, but if all are plain numbers, 1.0 is 1. Labels that look like
       measurements get an error or a warning, unless `task` says what they are.
 

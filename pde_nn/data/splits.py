@@ -11,7 +11,7 @@ from pde_nn.solvers import check_number
 
 SPARE_VALIDATION = 5000
 BLOCKS = 4  # that are held out of each class
-FEWEST_TO_SPARE = 4  # groups of a class, from which at least one is held out
+FEWEST_TO_SPARE = 3  # groups of a class, from which at least one is held out
 _COMPARED = 256  # values of a sample
 _ALIKE = 0.7  # of the distance between strangers
 
@@ -39,11 +39,17 @@ def hold_out(data: Data, fraction: float, seed: int) -> Data:
     owed, offsets = 0.0, rng.random(BLOCKS)
     for number in rng.permutation(np.unique(classes)):
         own = in_order[classes[in_order] == number]
+        sizes = np.bincount(groups)[own]
+        is_whole = 2 * sizes.max() > sizes.sum()  # one group is most of the class, and must stay
+        own = np.delete(own, sizes.argmax()) if is_whole else own
         owed += fraction * len(own)
         least = len(own) >= FEWEST_TO_SPARE or not held.any()
-        count = min(max(round(owed), least), len(own) - 1)
+        count = min(max(round(owed), least), len(own) - (not is_whole))
         held[own[_blocks(len(own), count, offsets)]] = True
         owed -= count
+    # A category that loses most of its rows could not be learnt.
+    for members in map(np.flatnonzero, _features(data, "text").T):
+        held[groups[members[held[groups[members]]][len(members) // 2 :]]] = False
     chosen = held[groups]
     is_enough = np.isin(y, y[~chosen]).all() and (~chosen).sum() > 1
     return with_held_out(data, chosen) if chosen.any() and is_enough else data
@@ -53,11 +59,18 @@ def with_groups(data: Data) -> Data:
     """Unless the training samples have their own, the runs of nearly equal rows."""
     if data.train.groups is not None:
         return data
-    return replace(data, train=replace(data.train, groups=_runs(data.train, _classes(data))))
+    return replace(data, train=replace(data.train, groups=_runs(data)))
 
 
 def _classes(data: Data) -> np.ndarray:
     return np.zeros(len(data.train), int) if data.targets else data.train.y
+
+
+def _features(data: Data, *kinds: str) -> np.ndarray:
+    """A table's training values of those kinds."""
+    places = [place for place, feature in enumerate(data.features) if feature.kind in kinds]
+    is_table = data.train.imputed is not None
+    return data.train.x[:, places] if is_table else np.empty((len(data.train), 0))
 
 
 def with_held_out(data: Data, chosen: np.ndarray) -> Data:
@@ -82,15 +95,17 @@ def _blocks(total: int, count: int, offsets: np.ndarray) -> np.ndarray:
     return places + np.rint((block + offsets[block]) * (total - count) / blocks).astype(int)
 
 
-def _runs(split: Split, y: np.ndarray) -> np.ndarray:
+def _runs(data: Data) -> np.ndarray:
     """Numbers the runs of rows that are far more alike than strangers of their class.
 
-    A run that is longer than a tenth of them all is a series, and may be cut anywhere.
+    A run that is half of its class or more is a series, and may be cut anywhere.
     """
-    rows = np.arange(len(y))
-    if type(split.x) is not np.ndarray or len(y) < 3:
+    x, y, rows = data.train.x, _classes(data), np.arange(len(data.train))
+    if _features(data, "text").size:  # a table that is sorted by a category holds no subjects
+        x = _features(data, "number", "date", "duration")
+    if type(x) is not np.ndarray or len(y) < 3 or not x.size:
         return rows
-    x = split.x.reshape(len(y), -1)
+    x = x.reshape(len(y), -1)
     x = x[:, :: -(-x.shape[1] // _COMPARED)].astype(float)
     x /= np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1)
     steps, strangers = (
@@ -102,7 +117,7 @@ def _runs(split: Split, y: np.ndarray) -> np.ndarray:
         return rows
     is_new = np.append(True, steps > np.sqrt(max(near, far / 10) * far))
     runs = is_new.cumsum()
-    return (is_new | (np.bincount(runs)[runs] > len(y) / 10)).cumsum()
+    return (is_new | (2 * np.bincount(runs)[runs] >= np.bincount(y)[y])).cumsum()
 
 
 def keep_first(data: Data, limit: int) -> Data:

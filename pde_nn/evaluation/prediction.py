@@ -12,13 +12,15 @@ from tqdm.auto import tqdm
 from pde_nn._random import seeded
 from pde_nn.data import Samples, samples_for
 from pde_nn.evaluation.resolution import enough_steps
-from pde_nn.integration import MAX_STEPS
+from pde_nn.fitting.forecast import forecast
+from pde_nn.fitting.layer import FittedSDE
+from pde_nn.integration import MAX_STEPS, SDELayer
 from pde_nn.models import Network, VectorFlow, as_input, device_of, evaluating
 from pde_nn.models.catalogue import for_prediction
 from pde_nn.solvers import check_count
 from pde_nn.tasks import Task
 
-VECTOR_PATHS, FIRST_PATHS = 64, 16
+VECTOR_PATHS, FIRST_PATHS, FORECAST_PATHS = 64, 16, 1024
 # A sample needs no more paths once its standard error is this share of the target's own deviation.
 PRECISION = 0.03
 MAX_PATHS, MAX_DRAWS = 1_000_000, 100_000_000
@@ -88,6 +90,9 @@ def predict(  # type: ignore[misc]
     seed: int | None = None,
     return_spread: bool = False,
     progress: bool = False,
+    dt: Any = None,
+    times: Any = None,
+    inputs: Any = None,
 ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
     """Class probabilities, of shape (n, classes); or in regression the mean, shaped as y was.
 
@@ -107,7 +112,11 @@ def predict(  # type: ignore[misc]
         return_spread: Also return each probability's standard deviation across the paths; or in
             regression that of the predictive law.
         progress: Show a progress bar.
+        dt: With `times` and `inputs`, as for `sample`: the mean forecast of an `SDELayer`.
     """
+    if is_of_series(model, dt, times):
+        draws = forecast(model, x, dt, times, inputs, paths or FORECAST_PATHS, steps, seed)  # type: ignore[arg-type]
+        return (draws.mean(axis=0), draws.std(axis=0)) if return_spread else draws.mean(axis=0)
     network = for_prediction(model)
     samples = samples_for(x, network.schema)
     sampling = Sampling.of(network, samples, paths, steps, method, seed)
@@ -128,12 +137,25 @@ def sample(
     steps: int | None = None,
     method: str | None = None,
     seed: int | None = None,
+    dt: Any = None,
+    times: Any = None,
+    inputs: Any = None,
 ) -> np.ndarray:
     """Draws from the predictive law, one along each noisy path: (paths, n, …).
 
     They are targets in regression, and class numbers otherwise. The model for vectors gives
     neighbouring paths opposite noise. The rest is as for `predict`.
+
+    For an `SDELayer`, `x` is a history, and the draws are (paths, len(times), d) measurements that
+    may follow it. They carry the uncertainty of the last state, and that of a fit.
+
+    Args:
+        dt: The time between the history's rows; or each row's time, or the name of that column.
+        times: Those to forecast, counted from the last row. By default, one row ahead.
+        inputs: A row for each of the history's, and on at that spacing to the last time.
     """
+    if is_of_series(model, dt, times):
+        return forecast(model, x, dt, times, inputs, paths, steps, seed)  # type: ignore[arg-type]
     network = for_prediction(model)
     samples = samples_for(x, network.schema)
     check_count("paths", paths, most=max(MAX_DRAWS // len(samples), 1))
@@ -145,6 +167,15 @@ def sample(
 
     found = over_paths(network, samples, sampling, draws)
     return network.task.shaped(found.swapaxes(0, 1))
+
+
+def is_of_series(model: nn.Module, dt: Any, times: Any) -> bool:
+    asked = dt is not None or times is not None
+    if asked and not isinstance(model, SDELayer):
+        raise ValueError(
+            f"dt and times are for an SDELayer, not a {type(model).__name__}. Leave them out."
+        )
+    return asked or isinstance(model, FittedSDE)
 
 
 def path_statistics(

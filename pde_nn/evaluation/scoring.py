@@ -9,12 +9,10 @@ from torch import Tensor, nn
 
 from pde_nn.data import Data, Split, load_dataset
 from pde_nn.data.inputs import float_images
-from pde_nn.evaluation.prediction import Sampling, over_paths
-from pde_nn.evaluation.transitions import score_transitions
-from pde_nn.integration import SDELayer
+from pde_nn.evaluation.prediction import Sampling, is_of_series, over_paths
+from pde_nn.fitting.scoring import score_series
 from pde_nn.models import Network
 from pde_nn.models.catalogue import for_prediction
-from pde_nn.models.fitted_sde import FittedSDE
 from pde_nn.tasks import task_of
 
 
@@ -29,6 +27,7 @@ def evaluate(
     progress: bool = False,
     dt: float | None = None,
     times: Any = None,
+    inputs: Any = None,
 ) -> Any:
     """Metrics on the test split of `data`, or on all of it if it is not split.
 
@@ -36,15 +35,12 @@ def evaluate(
     matched to the model's by name. The keywords are those of `predict`. It warns if, for want of
     a test split, it scores the samples that the model was trained on.
 
-    A classifier gives `Metrics`, and a regression `RegressionMetrics`. With `dt` or `times`, as
-    for `fit_sde`, `model` is an `SDELayer` and `data` its series, which give `TransitionMetrics`.
+    A classifier gives `Metrics`, and a regression `RegressionMetrics`. With `dt` or `times`, and
+    any `inputs`, as for `fit_sde`, `model` is an `SDELayer` and `data` its series. They give
+    `TransitionMetrics`.
     """
-    if dt is not None or times is not None or isinstance(model, FittedSDE):
-        if not isinstance(model, SDELayer):
-            raise ValueError(
-                f"dt and times are for an SDELayer, not a {type(model).__name__}. Leave them out."
-            )
-        return score_transitions(model, data, dt=dt, times=times)
+    if is_of_series(model, dt, times):
+        return score_series(model, data, dt, times, inputs)  # type: ignore[arg-type]
     network = for_prediction(model)
     split, task = data, network.task
     if not isinstance(data, Split):

@@ -12,7 +12,7 @@ from torch import nn
 
 from pde_nn.data import Schema, Split, load_dataset
 from pde_nn.data.splits import some_samples
-from pde_nn.models.fitted_sde import FittedSDE
+from pde_nn.fitting.layer import FittedSDE
 from pde_nn.models.plane import PlaneView
 from pde_nn.plots.fitted import plot_fit
 from pde_nn.plots.style import LIFT, NOISE, SPEED, blank_figure

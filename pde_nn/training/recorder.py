@@ -43,7 +43,10 @@ class Output:
     def checked(cls, out: Any, overwrite: bool, **wanted: Any) -> "Output":
         check_count("snapshots", wanted["snapshots"], 0)
         if wanted["resume"] and overwrite:
-            raise ValueError("resume keeps a run and overwrite replaces it. Choose one.")
+            raise ValueError(
+                "resume keeps a run and overwrite replaces it. Choose one; resume alone also goes "
+                "on with a replacement that was cut short."
+            )
         for option in ("resume", "tensorboard", "snapshots"):
             if wanted[option] and out is None:
                 raise ValueError(f"{option}={wanted[option]} needs a folder. Give out= as well.")

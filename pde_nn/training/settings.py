@@ -65,7 +65,7 @@ def claim_folder(folder: RunFolder, settings: dict[str, Any], resume: bool) -> C
                 "(resume=True, or --resume), or replace it (overwrite=True, or --overwrite)."
             )
         stored = folder.read_settings()
-        for name in DEFINING:
+        for name in (*DEFINING, *stored.keys() & {"training_checksum"}):
             for key, old, new in _differences(name, stored.get(name), settings[name]):
                 raise ValueError(
                     f"Cannot resume {folder.path}: it was started with {key}={old!r}, not {new!r}. "

@@ -38,8 +38,9 @@ def load(source: Any, model: object, stored: dict[str, Any] | None, **options: A
         data = load_dataset(source, like=like, **options)
         data = map_splits(data, lambda split: replace(split, x=decode_if_small(split.x)))
     else:
-        size = None if like else reading_size(model, source)
-        data = load_dataset(source, like=like, size=size, **options)
+        if not like and options.get("size") is None:
+            options["size"] = reading_size(model, source)
+        data = load_dataset(source, like=like, **options)
     task_of(data.schema).check(data.train.y)
     return data
 

@@ -47,8 +47,14 @@ class Cubature:
     `hides` says that some cell holds what no centre shows.
     """
 
-    def __init__(self, survey: Survey, tolerance: float, earlier: "Cubature | None" = None) -> None:
-        """It goes on from the boxes of an `earlier` time, if the same cells are rough."""
+    def __init__(
+        self,
+        survey: Survey,
+        tolerance: float,
+        earlier: "Cubature | None" = None,
+        within: Any = True,
+    ) -> None:
+        """Only cells `within` count. It goes on from an `earlier` time with the same rough ones."""
         self.survey, self.mesh = survey, (mesh := survey.mesh)
         self._given, self._t, self._samples = survey.given, survey.t, survey.samples
         plain, self._scales = survey.plain, survey.scales
@@ -56,7 +62,10 @@ class Cubature:
         # If more than a few surfaces are rough, a finer mesh is the better remedy.
         base, each = _BOXES[any(given.depends_on_time for given in self._given)]
         surfaces = _LAYERS * mesh.size ** (1 - 1 / mesh.ndim)
-        self.cells = _roughest(broken + excess, mesh, int(base / 2 + each * surfaces))
+        within = np.any(
+            within, tuple(np.flatnonzero(np.equal(mesh.shape, 1))[: np.ndim(within)]), keepdims=True
+        )
+        self.cells = _roughest((broken + excess) * within, mesh, int(base / 2 + each * surfaces))
         self._most = len(self.cells) + int(base + each * min(len(self.cells), surfaces))
         self.hides, self.work, self._searched = False, 0.0, self.cells
         self._boxes: _Boxes

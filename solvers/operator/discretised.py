@@ -24,7 +24,7 @@ from .impulses import laid
 from .rates import Rates
 from .resistance import Resistivity
 from .roughness import Survey
-from .surface import behind_patches
+from .surface import behind_patches, cells_behind
 from .terms import as_rates, averaged, in_cells
 from .thinned import Cone, Thinned
 
@@ -112,21 +112,27 @@ class Discretised:
         given, mesh = self.problem.on_sides[slot], self.mesh
         if slot.side != OBSTACLES:
             return self.projected(given, times, mesh.layer(*side_place(slot.side)), means)
-        has_bounds = all(part.has_bounds for part in given.parts)
-        found = [self._on_patches(given, self.problem.time(times[0]), has_bounds)]
-        is_rough = given in self._cubatures and len(self._cubatures[given].cells) > 0
-        return found + [self._on_patches(given, self.problem.time(s), is_rough) for s in times[1:]]
+        # To search the surface again in each step would cost several times the solve.
+        is_searched = not (given.is_level or given.depends_on_time)
+        is_searched = is_searched and all(part.has_bounds for part in given.parts)
+        return [self._on_patches(given, self.problem.time(s), is_searched) for s in times]
 
-    def _on_patches(self, given: Coefficient, t: float, may_be_rough: bool) -> Projection:
+    def _on_patches(self, given: Coefficient, t: float, is_searched: bool) -> Projection:
         assert self.mesh.coast
-        patches, whole = self.mesh.coast.patches, replace(self.mesh, coast=None)
-        point = [whole.row(each, -1) for each in patches.points]
+        patches = self.mesh.coast.patches
+        point = [self.mesh.row(each, -1) for each in patches.points]
         values = stacked(self.sampled(given, t, point), self.template, point[0].shape)
-        if may_be_rough and not given.is_level:
-            xp, samples = namespace(values), given.components(whole.centres, t)
-            samples = [slimmed(xp.nan_to_num(like(each, values), 0, 0, 0)) for each in samples]
-            values = behind_patches(self._cubature([given], t, whole, samples), patches, values)
+        if is_searched:
+            values = behind_patches(self._behind_coast(given, t), patches, values)
         return _of_samples(list(values), self.template, point[0].shape)
+
+    def _behind_coast(self, given: Coefficient, t: float) -> Cubature:
+        assert self.mesh.coast
+        whole, behind = replace(self.mesh, coast=None), np.zeros(self.mesh.shape, bool)
+        behind[cells_behind(whole, self.mesh.coast.patches)] = True
+        xp, samples = namespace(self.template), given.components(whole.centres, t)
+        samples = [slimmed(xp.nan_to_num(like(each, self.template), 0, 0, 0)) for each in samples]
+        return self._cubature([given], t, whole, samples, behind)
 
     def _with_impulse(
         self, found: Projection, t: float, row: int, impulse: Impulse, sharp: bool
@@ -187,13 +193,18 @@ class Discretised:
         return values
 
     def _cubature(
-        self, given: Sequence[Coefficient], t: float, mesh: Mesh, samples: list[Array]
+        self,
+        given: Sequence[Coefficient],
+        t: float,
+        mesh: Mesh,
+        samples: list[Array],
+        within: Any = True,
     ) -> Cubature:
         """The very same object, for as long as the coefficients stay the same."""
         self.work.spend(_BOUNDING * (_OVERHEAD + max(math.prod(each.shape) for each in samples)))
         survey, earlier = Survey(given, t, mesh, samples), self._cubatures.get(given[0])
         if earlier is None or not survey.repeats(earlier.survey):
-            self._cubatures[given[0]] = Cubature(survey, self.tolerance, earlier)
+            self._cubatures[given[0]] = Cubature(survey, self.tolerance, earlier, within)
             self.work.spend(self._cubatures[given[0]].work)
         return self._cubatures[given[0]]
 

@@ -69,17 +69,21 @@ class SurfaceCells:
         return like(values, self._template)
 
 
+def cells_behind(mesh: Mesh, patches: Patches) -> tuple[np.ndarray, ...]:
+    """The indices of those in which the patches' points lie, just inside the obstacle."""
+    return tuple(
+        axis.faces[1:-1].searchsorted(x + 1e-3 * axis.spacing * inward)
+        for axis, x, inward in zip(mesh.axes, patches.points, patches.normals, strict=True)
+    )
+
+
 def behind_patches(cubature: Cubature, patches: Patches, samples: Array) -> Array:
     """(fields, ..., patches) samples. In a rough cell, the mean behind the surface replaces one."""
     if not len(cubature.cells):
         return samples
     mesh, rows = cubature.mesh, np.full(cubature.mesh.size, -1)
     rows[cubature.cells] = np.arange(len(cubature.cells))
-    index = [
-        axis.faces[1:-1].searchsorted(x + 1e-3 * axis.spacing * inward)
-        for axis, x, inward in zip(mesh.axes, patches.points, patches.normals, strict=True)
-    ]
-    rows = rows[np.ravel_multi_index(index, mesh.shape)]
+    rows = rows[np.ravel_multi_index(cells_behind(mesh, patches), mesh.shape)]
     weights = like(blocked_at(mesh.grid, cubature.points) + 1e-9, samples)
     means = cubature.means(cubature.values, weights)[:, rows].reshape(samples.shape)
     return namespace(samples).where(like(rows, samples) >= 0, means, samples)

@@ -5,8 +5,8 @@ import pytest
 
 import pde_nn
 from pde_nn.data.options import Options
-from pde_nn.data.series_files import read_series
-from tests.series import euler_paths
+from pde_nn.fitting.tables import read_series
+from tests.series import euler_paths, relaxing
 
 
 def read(folder, *texts, dt=None, time=None, key=None):
@@ -51,8 +51,13 @@ def test_the_command_stores_draws_and_compares(cli, tmp_path):
 )
 def test_layouts_give_the_same_transitions(tmp_path, texts, options):
     data = read(tmp_path, *texts, **options)
-    assert (data.start.tolist(), data.end.tolist()) == ([[1, 5], [3, 7]], [[2, 6], [4, 8]])
-    assert data.duration == pytest.approx([2, 2])
+    assert data.values[np.isfinite(data.values).all(axis=1)].tolist() == [
+        [1, 5],
+        [2, 6],
+        [3, 7],
+        [4, 8],
+    ]
+    assert data.durations[[1, -1]] == pytest.approx([2, 2])
 
 
 @pytest.mark.parametrize(
@@ -77,3 +82,35 @@ def test_the_commands_for_networks_say_what_a_fit_is(command, cli, tmp_path):
     status, _, errors = cli(command[0], tmp_path, *command[1:])
     assert status == 1
     assert "holds a fitted SDE" in errors
+
+
+MODEL = """
+import torch, pde_nn
+rate = torch.nn.Parameter(torch.tensor(0.5))
+model = pde_nn.SDELayer(lambda t, h, u=0: rate * (u - h), 1.0)
+model.pace = rate
+"""
+
+
+def test_the_command_takes_a_model_and_inputs(cli, tmp_path):
+    t = 0.1 * np.arange(1000)
+    rows = np.c_[t, relaxing(np.full(1000, 0.1))[:, 0] + np.sin(t) - np.cos(t), 2 * np.sin(t)]
+    np.savetxt(tmp_path / "a.csv", rows, header="t level rain", comments="")
+    (tmp_path / "model.py").write_text(MODEL)
+    options = "--model", tmp_path / "model.py", "--inputs", "RAIN", "--out", tmp_path / "fit"
+    status, printed, _ = cli("fit", tmp_path / "a.csv", *options)
+    assert (status, "inputs: 'rain'" in printed) == (0, True)
+    assert float(printed.split("pace = ")[1].split()[0]) == pytest.approx(1, abs=0.2)
+
+
+def test_the_command_takes_snapshots(cli, tmp_path):
+    days = np.repeat([0, 1, 2], 500)
+    sizes = days + np.sqrt(1 + days) * np.random.default_rng(0).normal(size=1500)
+    np.savetxt(tmp_path / "a.csv", np.c_[days, sizes], header="day size", comments="")
+    assert cli("fit", tmp_path / "a.csv", "--snapshots", "--time", "day", "--out", tmp_path)[0] == 0
+    assert pde_nn.load(tmp_path).f(0, [1.0]).item() == pytest.approx(1, abs=0.3)
+
+
+def test_series_that_differ_only_in_case_are_named(tmp_path):
+    with pytest.warns(UserWarning, match="'Ann', 'ann' are kept apart"):
+        read(tmp_path, "id,x\nAnn,1\nAnn,2\nann,3\nann,4\n", dt=1, key="id")

@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 import pde_nn
 from pde_nn.data import Schema, Split, hold_out, load_dataset, samples_for
+from pde_nn.data.splits import with_held_out
 from pde_nn.data.tables import reading
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -173,15 +174,11 @@ def test_rows_past_the_limit_teach_nothing():
 
 def test_validation_rows_teach_nothing():
     frame = survey()
-    rows = np.arange(len(frame))
-    chosen = (
-        hold_out(load_dataset((rows, frame["y"]), groups=rows), 0.25, 0)
-        .validation.x[:, 0]
-        .astype(int)
-    )
+    is_held = np.arange(len(frame)) % 10 > 7
+    chosen = np.flatnonzero(is_held)
     frame.loc[chosen, ["age", "city"]] = [1000, "Lima"]
-    whole = load_dataset(frame, test=frame, groups=rows)
-    data = hold_out(whole, 0.25, 0)
+    whole = load_dataset(frame, test=frame)
+    data = with_held_out(whole, is_held)
     median = frame["age"].drop(chosen).median()
     assert median != frame["age"].median()
     assert [(f.fill, f.category) for f in data.features] == [

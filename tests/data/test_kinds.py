@@ -26,6 +26,12 @@ def load(cells):
         (pd.to_timedelta(["1h", "2 days", None]), [3600, 172800, 88200]),
         (["0:01:30", "1 day, 0:00:00", "25:00:00"], [90, 86400, 90000]),
         (["08:30", "12:00", "23:59"], [30600, 43200, 86340]),
+        (["2:01 PM", "12:00 AM", "9:30 am"], [50460, 0, 34200]),
+        (["1:01.5", "1h 30m", "PT5M", "1 day", "-0:01:00"], [61.5, 5400, 300, 86400, -60]),
+        (["USD 1.50", "USD 2.00", "USD -3.25"], [1.5, 2, -3.25]),
+        (["$(1.50)", "$-2", "$3"], [-1.5, -2, 3]),
+        (["Q2 2024", "02/2024", "Monday, January 1, 2024"], NEW_YEAR + np.array([91, 31, 0])),
+        ([f"{k % 12} kg" for k in range(48)], np.arange(48) % 12),
         (pd.period_range("2024-01", periods=3, freq="M"), NEW_YEAR + np.array([0, 31, 60])),
         (["2024Q1", "2024-02", "Mar 2024"], NEW_YEAR + np.array([0, 31, 60])),
         (["31/01/2024", "01/02/2024", "2024/01/02"], NEW_YEAR + np.array([30, 31, 1])),
@@ -69,6 +75,22 @@ def test_new_rows_are_read_in_the_spelling_of_training():
     assert samples_for(pd.DataFrame({"c": ["5 g", "6"]}), weighed).tolist() == [[5], [6]]
     with pytest.raises(ValueError, match=r"'5 kg', which is not a number such as -1\.5 g"):
         samples_for(pd.DataFrame({"c": ["5 kg"]}), weighed)
+
+
+@pytest.mark.parametrize(
+    ("known", "new"),
+    [
+        (["31/01/2024", "01/02/2024"], ["03/10/2024", "03/25/2024"]),
+        (["1:00:00", "0:10:00"], ["45:10"]),
+    ],
+)
+def test_new_rows_cannot_change_that_spelling(known, new):
+    with pytest.raises(ValueError, match=f"{new[-1]}', which is not a"):
+        samples_for(pd.DataFrame({"c": new}), load(known).schema)
+
+
+def test_many_categories_that_each_recur_are_read():
+    assert load([f"c{k % 120}" for k in range(3000)]).train.x.shape[1] == 120
 
 
 def test_identifiers_are_ignored_and_listed(capsys):

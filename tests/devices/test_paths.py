@@ -11,8 +11,9 @@ import pde_nn
 from pde_nn import integrate
 from pde_nn.integration.loop import TABLEAUX
 from pde_nn.integration.methods import ADAPTIVE_METHODS
+from tests.series import relaxing
 
-FITTED = Path(__file__).parents[1] / "training" / "sde-format-1"
+FITTED = Path(__file__).parents[1] / "fitting" / "sde-format-1"
 
 
 def drift(t, h):
@@ -101,3 +102,14 @@ def test_a_fitted_sde_is_simulated_scored_and_drawn(device):
     scores = [pde_nn.evaluate(layer, series, dt=0.01).nll for layer in (there, here)]
     assert scores[0] == pytest.approx(scores[1], abs=1e-3)
     assert np.size(pde_nn.plot_model(there, series, figure=Figure()).axes) > 1
+
+
+def test_an_sde_is_fitted_and_forecast(device):
+    series = relaxing(np.full(300, 0.1)) + np.random.default_rng(1).normal(0, 0.2, (300, 1))
+    here, there = (pde_nn.fit_sde(series, 0.1, device=each) for each in ("cpu", device))
+    assert there.measurement_noise.device.type == device.type
+    torch.testing.assert_close(
+        there.measurement_noise.cpu().double(), here.measurement_noise, rtol=0.03, atol=0
+    )
+    draws = pde_nn.sample(there, series, dt=0.1, paths=64, seed=0)
+    assert draws.mean() == pytest.approx(series[-1, 0], abs=0.4)

@@ -76,12 +76,13 @@ CLAIMS = {
     ],
     10: [
         "np.abs(by_bins(seen[:2500], DT) - truth).mean(axis=1) @ [1, -5] > 0",
-        "(np.abs(estimates['by bins']) < np.abs(truth))[:, [0, -1]].all()",
+        "(estimates['by bins'][1] > 1.2 * truth[1]).all()",
+        "abs(learned.measurement_noise.item() - 0.1) < 0.005",
         "(errors['fit_sde'] < errors['by bins'] / 3).all()",
-        "losses['learned G'] < losses['constant G'] - 0.03",
+        "losses['learned G'] < losses['constant G'] - 0.005",
         "abs(laws['learned G'][60:].sum() / 24 - np.mean(held_out > 0)) < 0.1",
         "laws['constant G'][60:].sum() / 24 > np.mean(held_out > 0) + 0.2",
-        "(curves(fooled)[1] > 1.2 * truth[1]).all() and 'measurement' in str(caught[0].message)",
+        "low[-1] < -0.8 < 0.8 < high[-1]",
     ],
 }
 

@@ -3,6 +3,7 @@
 import errno
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -39,6 +40,37 @@ def test_a_subjects_rows_stay_in_one_split(task, seed):
     x, y, owner = subjects(seed)
     data = hold_out(load_dataset((x, y if task == "regression" else y > 0), task=task), 0.1, seed)
     assert not owners(data.train, x, owner) & owners(data.validation, x, owner)
+
+
+def test_so_do_those_of_a_few_subjects():
+    x, y, owner = subjects(0, count=8, rows=100)
+    data = hold_out(load_dataset((x, y), task="regression"), 0.1, 0)
+    assert not owners(data.train, x, owner) & owners(data.validation, x, owner)
+
+
+def test_a_table_sorted_by_a_category_keeps_each_for_training():
+    frame = pd.DataFrame(
+        {"a": np.random.default_rng(0).normal(size=600), "store": np.arange(600) // 20}
+    )
+    data = load_dataset((frame.astype({"store": "category"}), frame["a"]), task="regression")
+    data = hold_out(data, 0.2, 0)
+    assert data.train.x[:, 1:].sum(axis=0).min() >= 10
+    assert len(data.validation) > 50
+
+
+def test_one_large_group_stays_in_training():
+    x, groups = np.random.default_rng(0).normal(size=(600, 2)), (np.arange(600) // 10).clip(39)
+    data = load_dataset((x, x[:, 0]), task="regression", groups=groups)
+    assert max(len(hold_out(data, 0.25, seed).validation) for seed in range(10)) <= 150
+
+
+def test_resuming_sees_a_change_in_any_row(tmp_path):
+    x = np.random.default_rng(0).normal(size=(3000, 2))
+    data, options = (x, x[:, 0] > 0), {"epochs": 1, "validation": 0, "out": tmp_path}
+    train(data, method="erm", **options)
+    x[1, 1] += 1
+    with pytest.raises(ValueError, match="Cannot resume"):
+        train(data, method="erm", resume=True, **options)
 
 
 def test_groups_keep_shuffled_subjects_together():

@@ -12,7 +12,7 @@ from pde_nn.data.options import some, warn
 from pde_nn.data.tables.kinds import KINDS, Style
 from pde_nn.data.tables.numerals import is_numeral, split_unit
 
-FEW_CATEGORIES, USUAL_CATEGORIES = 10, 100
+FEW_CATEGORIES, USUAL_CATEGORIES, MOST_CATEGORIES, ROWS_A_CATEGORY = 10, 100, 1000, 20
 NO_VALUE = (*MISSING, "None")  # which among text is a word like any other
 UNCOMPUTED = "#FORMULA!"
 _ID = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z]I[dD]$")
@@ -33,12 +33,15 @@ class Column(NamedTuple):
         """Whether it names the rows, or is free text."""
         if self.kind == "text":
             return _too_many(len(set(self.values)), np.sum(~self.empty), len(self.values))
-        is_whole = self.kind == "number" and not (self.values % 1).any()
-        return bool(is_whole and _ID.search(self.name) and pd.Index(self.values).is_unique)
+        values = self.values[~self.empty]
+        is_whole = self.kind == "number" and not (values % 1).any()
+        return bool(is_whole and _ID.search(self.name) and len(set(values)) > 0.9 * len(values))
 
 
 def _too_many(distinct: int, filled: int, rows: int) -> bool:
-    return distinct > min(USUAL_CATEGORIES, max(FEW_CATEGORIES, filled / 2)) or distinct == rows > 2
+    """More than the usual number are categories only if each has many rows."""
+    most = min(max(USUAL_CATEGORIES, filled / ROWS_A_CATEGORY), MOST_CATEGORIES)
+    return distinct > min(most, max(FEW_CATEGORIES, filled / 2)) or distinct == rows > 2
 
 
 def strings_in(column: pd.Series) -> list[str]:
@@ -133,12 +136,12 @@ def kind_of(column: pd.Series, source: str) -> str:
             if others.empty or len(counts) > FEW_CATEGORIES or others.min() == 1:
                 return kind
             warn(f"{what} holds {some(others.index)} among {kind}s, and is read as categories.")
-    is_measured = _too_many(len(counts), counts.sum(), len(column)) and _have_units(counts.index)
-    return "number" if is_measured else "text"
+    are_many = len(counts) > FEW_CATEGORIES or len(counts) == len(column) > 2
+    return "number" if are_many and _have_units(counts.index) else "text"
 
 
 def _have_units(cells: pd.Index) -> bool:
-    """Codes such as 12B have neither one unit nor a space before it."""
+    """Codes such as 12B have no one unit, no space and no point."""
     units = pd.Series([split_unit(cell)[1] or None for cell in cells], dtype=object)
-    spaced = units.notna() & cells.str.contains(" ")
+    spaced = units.notna() & cells.str.contains(r"[ .]")
     return max(spaced.sum(), *units.value_counts(), 0) > len(cells) / 2

@@ -12,13 +12,14 @@ _SWAP_MARKS = str.maketrans(".,", ",.")
 _WHOLE = r"\d*|[1-9]\d{0,2}(?:[, '’]\d{2,3})*[, '’]\d{3}"
 _NUMERAL = re.compile(rf"([-+]?)[$€£¥₹]? ?({_WHOLE})(?:\.(\d*))?(e[-+]?\d+)? ?(?:(%)|[$€£¥₹])?")
 
-_WITH_UNIT = re.compile(r"(.*?\d)\s?((?:[^\W\d_]|°)[^\s\d]{0,8}[23]?)")
+_WITH_UNIT = re.compile(r"(?P<number>.*?\d)\s?(?P<unit>(?:[^\W\d_]|°)[^\s\d]{0,8}[23]?)")
+_PRICE = re.compile(r"(?P<unit>[A-Z]{1,3}\$?)\s(?P<number>\S*[.,]\d\d)")
 
 
 def parse_number(cell: str, mark: str) -> float | None:
     """The cell's value with that decimal mark, or None if it is no finite number."""
     text = unicodedata.normalize("NFKC", cell).replace("−", "-").lower().strip()
-    text = f"-{text[1:-1]}" if text[:1] + text[-1:] == "()" else text  # as accountants write
+    text = re.sub(r"^([$€£¥₹]?)(?:\((.*)\)|-(.*))$", r"-\1\2\3", text)  # as accountants write
     match = _NUMERAL.fullmatch(text if mark == "." else text.translate(_SWAP_MARKS))
     if match is None or not (match[2] or match[3]):
         return _TRUTH.get(text)
@@ -34,8 +35,8 @@ def is_numeral(cell: str) -> bool:
 
 def split_unit(cell: str) -> tuple[str, str]:
     """The number and the unit of `1.5 kg`. Any other cell has no unit."""
-    match = None if is_numeral(cell) else _WITH_UNIT.fullmatch(cell)
-    return (match[1], match[2]) if match and is_numeral(match[1]) else (cell, "")
+    match = None if is_numeral(cell) else _WITH_UNIT.fullmatch(cell) or _PRICE.fullmatch(cell)
+    return (match["number"], match["unit"]) if match and is_numeral(match["number"]) else (cell, "")
 
 
 def shown_mark(cells: Iterable[str]) -> tuple[str | None, list[str]]:

@@ -41,10 +41,10 @@ class ChebyshevBasis(nn.Module):
         self.warps = bool(degrees.chunk(2, dim=1)[1].any())
 
     @classmethod
-    def around(cls, states: np.ndarray) -> "ChebyshevBasis":
+    def around(cls, states: np.ndarray, least_products: int = 2) -> "ChebyshevBasis":
         box, quantiles = (torch.tensor(np.quantile(states, q, axis=0)) for q in ((0, 1), QUANTILES))
-        plain = _degrees(states.shape[1])
-        return cls(box, quantiles, torch.block_diag(plain, plain[1:]))
+        plain, warped = (_degrees(states.shape[1], least) for least in (least_products, 0))
+        return cls(box, quantiles, torch.block_diag(plain, warped[1:]))
 
     def subset(self, terms: Tensor) -> "ChebyshevBasis":
         return ChebyshevBasis(self.box, self.quantiles, self.degrees[terms])
@@ -75,9 +75,10 @@ class ChebyshevBasis(nn.Module):
         return ((h - knots[1:-1]) / widths).asinh().sum(dim=0)
 
 
-def _degrees(d: int) -> Tensor:
-    """All products up to the degree that `MOST_PRODUCTS` allows, and each coordinate's quintic."""
+def _degrees(d: int, least: int) -> Tensor:
+    """Each coordinate's quintic, and products up to the `least` degree or what the limit allows."""
     top = max(p for p in range(1, HIGHEST_DEGREE + 1) if comb(d + p, p) <= MOST_PRODUCTS)
+    top = max(top, least)
     products = (combinations_with_replacement(range(d), p) for p in range(top + 1))
     terms = [term for group in products for term in group]
     terms += [(axis,) * p for p in range(top + 1, 6) for axis in range(d)]

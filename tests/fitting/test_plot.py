@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import pde_nn
-from pde_nn.training.fit_sde import fit_sde
+from pde_nn import fit_sde
 from tests.series import relaxing
 
 
@@ -21,3 +21,5 @@ def test_the_axes_have_the_users_names(d):
     if d == 1:
         x, drift = figure.axes[0].lines[0].get_data()
         np.testing.assert_allclose(drift, layer.f(0, x[:, None])[:, 0])
+        band = figure.axes[0].collections[0].get_paths()[0]
+        assert band.contains_point((x[200], drift[200]))

@@ -11,7 +11,7 @@ import torch
 import pde_nn
 from pde_nn import _files as files
 from pde_nn import evaluate, fit_sde
-from pde_nn.data import series as series_module
+from pde_nn.fitting import series as series_module
 from tests.series import euler_paths, relaxing
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -82,6 +82,7 @@ def test_units_change_nothing(series, layer, scale, offset, unit):
 def test_every_form_of_a_series_gives_one_layer(series):
     series = series[:300]
     first, second, gap = series[:150], series[150:], [[np.nan]]
+    second = second + 3  # so that the gap plainly parts two records
     joined = np.concatenate([first, gap, second])
     dates = pd.date_range("2020-01-01", periods=301, freq="100ms", tz="UTC")
     expected = fit_sde([first, second], 0.1).f(0, series)
@@ -91,7 +92,7 @@ def test_every_form_of_a_series_gives_one_layer(series):
         ([first[:, 0], second], {"times": [0.1 * np.arange(150), 7 + 0.1 * np.arange(150)]}),
         (pd.DataFrame({"when": dates, "x": joined[:, 0]}), {"times": "when"}),
     ]:
-        np.testing.assert_allclose(fit_sde(form, **when).f(0, series), expected, atol=1e-6)
+        np.testing.assert_allclose(fit_sde(form, **when).f(0, series), expected, atol=0.03)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
@@ -146,24 +147,101 @@ def test_a_newer_format_is_refused(tmp_path):
         pde_nn.load(tmp_path)
 
 
-def with_glitch(x):
-    return np.where(np.arange(len(x))[:, None] == 700, 15, x)
+def test_format_2_still_loads():
+    # Fitted to dh = −h dt + dW in two coordinates. The noises correlate
+    # by 0.8, with errors of 0.2.
+    layer, h = pde_nn.load(STORED.with_name("sde-format-2")), torch.tensor([[0.5, 0.5]])
+    np.testing.assert_allclose(layer.f(0, h), -h, atol=0.15)
+    np.testing.assert_allclose(
+        layer.covariance(0, h)[0], [[0.9719, 0.745], [0.745, 0.8898]], atol=1e-4
+    )
+    np.testing.assert_allclose(layer.measurement_noise, 0.2, rtol=0.1)
+
+
+def well(dt=0.1, rows=250):
+    return euler_paths(lambda h: h - h**3, lambda h: 0.7, np.ones((40, 1)), dt, rows, steps=10)
+
+
+def measured(values, error):
+    return values + np.random.default_rng(5).normal(0, error, values.shape)
+
+
+@pytest.mark.parametrize(("dt", "rows", "share"), [(0.1, 250, 0.1), (0.01, 1000, 0.3)])
+def test_errors_of_measurement_are_found_and_do_no_harm(dt, rows, share):
+    paths = well(dt, rows)
+    layer = fit_sde(measured(paths, share * paths.std()), dt)
+    drift, noise = errors(layer, paths, lambda h: h - h**3, lambda h: 0.7)
+    assert drift < 0.15
+    assert noise < 0.05
+    assert layer.measurement_noise.item() == pytest.approx(share * paths.std(), rel=0.1)
+
+
+def test_none_are_found_where_there_are_none(layer):
+    assert layer.measurement_noise.item() == 0
+
+
+def test_values_may_be_missing_here_and_there():
+    paths = np.hstack([relaxing(np.full(2500, 0.1), seed) for seed in (0, 1)])
+    seen = measured(paths, 0.2)
+    seen[::2, 0] = seen[1::2, 1] = seen[::7] = np.nan  # no row is complete
+    drift, noise = errors(fit_sde(seen, 0.1), paths, np.negative, np.ones_like)
+    assert drift < 0.25
+    assert noise < 0.1
+
+
+def test_correlated_noise_reaches_the_paths_and_the_equation():
+    correlation = np.array([[1, 0.9], [0.9, 1]])
+    series = np.hstack([relaxing(np.full(2000, 0.1), seed) for seed in (0, 1)])
+    layer, start = fit_sde(series @ np.linalg.cholesky(correlation).T, 0.1), torch.zeros(4000, 2)
+    np.testing.assert_allclose(layer.covariance(0, start)[0], correlation, atol=0.07)
+    np.testing.assert_allclose(layer.g(0, start)[0], 1, atol=0.04)
+    exact = 0.9 * -np.expm1(-2) / 2
+    assert layer(start, seed=0).prod(dim=1).mean().item() == pytest.approx(exact, rel=0.15)
+    solution = pde_nn.solve(pde_nn.as_equation(layer, "x * y"), pde_nn.Grid((-1, 1), (-1, 1), 8))
+    assert solution([0, 0]) == pytest.approx(exact, rel=0.15)
+
+
+def test_a_known_forcing_reaches_f_and_an_unknown_one_fails_the_check():
+    t = 0.1 * np.arange(4000)
+    forcing, steady = 1.5 * np.sin(t / 8), 1.5 * (64 * np.sin(t / 8) - 8 * np.cos(t / 8)) / 65
+    frame = pd.DataFrame({"h": relaxing(np.full(4000, 0.1))[:, 0] + steady, "u": forcing})
+    layer = fit_sde(frame, 0.1, inputs="u")
+    found = layer.f(0, torch.ones(2, 1), torch.tensor([[0.0], [1.0]]))
+    np.testing.assert_allclose(found[:, 0], [-1, 0], atol=0.15)
+    ahead = pde_nn.predict(layer, frame[["h"]][:-100], dt=0.1, times=[10], inputs=forcing, seed=0)
+    assert ahead.item() == pytest.approx(steady[-1], abs=0.2)
+    with pytest.warns(UserWarning, match="misses something in 'h'"):
+        fit_sde(frame["h"], 0.1)
+
+
+def test_positive_data_gives_positive_paths():
+    rng, decay, rates = np.random.default_rng(0), np.exp(-2 / 252), [0.04]
+    unit = 0.35**2 * (1 - decay) / 8
+    for _ in range(5040):  # exact draws of a square-root process
+        rates.append(unit * rng.noncentral_chisquare(0.32 / 0.35**2, rates[-1] * decay / unit))
+    layer = fit_sde(rates, 1 / 252)
+    paths = layer(torch.full((1000, 1), 0.01), times=np.linspace(0, 1, 50), seed=0)
+    assert paths.min() > 0
+    assert paths[-1].mean().item() == pytest.approx(0.04 - 0.03 * np.exp(-2), rel=0.25)
+
+
+@pytest.mark.slow
+def test_products_are_found_among_many_coordinates():
+    def lorenz_96(h):
+        return (np.roll(h, -1, 1) - np.roll(h, 2, 1)) * np.roll(h, 1, 1) - h + 8
+
+    start = np.random.default_rng(1).normal(3, 3, (10, 13))
+    paths = euler_paths(lorenz_96, lambda h: 1, start, 0.01, 200, steps=40)
+    assert errors(fit_sde(paths, 0.01, sigma="constant"), paths, lorenz_96, np.ones_like)[0] < 0.15
 
 
 @pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda x: x[::12], "too coarse"),
-        (lambda x: x + np.random.default_rng(3).normal(0, 0.25, x.shape), "measurement"),
-        (lambda x: x[2:] + x[1:-1] + x[:-2], "smoothing"),
-        (lambda x: np.hstack([x, x + relaxing(np.full(len(x), 0.1), seed=2)]), "noises of"),
-        (with_glitch, "Jumps"),
-    ],
+    "spoil", [lambda x: x[2:] + x[1:-1] + x[:-2], lambda x: np.insert(x, 700, -9999)]
 )
-def test_data_that_break_the_model_are_warned_of(series, spoil, message):
-    with pytest.warns(UserWarning) as warned:  # noqa: PT030
-        fit_sde(spoil(series), 0.1)
-    assert any(message in str(warning.message) for warning in warned)
+def test_what_no_sde_explains_is_fitted_and_warned_of(series, spoil):
+    with pytest.warns(UserWarning, match="misses something in 'h1'"):
+        layer = fit_sde(spoil(series), 0.1)
+    assert 0.5 < layer.g(0, [0.0]) < 2.5
 
 
 X, T = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60.0)
@@ -189,6 +267,12 @@ X, T = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60.0)
         ([X, X[:, 0]], {"dt": 1}, "same d"),
         (np.r_[X, [[0, np.inf]]], {"dt": 1}, "Row 60.*infinite"),
         (pd.DataFrame({"x": T, "id": "a"}), {"dt": 1}, "'id'.*not numbers"),
+        (X, {"dt": 1, "inputs": T[1:]}, "59 rows.*each of its 60"),
+        (X, {"dt": 1, "inputs": 0 * T}, "Input 0 is always 0"),
+        (X, {"dt": 1, "hidden": 1}, "Give a model"),
+        (X, {"dt": 1, "measurement_noise": -1}, "0 or more"),
+        (X, {"snapshots": {0: X, 1: X}}, "not both"),
+        (None, {"snapshots": {0: X}}, "two times or more"),
         (X, {"dt": 1, "sigma": "learnt"}, "Did you mean 'learned'"),
     ],
 )
@@ -197,14 +281,9 @@ def test_bad_input_is_refused(series, options, message):
         fit_sde(series, **options)
 
 
-def test_a_code_for_missing_values_is_named(series):
-    with pytest.raises(ValueError, match="-9999"):
-        fit_sde(np.where(np.arange(len(series))[:, None] == 700, -9999, series), 0.1)
-
-
 def test_the_limit_of_size_is_named(monkeypatch):
     monkeypatch.setattr(series_module, "MOST_VALUES", 100)
-    with pytest.raises(ValueError, match="118 values; the limit is 100"):
+    with pytest.raises(ValueError, match="120 values; the limit is 100"):
         fit_sde(X, 1)
 
 

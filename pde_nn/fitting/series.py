@@ -1,7 +1,8 @@
-"""Observed series, as the transitions from each row to the next."""
+"""Observed series, one after another."""
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,79 +14,134 @@ MOST_COORDINATES, MOST_VALUES = 32, 2_000_000
 
 
 @dataclass(frozen=True)
-class Transitions:
-    """In float64, in the order of the rows, one series after another."""
+class Series:
+    """The rows that hold any value, in float64. Each is `first` in its series, or follows the last.
 
-    start: np.ndarray
-    end: np.ndarray
+    The `inputs` of all rows, empty ones too, lie at `input_clock`: a time that runs on from each
+    series to the next, as `clock` does. `end` is the time of the very last row.
+    """
+
+    values: np.ndarray
     time: np.ndarray
-    """That of the start."""
-    duration: np.ndarray
-    columns: tuple[str, ...] | None
+    clock: np.ndarray
+    first: np.ndarray
+    after_gap: np.ndarray
+    inputs: np.ndarray
+    input_clock: np.ndarray
+    end: float
+    columns: tuple[str, ...] | None = None
 
     def __len__(self) -> int:
-        return len(self.start)
+        return len(self.values)
 
-    def __getitem__(self, rows: Any) -> "Transitions":
-        arrays = (self.start, self.end, self.time, self.duration)
-        start, end, time, duration = (array[rows] for array in arrays)
-        return replace(self, start=start, end=end, time=time, duration=duration)
+    def __getitem__(self, rows: np.ndarray) -> "Series":
+        """By rising numbers. A row starts afresh if the one before it is left out."""
+        own = ("values", "time", "clock", "after_gap")
+        first = self.first[rows] | (np.diff(rows, prepend=-2) > 1)
+        return replace(self, first=first, **{name: getattr(self, name)[rows] for name in own})
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.columns or tuple(f"h{axis + 1}" for axis in range(self.start.shape[1]))
+        return self.columns or tuple(f"h{axis + 1}" for axis in range(self.values.shape[1]))
+
+    @cached_property
+    def durations(self) -> np.ndarray:
+        """Since the row before."""
+        return np.diff(self.time, prepend=0) * ~self.first
+
+    def after(self, rows: np.ndarray, elapsed: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The time so long after some rows, and the inputs then: straight between their rows."""
+        clock = self.clock[rows] + elapsed
+        inputs = [np.interp(clock, self.input_clock, column) for column in self.inputs.T]
+        return self.time[rows] + elapsed, np.reshape(
+            inputs, (-1, len(rows))
+        ).T if inputs else np.empty((len(rows), 0))
 
 
-def as_transitions(
-    series: Any, dt: float | None, times: Any, columns: tuple[str, ...] | None = None
-) -> Transitions:
-    """A row that holds a NaN is a gap, which no transition crosses.
-
-    A data frame that has `columns` is read by these names.
-    """
-    if isinstance(series, Transitions):
+def as_series(
+    series: Any, dt: float | None, times: Any, inputs: Any = None,
+    columns: tuple[str, ...] | None = None,
+) -> Series:  # fmt: skip
+    """A data frame that has `columns` is read by these names."""
+    if isinstance(series, Series):
         return series
     if (dt is None) == (times is None):
         raise ValueError(
             f"{'Neither dt nor times was' if dt is None else f'Both dt={dt!r} and times were'} "
             "given. Give one: dt for evenly spaced rows, or times for the time of each row."
         )
-    if dt is not None:
-        if isinstance(dt, timedelta | np.timedelta64):
-            dt = pd.Timedelta(dt).total_seconds()
-        dt = check_number("dt", dt, strict=True)
-    members = _members(series)
-    parts: list[Transitions] = []
-    for index, (member, clock) in enumerate(zip(members, _clocks(times, members), strict=True)):
+    members, parts = _members(series), []
+    given = zip(members, _clocks(times, members), _forcings(inputs, members), strict=True)
+    for index, (member, clock, forcing) in enumerate(given):
         name = "the series" if len(members) == 1 else f"series {index}"
         if isinstance(clock, str):
-            member, clock = _without_clock(member, clock, name)
+            member, clock = _without(member, "times", clock, name)
+        if _names_columns(forcing):
+            member, forcing = _without(member, "inputs", forcing, name)
         if dt is not None:
             _check_even(getattr(member, "index", None), name)
-        states, found = _states(member, name, columns)
-        columns = columns or found
-        if parts and states.shape[1] != parts[0].start.shape[1]:
+        states, found = read_states(member, name, columns)
+        columns, rows = columns or found, len(states)
+        time = _times(clock, rows, name) if dt is None else as_step(dt) * np.arange(rows)
+        parts.append((states, time, _inputs(forcing, rows, name)))
+        if states.shape[1] != parts[0][0].shape[1]:
             raise ValueError(
                 f"Series {index} has {states.shape[1]} coordinates, and series 0 has "
-                f"{parts[0].start.shape[1]}. Give each the shape (steps, d), with the same d."
+                f"{parts[0][0].shape[1]}. Give each the shape (steps, d), with the same d."
             )
-        parts.append(_steps(states, dt, clock, name))
-    start, end, time, duration = (
-        np.concatenate([getattr(part, field) for part in parts])
-        for field in ("start", "end", "time", "duration")
-    )
-    if not len(start):
+    return replace(_joined(parts), columns=columns)
+
+
+def as_step(dt: Any) -> float:
+    if isinstance(dt, timedelta | np.timedelta64):
+        dt = pd.Timedelta(dt).total_seconds()
+    return check_number("dt", dt, strict=True)
+
+
+def _joined(parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Series:
+    values, time, inputs = map(np.concatenate, zip(*parts, strict=True))
+    owner = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
+    timed = np.flatnonzero(~np.isnan(time))
+    rows = timed[~np.isnan(values[timed]).all(axis=1)]
+    if not len(rows):
+        raise ValueError("The series is too short: it has no values. Give the shape (steps, d).")
+    if (size := len(rows) * values.shape[1]) > MOST_VALUES:
         raise ValueError(
-            "The series is too short: it has no two complete rows, one after the other. Give it "
-            "the shape (steps, d), and leave out any column that is empty."
+            f"{len(rows):,} rows of {values.shape[1]} coordinates are {size:,} values; the limit "
+            f"is {MOST_VALUES:,}. Keep every second row and double dt, or give a part."
         )
-    if start.size > MOST_VALUES:
+    ticks, clock = np.diff(time[timed], prepend=time[timed[0]]), np.zeros(len(time))
+    is_new = np.diff(owner[timed], prepend=-1) > 0
+    clock[timed] = np.where(is_new, ticks[~is_new].max(initial=0), ticks).cumsum()
+    first = np.diff(owner[rows], prepend=-1) > 0
+    after_gap = ~first & (np.diff(rows, prepend=0) > 1)
+    own = values[rows], time[rows], clock[rows], first, after_gap
+    return Series(*own, inputs[timed], clock[timed], time[timed[-1]])
+
+
+def _names_columns(given: Any) -> bool:
+    listed = isinstance(given, list | tuple) and all(isinstance(each, str) for each in given)
+    return isinstance(given, str) or listed
+
+
+def _forcings(inputs: Any, members: list[Any]) -> list[Any]:
+    """The inputs of each series, which may all share theirs."""
+    if inputs is None or _names_columns(inputs) or not hasattr(inputs, "__len__"):
+        return [inputs] * len(members)
+    is_each = len(inputs) == len(members) and not hasattr(inputs, "iloc") and np.ndim(inputs[0])
+    return list(inputs) if is_each else [inputs] * len(members)
+
+
+def _inputs(given: Any, rows: int, name: str) -> np.ndarray:
+    if given is None:
+        return np.empty((rows, 0))
+    values = read_states(given, f"the inputs of {name}", None)[0]
+    if len(values) != rows or np.isnan(values).any():
         raise ValueError(
-            f"{len(start):,} transitions of {start.shape[1]} coordinates are {start.size:,} "
-            f"values; the limit is {MOST_VALUES:,}. Keep every second row and double dt, or give "
-            "a part."
+            f"The inputs of {name} have {len(values):,} rows and {np.isnan(values).sum():,} NaN. "
+            f"Give a finite row for each of its {rows:,}."
         )
-    return Transitions(start, end, time, duration, columns)
+    return values
 
 
 def _check_even(index: Any, name: str) -> None:
@@ -138,16 +194,17 @@ def _clocks(times: Any, members: list[Any]) -> list[Any]:
     return list(times)
 
 
-def _without_clock(frame: Any, column: str, name: str) -> tuple[Any, Any]:
-    if column not in getattr(frame, "columns", ()):
+def _without(frame: Any, option: str, columns: Any, name: str) -> tuple[Any, Any]:
+    columns = columns if isinstance(columns, str) else list(columns)
+    if not set(np.ravel(columns)) <= set(getattr(frame, "columns", ())):
         raise ValueError(
-            f"times={column!r} is not a column of {name}. Give a data frame that has it, or the "
-            "times themselves."
+            f"{option}={columns!r} is not a column of {name}. Give a data frame that has it, or "
+            f"the {option} themselves."
         )
-    return frame.drop(columns=column), frame[column]
+    return frame.drop(columns=columns), frame[columns]
 
 
-def _states(
+def read_states(
     member: Any, name: str, columns: tuple[str, ...] | None
 ) -> tuple[np.ndarray, tuple[str, ...] | None]:
     found = None
@@ -194,17 +251,6 @@ def _numbers(values: Any, name: str) -> np.ndarray:
             f"Row {np.argwhere(np.isinf(array))[0, 0]} of {name} is infinite. Mark a gap with NaN."
         )
     return array
-
-
-def _steps(states: np.ndarray, dt: float | None, clock: Any, name: str) -> Transitions:
-    if dt is None:
-        time = _times(clock, len(states), name)
-        duration = np.diff(time)
-    else:
-        time, duration = dt * np.arange(len(states)), np.full(len(states), dt)[1:]
-    complete = ~np.isnan(states).any(axis=1) & ~np.isnan(time)
-    steps = Transitions(states[:-1], states[1:], time[:-1], duration, None)
-    return steps[complete[:-1] & complete[1:]]
 
 
 def _times(clock: Any, rows: int, name: str) -> np.ndarray:

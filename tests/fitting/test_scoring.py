@@ -6,9 +6,7 @@ import pytest
 import torch
 from scipy import linalg, stats
 
-from pde_nn import SDELayer
-from pde_nn.evaluation.transitions import score_transitions
-from pde_nn.training.fit_sde import fit_sde
+from pde_nn import SDELayer, evaluate, fit_sde
 from tests.series import euler_paths, relaxing
 
 A, SIGMA = np.array([[-1.0, 2.0], [-0.5, -1.0]]), np.array([0.3, 1.0])
@@ -25,7 +23,7 @@ def test_a_linear_sde_gets_its_exact_likelihood(dt):
     series = np.array(series)
     # float32, as a user's own tensors would be.
     matrix, sigma = torch.tensor(A.T).float(), torch.tensor(SIGMA).float()
-    score = score_transitions(SDELayer(lambda t, h: h @ matrix, lambda t, h: sigma), series, dt=dt)
+    score = evaluate(SDELayer(lambda t, h: h @ matrix, lambda t, h: sigma), series, dt=dt)
     exact = -law.logpdf(series[1:] - series[:-1] @ flow.T).mean()
     assert (score.nll, score.transitions) == (pytest.approx(exact, abs=3e-3), 300)
 
@@ -35,14 +33,14 @@ def test_noise_that_is_undefined_below_zero_gets_its_exact_moments():
     variance = x[:-1] * (decay - decay**2) + (1 - decay) ** 2 / 2
     exact = -stats.norm.logpdf(x[1:], 1 + (x[:-1] - 1) * decay, variance**0.5).mean()
     layer = SDELayer(lambda t, h: 1 - h, lambda t, h: h.sqrt())
-    assert score_transitions(layer, x, dt=0.3).nll == pytest.approx(exact, abs=0.02)
+    assert evaluate(layer, x, dt=0.3).nll == pytest.approx(exact, abs=0.02)
 
 
 @pytest.mark.parametrize("read", [lambda t: t, float], ids=["as a tensor", "as a number"])
 def test_each_transition_has_its_own_time(read):
     t, x = np.array([1, 1.5, 3, 3.1, 4]), np.array([0, 1, np.nan, 4, 7])
     exact = -stats.norm.logpdf(np.diff(x), np.diff(t**2) / 2, 2 * np.diff(t) ** 0.5)
-    score = score_transitions(SDELayer(lambda t, h: 0 * h + read(t), 2.0), x, times=t)
+    score = evaluate(SDELayer(lambda t, h: 0 * h + read(t), 2.0), x, times=t)
     assert (score.nll, score.transitions) == (pytest.approx(np.nanmean(exact)), 2)
 
 
@@ -50,12 +48,10 @@ def test_a_frames_columns_are_matched_by_name():
     path = euler_paths(np.negative, lambda h: SIGMA, np.zeros((1, 2)), 0.1, 200, steps=2)[0]
     frame = pd.DataFrame(path, columns=["x", "y"])
     layer = fit_sde(frame, 0.1)
-    assert score_transitions(layer, frame[["y", "x"]], dt=0.1) == score_transitions(
-        layer, path, dt=0.1
-    )
+    assert evaluate(layer, frame[["y", "x"]], dt=0.1) == evaluate(layer, path, dt=0.1)
 
 
-@pytest.mark.parametrize(("g", "message"), [(None, "diagonal noise"), (0.0, "g is not zero")])
-def test_a_layer_without_noise_has_no_likelihood(g, message):
-    with pytest.raises(ValueError, match=message):
-        score_transitions(SDELayer(lambda t, h: -h, g), relaxing([1, 1, 1]), dt=0.1)
+@pytest.mark.parametrize("g", [None, 0.0])
+def test_a_layer_without_noise_has_no_likelihood(g):
+    with pytest.raises(ValueError, match="Give it a g"):
+        evaluate(SDELayer(lambda t, h: -h, g), relaxing([1, 1, 1]), dt=0.1)
