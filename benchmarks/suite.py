@@ -18,6 +18,7 @@ import pde_nn
 from pde_nn.evaluation.comparison.scores import Scorer, training_seconds
 from pde_nn.evaluation.robustness import first_samples
 from pde_nn.solvers import check_name
+from pde_nn.vision.corruptions import BENCHMARK, SEVERITIES, writing
 
 SIDE = 32
 SNAPSHOTS = 15
@@ -28,7 +29,7 @@ REHEARSAL = {"training_images": 8, "corrupted_images": 4, "rehearsal": True}
 
 def train(suite, source, name, method, seed, out, device):
     """Every method reports its last epoch, so nothing is selected on any split."""
-    data = pde_nn.load_dataset(source, size=SIDE, limit=suite.training_images)
+    data = pde_nn.load_dataset(source, size=SIDE, limit=suite.training_images, mirror=True)
     epochs = suite.epochs(method)
     learns_sigma = getattr(method, "sigma", 0) is None
     run = pde_nn.train(
@@ -48,6 +49,15 @@ def train(suite, source, name, method, seed, out, device):
     return run, data
 
 
+def corrupted_sets(data, folder):
+    """Made once for all runs, since that takes as long as scoring them. CIFAR-10's fill 2.3 GB."""
+    with filelock.FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            plan = writing.Plan(BENCHMARK, SEVERITIES, SCORING_SEED)
+            writing.write_arrays(data, plan, folder, limit=None, overwrite=False, progress=False)
+    return folder
+
+
 def on_corruptions(suite, name, seed, out, device):
     run, data = train(suite, suite.data, name, suite.method(name), seed, out, device)
     if suite.rehearsal:
@@ -60,6 +70,10 @@ def on_corruptions(suite, name, seed, out, device):
         device=device,
     )
     (result,) = scorer.results([run])
+    if name in suite.in_full:
+        stored = corrupted_sets(data, out.parent / "corrupted")
+        in_full = pde_nn.evaluate_corruptions(run.model, data, source=stored, seed=SCORING_SEED)
+        result["in_full"] = {"samples": in_full.samples, "accuracy": in_full.accuracy}
     if data.validation:
         metrics = pde_nn.evaluate(run.model, data.validation, seed=SCORING_SEED)
         result["validation_accuracy"] = round(metrics.accuracy, 2)
@@ -157,9 +171,12 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=SUITES)
     parser.add_argument("only", nargs="*", metavar="METHOD[:SEED]", help="by default, all runs")
+    parser.add_argument("--data", help="a folder with the suite's images, in place of its archive")
     add_shared_options(parser)
     given = parser.parse_args(arguments)
-    suite, place = SUITES[given.suite], place_of(given.suite, given)
+    place = place_of(given.suite, given)
+    suite = replace(place.suite, data=given.data or place.suite.data)
+    place = replace(place, suite=suite)
     try:
         jobs = [] if given.only else suite.jobs()
         for wanted in given.only:

@@ -67,6 +67,8 @@ class Suite:
     training_images: int | None = None
     corruptions: str = "generated"
     corrupted_images: int | None = None
+    in_full: tuple[str, ...] = ()
+    """Methods that are also scored on the corruptions of every test image."""
     changed: dict[str, methods.Method] = field(default_factory=dict)
     """Methods whose settings differ from those of their name."""
     rates: dict[str, float] = field(default_factory=dict)
@@ -98,21 +100,37 @@ class Suite:
 
 
 TABLE = dict.fromkeys(OURS + PUBLISHED, 3) | dict.fromkeys(BASELINES, 1)
+HEADLINE = ("erm", "pde+control", "pde+")
+# No setting was chosen on these sets.
+BLIND = {
+    f"{data}-small": Suite(
+        data,
+        "resnet-small",
+        dict.fromkeys(HEADLINE, 2) | {"pde+paper": 1},
+        views=60,
+        training_images=10_000,
+        corrupted_images=2000,
+    )
+    for data in ("cifar100", "tiny-imagenet")
+}
 SUITES = {
     "cifar10-small": Suite(
         "cifar10",
         "resnet-small",
         TABLE
         | dict.fromkeys(FIXED, 1)
-        | dict.fromkeys([*CONTINUOUS, *ABLATIONS, "rlat-augmix"], 3),
+        | dict.fromkeys([*CONTINUOUS, *ABLATIONS, "rlat-augmix"], 3)
+        | dict.fromkeys(HEADLINE, 5),
         views=60,
         training_images=10_000,
         corrupted_images=2000,
+        in_full=HEADLINE,
         changed={
             "enresnet": methods.EnResNet(networks=2),
             "rse": methods.RSE(input_sigma=0.1, passes=10),
         },
     ),
+    **BLIND,
     "pacs-small": Suite(
         "pacs",
         "resnet-small",

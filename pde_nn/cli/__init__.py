@@ -26,7 +26,7 @@ for _command, _summary in (
     (fit.fit, "Learn an SDE from observed series."),
     (corrupt.corrupt, "Write corrupted copies of images."),
     (compare.compare, "Score runs on clean and corrupted data, in one table."),
-    (lessons.lessons, "Write the course of ten notebooks."),
+    (lessons.lessons, "Write the course of eleven notebooks."),
 ):
     app.command(short_help=_summary)(_command)
 

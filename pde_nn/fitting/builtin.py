@@ -67,9 +67,10 @@ class Polynomials:
         self.f.weights = torch.nn.Parameter(self.f.weights.new_zeros(d, len(degrees)))
         noise = Directions.of([self.g.weights.requires_grad_()], np.eye(d) / len(states) ** 0.5)
         own = degrees.sum(axis=1) == degrees.T
-        for masks in [own, own | (degrees.sum(axis=1) <= 1), own | True][
-            : 1 + (d > 1) + (1 < d <= 3)
-        ]:
+        nested = [own] if d == 1 else [own, own | (degrees.sum(axis=1) <= 1)]
+        if not nested[-1].all() and d <= 3:
+            nested.append(np.ones_like(own))
+        for masks in nested:
             roots = []
             for mask, scale in zip(masks, states.std(axis=0), strict=True):
                 gram = terms[mask] @ terms[mask].T + 1e-6 * np.eye(mask.sum())
@@ -89,7 +90,7 @@ class Polynomials:
             field.bounds = torch.stack(field.total(field.variables(states, inputs)).aminmax(dim=0))
             # A little wider, or draws of the weights would have no spread at the extremes.
             field.bounds += field.bounds.diff(dim=0) * field.bounds.new_tensor([[-0.1], [0.1]])
-            field.positive = layer.box[0] > 0
+            field.floor = layer.box[0].clamp(min=0)
         spreading = self.g(0, states).square().mean(dim=0) / states.std(dim=0)
         self.f.pull = 2 * self.f.bounds.abs().amax(dim=0) + spreading
 
@@ -102,17 +103,15 @@ class Polynomials:
         self._mixing_slope += of_mixing
         sigma, correlation = values.sigma.detach(), values.correlation.detach()
         shared = correlation * correlation.inverse() + torch.eye(len(correlation)).to(sigma)
-        slopes = (
-            (of_drift * sigma) @ correlation / sigma / fields.scale,
-            2 * (of_sigma * sigma) @ shared.inverse(),
-        )
+        of_drift = (of_drift * sigma) @ correlation / sigma / fields.scale
+        of_log_sigma = 2 * (of_sigma * sigma) @ shared.inverse()
+
         clouds, durations = route.clouds, fields.tensor(piece.series.durations)[:, None]
         variances = found.steps.noise.detach().diagonal(dim1=1, dim2=2) * fields.scale**2
-        weights = (durations**2 / variances)[route.rows], torch.full_like(variances[route.rows], 2)
-        states = fields.in_units(clouds.points)
-        variables = self.f.variables(states, clouds.inputs[:, None]), states
-        for each in zip((drift, noise), variables, slopes, weights, strict=True):
-            each[0].add(clouds.row + piece.offset, *each[1:])
+        information = (durations**2 / variances)[route.rows]
+        rows, states = clouds.row + piece.offset, fields.in_units(clouds.points)
+        drift.add(rows, self.f.variables(states, clouds.inputs[:, None]), of_drift, information)
+        noise.add(rows, states, of_log_sigma, torch.full_like(information, 2))
 
     def _choose(
         self, which: int, field: Expansion, selection: Selection, longest: float

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pde_nn._hardware import widest_float
 from pde_nn.fitting.layer import FittedSDE
+from pde_nn.fitting.optimiser import flattened
 from pde_nn.fitting.polynomials import Drift, Noise
 
 
@@ -34,11 +35,14 @@ class Fields:
 
     def __init__(self, layer: FittedSDE, values: np.ndarray) -> None:
         self.layer, self.device = layer, layer.measurement_noise.device
+        # A short history may lack a coordinate.
+        values = np.where(np.isnan(values).all(axis=0), flattened([layer.box.mean(dim=0)]), values)
         low, middle, high = np.nanquantile(values, [0.16, 0.5, 0.84], axis=0)
         scale = np.where(high > low, (high - low) / 2, np.nanstd(values, axis=0))
         scale = np.where(scale > 0, scale, np.where(middle, np.abs(middle), 1))
-        self.centre = self.tensor(np.pad(middle, (0, layer.hidden)))
-        self.scale = self.tensor(np.pad(scale, (0, layer.hidden), "mean"))
+        mean, deviation = flattened([layer.hidden_moments]).reshape(2, layer.hidden)
+        self.centre = self.tensor(np.r_[middle, mean])
+        self.scale = self.tensor(np.r_[scale, np.where(deviation > 0, deviation, scale.mean())])
         self._dtype = next(layer.parameters(), self.scale).dtype
         start = self.tensor(np.zeros(1)), 0 * self.centre[None, None], layer.usual_inputs[None]
         try:
@@ -55,7 +59,7 @@ class Fields:
 
     def __call__(self, time: Tensor, points: Tensor, inputs: Tensor) -> Values:
         given = [each.to(self._dtype) for each in (time, self.in_units(points), inputs)]
-        if isinstance(self.layer.f, Drift):  # it takes no time
+        if isinstance(self.layer.f, Drift) and isinstance(self.layer.g, Noise):  # they take no time
             drift, sigma = self.layer.fields(given[0], given[1], given[2][:, None])
         else:
             try:

@@ -117,10 +117,10 @@ def _from_series(
         require(fits, "measurement_noise", errors, "Give 0 or more, or one for each coordinate.")
     states, inputs = (
         pd.DataFrame(data.values).ffill().bfill(),
-        data.after(np.arange(len(data)), 0)[1],
+        data.time_and_inputs(np.arange(len(data)), 0)[1],
     )
     model: Model = OwnModel(own) if own else Polynomials(np.c_[states, inputs], sigma, constant)
-    layer = FittedSDE(model.model, len(sigma), hidden, inputs.shape[1], data.columns)
+    layer = FittedSDE(model.model, len(sigma), hidden, inputs.shape[1], data.reading)
     layer.measurement_noise += torch.tensor(guessed if errors is None else np.array(errors, float))
     layer.usual_inputs += torch.tensor(inputs.mean(axis=0))
     layer.box += torch.tensor(np.quantile(states, [0, 1], axis=0))

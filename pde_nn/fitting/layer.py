@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from pde_nn._hardware import widest_float
 from pde_nn.fitting.optimiser import assign, flattened
 from pde_nn.fitting.polynomials import Noise
+from pde_nn.fitting.series import Reading
 from pde_nn.integration import SDELayer, integrate
 from pde_nn.integration.calculus import ito_fields
 from pde_nn.integration.layer import settings_of
@@ -35,26 +36,32 @@ class FittedSDE(SDELayer):
     """For each of your own parameters that is no network's weight, by name."""
     usual_inputs: Tensor
     box: Tensor  # the least and the greatest values that were observed
+    hidden_moments: Tensor  # the mean and the deviation of each hidden coordinate
     draws: Tensor  # changes of the flattened parameters, as wide as the fit's uncertainty
 
     def __init__(
         self, model: SDELayer, observed: int, hidden: int = 0, inputs: int = 0,
-        columns: tuple[str, ...] | None = None,
+        reading: Reading | None = None,
     ) -> None:  # fmt: skip
         super().__init__(model.f, model.g, **model.options)
         for name, part in [*model.named_parameters(recurse=False), *model.named_children()]:
             setattr(self, name, part)
-        self.hidden, self.columns, self.standard_errors = hidden, columns, {}
+        self.hidden, self.reading, self.standard_errors = hidden, reading or Reading(), {}
         self.fastest_rate = 0.0  # one over the shortest typical time of F and G
         sizes = {"measurement_noise": (observed,), "usual_inputs": (inputs,), "box": (2, observed)}
-        for name, shape in (sizes | {"draws": (0, 0)}).items():
+        for name, shape in (sizes | {"hidden_moments": (2, hidden), "draws": (0, 0)}).items():
             self.register_buffer(name, torch.zeros(shape, dtype=torch.float64))
 
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        """The coordinates' names, if the data had any."""
+        return self.reading.columns
+
     def forward(self, h: Any, *, diffusion: bool = True, inputs: Any = None, **options: Any) -> Any:
-        h, options = torch.as_tensor(h), self.options | options
-        if self.fastest_rate and not {"dt", "rtol", "atol"} & options.keys():
+        h, options = torch.as_tensor(h), settings_of(self, options)
+        if self.fastest_rate and not any(map(options.get, ("steps", "dt", "rtol", "atol"))):
             start, end = ends_of(options | ({"times": None} if "span" in options else {}))
-            options.setdefault("steps", max(self.steps_over(abs(end - start)), FEWEST_STEPS))
+            options["steps"] = max(self.steps_over(abs(end - start)), FEWEST_STEPS)
         low, high = self.box.cpu()
         if (
             h.is_floating_point()
@@ -69,7 +76,6 @@ class FittedSDE(SDELayer):
             options.setdefault(
                 "integrator", partial(_reflected, nn.functional.pad(low > 0, (0, self.hidden)))
             )
-        options = {"f": self.f, "g": self.g} | options
         if len(self.usual_inputs):
             options |= self._driven(options, options.pop("args", [inputs])[0])
         if isinstance(self.g, Noise) and self.g.mixing.any() and callable(options["g"]):
@@ -125,11 +131,16 @@ class FittedSDE(SDELayer):
         def call(field: Callable[..., Tensor], t: Tensor, h: Tensor) -> Tensor:
             u = self.usual_inputs if inputs is None else inputs(t) if callable(inputs) else inputs
             shape = *h.shape[:-1], len(self.usual_inputs)
-            return field(t, h, torch.as_tensor(u).to(h).expand(shape))
+            if (u := torch.as_tensor(u).to(h)).ndim and u.shape[-1] != shape[-1]:
+                raise ValueError(
+                    f"inputs has shape {tuple(u.shape)}. Give the {shape[-1]} value(s) that hold "
+                    "throughout, or a function of t. To go on from a record, use sample."
+                )
+            return field(t, h, u.expand(shape))
 
         g: Any = getattr(self.g, "forward", self.g)
         takes = callable(settings["g"]) and len(inspect.signature(g).parameters) > 2
-        return {name: partial(call, settings[name]) for name in "fg"[: 1 + takes]}
+        return {name: partial(call, settings[name]) for name in ("fg" if takes else "f")}
 
 
 def _mixed(g: Callable[..., Tensor], factor: Tensor, t: Tensor, h: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ from pde_nn.fitting.transitions import Route
 JUMP = 5.0  # standard deviations, past which a value's loss grows only as a logarithm
 VALUES_AT_ONCE, FEWEST_ROWS = 2**16, 256  # in the covariances of a piece
 TRIED_ROWS, MOST_SUBSTEPS, LONGEST_GAP = 300, 64, 8  # the last is in usual steps
+MOST_PASSES, STILL = 20, 1e-3
 VAGUE = 100.0  # the variance of a state before its first value is seen
 
 
@@ -56,11 +57,13 @@ class Piece:
         """A row with no substeps starts afresh, as does one that the paths cannot reach."""
         self.route = Route.of(self.fields, self.series, self.states, counts)
         lost = ~(self.route.ends.variance + self.route.ends.mean[..., 0].abs() < 1e12).all(dim=1)
-        if lost.any():
-            if 2 * lost.sum() > len(lost):
+        self.lost_rows = int(lost.sum())
+        if self.lost_rows:
+            if 2 * self.lost_rows > len(lost):
                 raise ValueError(
                     "The SDE's paths are not finite from most rows. Check that f and g are finite "
-                    "there, and that the parameters start at values that suit the unit of time."
+                    "there, and that the parameters start at values that suit the unit of time. "
+                    "Dates count in seconds."
                 )
             counts[self.route.rows[lost].cpu()] = 0
             self.route = Route.of(self.fields, self.series, self.states, counts)
@@ -110,6 +113,17 @@ class Likelihood:
         substeps = self._enough_substeps(usual)
         for piece in self.pieces:
             piece.follow(self._counts(piece.series, usual, substeps))
+
+    def settle(self) -> None:
+        """For fixed parameters: passes, until the states move by a small part of their scale."""
+        for _ in range(MOST_PASSES):
+            before = [piece.states.mean for piece in self.pieces]
+            self.relinearise()
+            moves = (
+                piece.states.mean - mean for piece, mean in zip(self.pieces, before, strict=True)
+            )
+            if max(move.abs().max() for move in moves) < STILL:
+                return
 
     def passes(self, jump: float = JUMP) -> Iterator[tuple[Piece, Pass]]:
         return ((piece, piece.filter(jump)) for piece in self.pieces)

@@ -10,7 +10,7 @@ from pde_nn.fitting.optimiser import Directions, flattened
 from pde_nn.fitting.series import Series
 
 MOST_ROWS = 500
-_RIPPLES = 2 - 2 * np.cos(np.linspace(0, np.pi, 129)[1::2])[:, None, None]
+_ERROR_SPECTRUM = 2 - 2 * np.cos(np.linspace(0, np.pi, 129)[1::2])[:, None, None]
 
 
 def first_guess(series: Series) -> tuple[np.ndarray, np.ndarray]:
@@ -42,8 +42,8 @@ def information(likelihood: Likelihood) -> tuple[np.ndarray, np.ndarray]:
     piece = likelihood.pieces[0]
     rows = piece.route.rows[:: len(piece.route.rows) // MOST_ROWS + 1]
     steps = piece.filter().steps.noise[rows].diagonal(dim1=1, dim2=2).cpu().numpy()
-    spectrum = steps + _RIPPLES * flattened([likelihood.errors])
-    of_error, of_noise = _RIPPLES / spectrum, steps / spectrum
+    spectrum = steps + _ERROR_SPECTRUM * flattened([likelihood.errors])
+    of_error, of_noise = _ERROR_SPECTRUM / spectrum, steps / spectrum
     own, shared, other = (
         (a * b).mean(axis=(0, 1)) * len(likelihood.series) / 2
         for a, b in ((of_error, of_error), (of_error, of_noise), (of_noise, of_noise))

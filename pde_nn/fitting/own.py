@@ -31,7 +31,7 @@ class OwnModel:
         if not self.named:
             raise ValueError(
                 "model has no parameter to fit. Make f or g an nn.Module that holds nn.Parameters, "
-                "or set those that a function uses on the layer, as in layer.fastest_rate = rate."
+                "or set those that a function uses on the layer, as in layer.rate = rate."
             )
         linear = (each for each in model.modules() if isinstance(each, nn.Linear))
         self._weights = {id(p) for each in linear for p in each.parameters()}

@@ -12,18 +12,18 @@ class Expansion(nn.Module):
     """A sum of terms for each coordinate, held within `bounds`: the range that it has on the data.
 
     So a polynomial cannot run wild in an empty corner of the box. The basis may take inputs after
-    the coordinates. `positive` marks the coordinates that paths must not take through zero.
+    the coordinates. Below a `floor` that is above 0, F and G taper off so that paths stay positive.
     """
 
     bounds: Tensor
-    positive: Tensor
+    floor: Tensor
 
     def __init__(self, basis: ChebyshevBasis, weights: Tensor) -> None:
         super().__init__()
         self.basis, self.weights = basis, nn.Parameter(weights, requires_grad=False)
         endless = weights.new_full((len(weights),), torch.inf)
         self.register_buffer("bounds", torch.stack([-endless, endless]))
-        self.register_buffer("positive", torch.zeros_like(endless, dtype=torch.bool))
+        self.register_buffer("floor", torch.zeros_like(endless))
 
     @property
     def box(self) -> Tensor:
@@ -38,8 +38,7 @@ class Expansion(nn.Module):
             )
         states = h.to(self.weights.dtype)
         total = self.total(self.variables(states, u)).clamp(*self.bounds)
-        # It falls to 0 between the least state that was seen and zero.
-        taper = (states / self.box[0]).clamp(0, 1).where(self.positive, 1)
+        taper = (states / self.floor.clamp(min=1e-30)).clamp(0, 1).where(self.floor > 0, 1)
         return self.finish(total, states, taper).to(h if h.is_floating_point() else total)
 
     def variables(self, states: Tensor, u: Any) -> Tensor:

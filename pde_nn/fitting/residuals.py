@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from scipy.stats import gamma
 
 from pde_nn.fitting.likelihood import JUMP
+from pde_nn.fitting.series import Series
 
 CHANCE = 1e-3  # of a false alarm
+LEAST_MEMORY = 0.25
 TOLERATED = 1.15  # a factor on a variance
 
 
@@ -43,6 +46,18 @@ def _bands(values: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     while len(powers) > 1:
         yield width, powers
         powers, width = powers[: len(powers) // 2 * 2].reshape(-1, 2).mean(axis=1), 2 * width
+
+
+def forgetfulness(series: Series) -> str | None:
+    """Rows that are strangers leave white residuals under models that differ wildly."""
+    ranks = pd.DataFrame(series.values).rank()
+    memory = ranks.corrwith(ranks.shift()[~series.first]).abs()
+    if not (memory < LEAST_MEMORY).all():
+        return None
+    return (
+        f"Successive rows correlate by only {memory.max():.2f}, so fast dynamics cannot be told "
+        "from errors of measurement. F and G may be far off. Sample more often."
+    )
 
 
 def are_breaks(after_gaps: np.ndarray) -> bool:

@@ -2,39 +2,31 @@
 
 import math
 import warnings
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from pde_nn.fitting.builtin import Polynomials
+from pde_nn.fitting.kalman import Moments
 from pde_nn.fitting.layer import FittedSDE
 from pde_nn.fitting.likelihood import Likelihood
 from pde_nn.fitting.measurement import error_directions, information
 from pde_nn.fitting.optimiser import Directions, assign, flattened, minimise
-from pde_nn.fitting.residuals import are_breaks, misfit
+from pde_nn.fitting.own import OwnModel
+from pde_nn.fitting.residuals import are_breaks, forgetfulness, misfit
 from pde_nn.fitting.series import Series
 from pde_nn.fitting.transitions import Linear
-from pde_nn.integration import SDELayer
 
 ITERATIONS, DRAWS = 12, 32
 SETTLED = 0.4  # nats, times the root of the count of directions
 PRICE = 2.5  # nats, which chance pays in under 1% of exact series
 # Errors of measurement that seem this many times more than just significant need no test.
-PLAIN = 30
+OBVIOUS = 30
 
 
-class Model(Protocol):
-    model: SDELayer
-    rounds: int
-
-    def directions(self, likelihood: Likelihood) -> Directions:
-        """Those in which the next round moves."""
-
-    def root(self, likelihood: Likelihood, directions: Directions) -> Any:
-        """Of the covariance of the fitted parameters."""
-
-    def finish(self, layer: FittedSDE, states: Tensor, inputs: Tensor) -> None: ...
+Model = Polynomials | OwnModel
 
 
 def fit_series(model: Model, layer: FittedSDE, series: Series, finds_errors: bool) -> None:
@@ -51,30 +43,38 @@ def fit_series(model: Model, layer: FittedSDE, series: Series, finds_errors: boo
             likelihood.crosses_gaps = not are_breaks(likelihood.residuals()[series.after_gap])
         if change < SETTLED * directions.determined**0.5:
             break
-    for doubt in (1, PLAIN):
+    for doubt in (1, OBVIOUS):
         free = _without_needless_errors(likelihood, directions, free, doubt)
     likelihood.relinearise()
     errors = likelihood.errors.detach().clamp(min=0).sqrt() * likelihood.fields.scale
     layer.measurement_noise = errors[: series.values.shape[1]]
     root = model.root(likelihood, directions.beside(error_directions(likelihood, free)))
     _set_uncertainty(layer, directions.parameters, root[: -len(free)])
-    if message := misfit(likelihood.residuals(), series.names, directions.determined / len(free)):
-        warnings.warn(message, stacklevel=3)
-    layer.fastest_rate = _fastest_rate(likelihood)
-    states = torch.cat([piece.states.mean[..., 0] for piece in likelihood.pieces])
-    inputs = likelihood.fields.tensor(series.after(np.arange(len(series)), 0)[1])
-    model.finish(layer, likelihood.fields.in_units(states), inputs)
+    residuals, fitted = likelihood.residuals(), directions.determined / len(free)
+    if message := misfit(residuals, series.names, fitted) or forgetfulness(series):
+        warnings.warn(message, stacklevel=4)
+
+    fields = likelihood.fields
+    states = Moments(
+        *map(torch.cat, zip(*(piece.states for piece in likelihood.pieces), strict=True))
+    )
+    variances = states.mean[..., 0].var(dim=0) + states.variance.median(dim=0).values
+    layer.fastest_rate = _fastest_rate(likelihood, variances)
+    means = fields.in_units(states.mean[..., 0])
+    moments = torch.stack([means.mean(dim=0), variances.sqrt() * fields.scale])
+    layer.hidden_moments = moments[:, series.values.shape[1] :]
+    model.finish(layer, means, fields.tensor(series.time_and_inputs(np.arange(len(series)), 0)[1]))
 
 
 @torch.no_grad()
-def _fastest_rate(likelihood: Likelihood) -> float:
-    """How fast F turns the states, or G spreads them over their scale."""
+def _fastest_rate(likelihood: Likelihood, variances: Tensor) -> float:
+    """How fast F turns the states, or G spreads them, at all but the wildest rows."""
     clouds = likelihood.pieces[0].route.clouds
     linear = Linear.over(clouds, likelihood.fields(clouds.time, clouds.points, clouds.inputs))
     some = slice(None, None, len(linear.noise) // 500 + 1)
     turning = torch.linalg.eigvals(linear.jacobian[some].cpu()).abs().amax(dim=1)
-    spreading = linear.noise[some].diagonal(dim1=1, dim2=2).mean(dim=0).max() / 2
-    return max(turning.square().mean().sqrt().item(), spreading.item())
+    spreading = (linear.noise[some].diagonal(dim1=1, dim2=2) / variances).amax(dim=1).cpu() / 2
+    return turning.maximum(spreading).quantile(0.8).item()
 
 
 def _descend(
@@ -114,11 +114,10 @@ def _set_uncertainty(layer: FittedSDE, fitted: list[Tensor], root: Any) -> None:
         normal = np.linalg.qr(normal.T).Q.T * DRAWS**0.5
     found = torch.tensor(np.c_[np.sqrt(np.ravel((root**2).sum(axis=1))), root @ normal])
     parts = dict(zip(map(id, fitted), found.split([p.numel() for p in fitted]), strict=True))
+    fixed = (found.new_zeros(p.numel(), 1 + DRAWS) for p in layer.parameters())
     every = {
-        name: parts.get(id(p), found.new_zeros(p.numel(), 1 + DRAWS)).T.unflatten(1, (*p.shape, 1))[
-            ..., 0
-        ]
-        for name, p in layer.named_parameters()
+        name: parts.get(id(p), still).T.reshape(1 + DRAWS, *p.shape)
+        for (name, p), still in zip(layer.named_parameters(), fixed, strict=True)
     }
     layer.standard_errors = {name: each[0] for name, each in every.items()}
     layer.draws = torch.cat([each[1:].reshape(DRAWS, -1) for each in every.values()], dim=1).to(

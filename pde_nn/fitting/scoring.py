@@ -5,11 +5,11 @@ from typing import Any
 
 from pde_nn.fitting.layer import FittedSDE
 from pde_nn.fitting.likelihood import Likelihood
-from pde_nn.fitting.series import Series, as_series
+from pde_nn.fitting.series import Reading, Series, as_series
 from pde_nn.integration import SDELayer
 from pde_nn.models.inputs import device_of, evaluating
 
-PASSES, TOLERANCE = 4, 0.003
+TOLERANCE = 0.003
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ def read_for(
     layer: SDELayer, series: Any, dt: Any, times: Any, inputs: Any
 ) -> tuple[FittedSDE, Series]:
     """A layer that was not fitted measures without error."""
-    data = as_series(series, dt, times, inputs, getattr(layer, "columns", None))
+    data = as_series(series, dt, times, inputs, getattr(layer, "reading", Reading()))
     shape = data.values.shape[1], data.inputs.shape[1]
     if not isinstance(layer, FittedSDE):
         return FittedSDE(layer, shape[0], 0, shape[1]).placed(device_of(layer)), data
@@ -47,8 +47,12 @@ def score_series(
     with evaluating(layer):
         likelihood = Likelihood(layer, data, TOLERANCE)
         likelihood.crosses_gaps = False
-        for _ in range(PASSES):
-            likelihood.relinearise()
+        likelihood.settle()
         total = sum(found.loss.item() for _, found in likelihood.passes(jump=1e15))
+    if lost := sum(piece.lost_rows for piece in likelihood.pieces):
+        raise ValueError(
+            f"The SDE's paths are not finite from {lost:,} of the rows, so they have no "
+            "likelihood. Check f and g there, and the unit of time."
+        )
     count = sum(len(piece.route.rows) for piece in likelihood.pieces)
     return TransitionMetrics(total / count, count)

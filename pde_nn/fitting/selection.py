@@ -19,7 +19,7 @@ PRICE = 1.0
 """Nats for each free parameter. Without it, one of so many candidates would win by chance."""
 HEAVIEST = 3.0
 """What heavy tails can add to the slopes' variance. More is misfit, which terms may mend."""
-FEEBLE = 0.05
+LEAST_INFORMATION = 0.05
 """A term whose information is less than this share of its prior's is left out."""
 WITHIN = 3.0
 """Candidates within so many nats of the best are averaged."""
@@ -55,15 +55,15 @@ class Selection:
             each.cpu().double() for each in (points, slopes, information)
         )
         blocks = rows.cpu() * BLOCKS // self._rows
-        stands = torch.arange(len(rows))
-        stands = (stands < len(information)) & (stands % self._stride == 0)
+        places = torch.arange(len(rows))
+        is_sampled = (places < len(information)) & (places % self._stride == 0)
         for block in blocks.unique():
             own = blocks == block
             terms = self.basis(points[own].flatten(0, 1))
             self._slopes[:, block] += (terms @ slopes[own].flatten(0, 1)).T
-            terms = terms.unflatten(1, (-1, points.shape[1]))[:, stands[own]].flatten(1)
+            terms = terms.unflatten(1, (-1, points.shape[1]))[:, is_sampled[own]].flatten(1)
             weights = (
-                information[(own & stands)[: len(information)]] * self._stride / points.shape[1]
+                information[(own & is_sampled)[: len(information)]] * self._stride / points.shape[1]
             )
             weights = weights.repeat_interleave(points.shape[1], dim=0)
             self._samples.append((block * FOLDS // BLOCKS, terms, weights))
@@ -124,7 +124,9 @@ def _best_few(products: Tensor, degrees: Tensor, axis: int) -> list[Candidate]:
     gram, found = products.sum(dim=0)[:-1, :-1], []
     for index in shares.argsort(descending=True)[: shares.count_nonzero()]:
         terms, amplitude = families[index], AMPLITUDES[amplitudes[index]]
-        is_free = (gram.diag() > FEEBLE * _penalty(gram, degrees, amplitude).diag())[terms]
+        is_free = (gram.diag() > LEAST_INFORMATION * _penalty(gram, degrees, amplitude).diag())[
+            terms
+        ]
         found.append(Candidate(terms[is_free], amplitude, shares[index] / shares.sum()))
     return found
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,14 @@ import pandas as pd
 from pde_nn.solvers import check_number, to_numpy
 
 MOST_COORDINATES, MOST_VALUES = 32, 2_000_000
+
+
+class Reading(NamedTuple):
+    """The names of the coordinates and the inputs, and the date of t = 0; where there are any."""
+
+    columns: tuple[str, ...] | None = None
+    inputs: tuple[str, ...] | None = None
+    origin: str | None = None
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,7 @@ class Series:
     inputs: np.ndarray
     input_clock: np.ndarray
     end: float
-    columns: tuple[str, ...] | None = None
+    reading: Reading
 
     def __len__(self) -> int:
         return len(self.values)
@@ -42,27 +50,25 @@ class Series:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.columns or tuple(f"h{axis + 1}" for axis in range(self.values.shape[1]))
+        return self.reading.columns or tuple(f"h{axis + 1}" for axis in range(self.values.shape[1]))
 
     @cached_property
     def durations(self) -> np.ndarray:
         """Since the row before."""
         return np.diff(self.time, prepend=0) * ~self.first
 
-    def after(self, rows: np.ndarray, elapsed: Any) -> tuple[np.ndarray, np.ndarray]:
+    def time_and_inputs(self, rows: np.ndarray, elapsed: Any) -> tuple[np.ndarray, np.ndarray]:
         """The time so long after some rows, and the inputs then: straight between their rows."""
         clock = self.clock[rows] + elapsed
         inputs = [np.interp(clock, self.input_clock, column) for column in self.inputs.T]
-        return self.time[rows] + elapsed, np.reshape(
-            inputs, (-1, len(rows))
-        ).T if inputs else np.empty((len(rows), 0))
+        return self.time[rows] + elapsed, np.reshape(inputs, (len(inputs), len(rows))).T
 
 
 def as_series(
     series: Any, dt: float | None, times: Any, inputs: Any = None,
-    columns: tuple[str, ...] | None = None,
+    reading: Reading | None = None,
 ) -> Series:  # fmt: skip
-    """A data frame that has `columns` is read by these names."""
+    """Data frames and dates are read as the `reading` says, and as the first series is."""
     if isinstance(series, Series):
         return series
     if (dt is None) == (times is None):
@@ -70,26 +76,31 @@ def as_series(
             f"{'Neither dt nor times was' if dt is None else f'Both dt={dt!r} and times were'} "
             "given. Give one: dt for evenly spaced rows, or times for the time of each row."
         )
-    members, parts = _members(series), []
+    members, parts, (columns, forcings, origin) = _members(series), [], reading or Reading()
     given = zip(members, _clocks(times, members), _forcings(inputs, members), strict=True)
     for index, (member, clock, forcing) in enumerate(given):
         name = "the series" if len(members) == 1 else f"series {index}"
         if isinstance(clock, str):
             member, clock = _without(member, "times", clock, name)
-        if _names_columns(forcing):
+        if names_columns(forcing):
             member, forcing = _without(member, "inputs", forcing, name)
         if dt is not None:
             _check_even(getattr(member, "index", None), name)
         states, found = read_states(member, name, columns)
         columns, rows = columns or found, len(states)
-        time = _times(clock, rows, name) if dt is None else as_step(dt) * np.arange(rows)
-        parts.append((states, time, _inputs(forcing, rows, name)))
+        if dt is None:
+            time, origin = _times(clock, rows, name, origin)
+        else:
+            time = as_step(dt) * np.arange(rows)
+        values, found = _inputs(forcing, rows, name, forcings)
+        forcings = forcings or found
+        parts.append((states, time, values))
         if states.shape[1] != parts[0][0].shape[1]:
             raise ValueError(
                 f"Series {index} has {states.shape[1]} coordinates, and series 0 has "
                 f"{parts[0][0].shape[1]}. Give each the shape (steps, d), with the same d."
             )
-    return replace(_joined(parts), columns=columns)
+    return _joined(parts, Reading(columns, forcings, origin))
 
 
 def as_step(dt: Any) -> float:
@@ -98,7 +109,7 @@ def as_step(dt: Any) -> float:
     return check_number("dt", dt, strict=True)
 
 
-def _joined(parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Series:
+def _joined(parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]], reading: Reading) -> Series:
     values, time, inputs = map(np.concatenate, zip(*parts, strict=True))
     owner = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
     timed = np.flatnonzero(~np.isnan(time))
@@ -116,32 +127,34 @@ def _joined(parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Series:
     first = np.diff(owner[rows], prepend=-1) > 0
     after_gap = ~first & (np.diff(rows, prepend=0) > 1)
     own = values[rows], time[rows], clock[rows], first, after_gap
-    return Series(*own, inputs[timed], clock[timed], time[timed[-1]])
+    return Series(*own, inputs[timed], clock[timed], time[timed[-1]], reading)
 
 
-def _names_columns(given: Any) -> bool:
+def names_columns(given: Any) -> bool:
     listed = isinstance(given, list | tuple) and all(isinstance(each, str) for each in given)
     return isinstance(given, str) or listed
 
 
 def _forcings(inputs: Any, members: list[Any]) -> list[Any]:
     """The inputs of each series, which may all share theirs."""
-    if inputs is None or _names_columns(inputs) or not hasattr(inputs, "__len__"):
+    if inputs is None or names_columns(inputs) or not hasattr(inputs, "__len__"):
         return [inputs] * len(members)
     is_each = len(inputs) == len(members) and not hasattr(inputs, "iloc") and np.ndim(inputs[0])
     return list(inputs) if is_each else [inputs] * len(members)
 
 
-def _inputs(given: Any, rows: int, name: str) -> np.ndarray:
+def _inputs(
+    given: Any, rows: int, name: str, columns: tuple[str, ...] | None
+) -> tuple[np.ndarray, tuple[str, ...] | None]:
     if given is None:
-        return np.empty((rows, 0))
-    values = read_states(given, f"the inputs of {name}", None)[0]
+        return np.empty((rows, 0)), None
+    values, found = read_states(given, f"the inputs of {name}", columns)
     if len(values) != rows or np.isnan(values).any():
         raise ValueError(
             f"The inputs of {name} have {len(values):,} rows and {np.isnan(values).sum():,} NaN. "
             f"Give a finite row for each of its {rows:,}."
         )
-    return values
+    return values, found
 
 
 def _check_even(index: Any, name: str) -> None:
@@ -253,12 +266,21 @@ def _numbers(values: Any, name: str) -> np.ndarray:
     return array
 
 
-def _times(clock: Any, rows: int, name: str) -> np.ndarray:
-    """Dates become seconds since the first."""
+def _times(clock: Any, rows: int, name: str, origin: str | None) -> tuple[np.ndarray, str | None]:
+    """Dates become seconds since the `origin`, or else since the first, which is then that."""
     if not hasattr(clock, "detach") and np.ndim(clock) == 1:
         clock = pd.Series(clock)
-        if clock.dtype.kind in "mM":
-            clock = (clock - clock.min()).dt.total_seconds()
+        if clock.dtype.kind == "M":
+            clock = pd.to_datetime(clock, utc=True)
+            origin = origin or clock.min().isoformat()
+            clock = clock - pd.Timestamp(origin)
+        if clock.dtype.kind == "m":
+            clock = clock.dt.total_seconds()
+        elif pd.api.types.infer_dtype(clock) in ("string", "date", "period"):
+            raise ValueError(
+                f"The times of {name} are such as {clock.iloc[0]!r}. Give numbers, or dates as "
+                "pandas.to_datetime makes them."
+            )
     time = _numbers(clock, f"the times of {name}")
     if time.shape != (rows,):
         raise ValueError(
@@ -271,4 +293,4 @@ def _times(clock: Any, rows: int, name: str) -> np.ndarray:
             f"The times of {name} must rise, but {time[after]:.15g} in row {after} follows "
             f"{time[before]:.15g}. Sort the rows and drop repeats, or give separate series apart."
         )
-    return time
+    return time, origin

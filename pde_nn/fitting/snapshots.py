@@ -14,7 +14,7 @@ from pde_nn.fitting.fields import Fields
 from pde_nn.fitting.layer import FittedSDE
 from pde_nn.fitting.optimiser import Directions, Loss, assign, flattened, minimise
 from pde_nn.fitting.own import MOST_ROWS, OwnModel
-from pde_nn.fitting.series import MOST_VALUES, read_states
+from pde_nn.fitting.series import MOST_VALUES, Reading, read_states
 from pde_nn.integration import SDELayer
 from pde_nn.models.inputs import evaluating
 from pde_nn.solvers import Grid, Point, TransportEquation, is_number, require, solve
@@ -66,7 +66,7 @@ def fit_snapshots(data: Snapshots, own: SDELayer | None, device: torch.device) -
     sigma = every.std(axis=0) / duration**0.5 / 2
     # The polynomials fill the grid, since the kink where they level off would be dear to solve.
     model = OwnModel(own) if own else Polynomials(_window(every), sigma, constant=True)
-    layer = FittedSDE(model.model, every.shape[1], columns=data.columns)
+    layer = FittedSDE(model.model, every.shape[1], reading=Reading(data.columns))
     layer.box += torch.tensor(np.quantile(every, [0, 1], axis=0))
     fields = Fields(layer.placed(device), every)
     misfit = _on_a_grid if every.shape[1] in CELLS else _along_paths
@@ -99,7 +99,8 @@ def _while_worth_it(loss: Loss, nested: Iterable[Directions]) -> None:
         before, after = minimise(loss, directions, ITERATIONS if count else 2 * ITERATIONS)
         if count and before - after < PRICE * added:
             assign(directions.parameters, fitted)
-        count += added
+        else:
+            count += added
 
 
 def _directions(model: OwnModel, fields: Fields, data: Snapshots) -> Directions:

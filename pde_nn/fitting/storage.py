@@ -10,10 +10,11 @@ from pde_nn import _files as files
 from pde_nn.fitting.chebyshev import ChebyshevBasis
 from pde_nn.fitting.layer import FittedSDE
 from pde_nn.fitting.polynomials import Drift, Noise
+from pde_nn.fitting.series import Reading
 from pde_nn.integration import SDELayer
 
 FILE_NAME, ERRORS = "sde.safetensors", "standard_errors/"
-_OWN_TENSORS = ("measurement_noise", "usual_inputs", "box", "draws")
+_OWN_TENSORS = ("measurement_noise", "usual_inputs", "box", "hidden_moments", "draws")
 
 
 def check_vacant(folder: Path, overwrite: bool) -> None:
@@ -31,8 +32,8 @@ def check_vacant(folder: Path, overwrite: bool) -> None:
 
 def write_fit(layer: FittedSDE, folder: Path, overwrite: bool) -> None:
     check_vacant(folder, overwrite)
-    record = {"columns": layer.columns, "rate": layer.fastest_rate, "hidden": layer.hidden}
-    record["built_in"] = isinstance(layer.f, Drift)
+    record = layer.reading._asdict() | {"rate": layer.fastest_rate, "hidden": layer.hidden}
+    record["built_in"] = isinstance(layer.f, Drift) and isinstance(layer.g, Noise)
     errors = {ERRORS + name: value for name, value in layer.standard_errors.items()}
     files.write_tensors(folder / FILE_NAME, layer.state_dict() | errors, record, files.SDE_VERSION)
 
@@ -54,9 +55,7 @@ def read_fit(file: Path, module: nn.Module | None) -> FittedSDE:
             raise ValueError(
                 f"{file} holds a model of your own. Give module=, a new SDELayer of it."
             )
-        layer = FittedSDE(
-            module, 0, record["hidden"], 0, record["columns"] and tuple(record["columns"])
-        )
+        layer = FittedSDE(module, 0, record["hidden"], 0, _reading(record))
         for name in _OWN_TENSORS:
             setattr(layer, name, tensors[name])
         layer.load_state_dict(tensors)
@@ -66,6 +65,11 @@ def read_fit(file: Path, module: nn.Module | None) -> FittedSDE:
         raise ValueError(f"{file} does not fit this module. Build it as it was. {error}") from None
     layer.fastest_rate, layer.standard_errors = record["rate"], errors
     return layer
+
+
+def _reading(record: dict[str, Any]) -> Reading:
+    columns, inputs = (record.get(name) and tuple(record[name]) for name in ("columns", "inputs"))
+    return Reading(columns, inputs, record.get("origin"))
 
 
 def _parts(tensors: dict[str, Tensor], field: str) -> tuple[ChebyshevBasis, Tensor]:
@@ -89,9 +93,7 @@ def _of_format_1(tensors: dict[str, Tensor], record: dict[str, Any]) -> FittedSD
     f.bounds, f.pull, g.bounds = (tensors[name] for name in ("f.bounds", "f.pull", "g.bounds"))
     g.squared = record["squared"]
     g.register_buffer("gains", tensors["g.gains"])
-    layer = FittedSDE(
-        SDELayer(f, g), len(f.weights), columns=record["columns"] and tuple(record["columns"])
-    )
+    layer = FittedSDE(SDELayer(f, g), len(f.weights), reading=_reading(record))
     # The box is about six standard deviations wide.
     spreading = (6 * g.finish(g.bounds[1], f.box, torch.ones(())) / f.box.diff(dim=0)) ** 2 / 2
     layer.box, layer.fastest_rate = f.box.clone(), max(record["rate"], spreading.max().item())

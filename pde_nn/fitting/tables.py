@@ -47,7 +47,9 @@ def read_series(
             times += _times(table, clock, pieces)
         notes.append(_note(table, list(found), driving, owner, clock if dt is None else None, dt))
     data = as_series(series, dt, times or None, driving or None)
-    return data if table.has_header else replace(data, columns=None), notes
+    return data if table.has_header else replace(
+        data, reading=data.reading._replace(columns=None, inputs=None)
+    ), notes
 
 
 def read_populations(paths: list[Path], time: str | None, options: Options) -> dict[float, Any]:
@@ -148,6 +150,8 @@ def _times(table: Table, clock: Column, pieces: list[np.ndarray]) -> list[np.nda
                 f"{table.cells[clock.name].iloc[falls[0]]} is not after the one before. Sort the "
                 "rows and drop repeats, or name the column that tells series apart in --series."
             )
+    if clock.kind == "date":
+        times = pd.to_datetime(times, unit="s").round("us").to_numpy()
     return [times[rows] for rows in pieces]
 
 

@@ -76,7 +76,7 @@ class Route(NamedTuple):
         clouds, ends = zip(*_marched(fields, series, states, rows, counts[rows]), strict=True)
         sizes, last = [len(each.row) for each in clouds], ends[0]
         for later in ends[1:]:
-            last = Moments(*map(_renewed, last, later))
+            last = Moments(*map(_with_head, last, later))
         return cls(clouds[0].row, sizes, Clouds(*map(torch.cat, zip(*clouds, strict=True))), last)
 
     def steps(self, values: Values) -> Steps:
@@ -84,7 +84,7 @@ class Route(NamedTuple):
         substeps = Linear.over(self.clouds, values).steps(self.clouds.length)
         total, *others = map(Steps, *(part.split(self.sizes) for part in substeps))
         for later in others:
-            total = Steps(*map(_renewed, total, later.after(total.at(slice(len(later.shift))))))
+            total = Steps(*map(_with_head, total, later.after(total.at(slice(len(later.shift))))))
         return total
 
 
@@ -95,7 +95,7 @@ def _marched(
 
     def linearised(about: Moments, done: float) -> tuple[Clouds, Linear]:
         count = len(about.mean)
-        time, inputs = series.after(rows[:count] - 1, done * lengths[:count])
+        time, inputs = series.time_and_inputs(rows[:count] - 1, done * lengths[:count])
         when = map(fields.tensor, (time, inputs, lengths[:count]))
         clouds = Clouds(index[:count], *when, *_sigma_points(about))  # type: ignore[call-arg]
         values = fields(clouds.time, clouds.points, clouds.inputs)
@@ -128,5 +128,5 @@ def _squared_radius(d: int) -> int:
     return max(3, d)
 
 
-def _renewed(whole: Tensor, first: Tensor) -> Tensor:
+def _with_head(whole: Tensor, first: Tensor) -> Tensor:
     return torch.cat([first, whole[len(first) :]])

@@ -67,8 +67,6 @@ def _fault(answer: Any, wanted: np.ndarray, within: Any) -> str | None:
         return f"is {_kind(given)}, and should be {_kind(wanted)}"
     if np.all(np.abs(given - wanted) <= within):
         return None
-    if np.all(np.abs(100 * given - wanted) <= within):
-        return "is a hundred times too small: give it in percent"
     return f"is {given:.4g}, which is not right" if given.ndim == 0 else "has a wrong value"
 
 

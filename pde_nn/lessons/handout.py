@@ -10,6 +10,7 @@ _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the checkout's notebooks/ inside the package.
 SOURCE = (_PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent) / "notebooks"
 SOLUTION_TAG = "solution"
+_SOLVED = b"<summary>Solution</summary>"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,16 @@ def hand_out(folder: Path, *, solutions: bool = True) -> Handout:
     """Write the lessons and their README into `folder`, except those that it has already."""
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file. Give a folder, which need not exist yet.")
+    solved = [
+        p
+        for p in lessons()
+        if (folder / p.name).is_file() and _SOLVED in (folder / p.name).read_bytes()
+    ]
+    if solved and not solutions:
+        raise FileExistsError(
+            f"{folder / solved[0].name} holds solutions, and is never replaced. For a handout "
+            "without them, give another folder."
+        )
     handout = Handout([], [])
     for source in [SOURCE / "README.md", *lessons()]:
         target = folder / source.name

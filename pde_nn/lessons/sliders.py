@@ -7,6 +7,7 @@ import base64
 import html
 import io
 import json
+import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -35,10 +36,10 @@ class Slider:
         self, draw: Callable[[Any], object], name: str, values: Iterable[float], start: float
     ) -> None:
         values = list(values)
-        if start not in values:
+        if not (matches := [k for k, value in enumerate(values) if math.isclose(value, start)]):
             listed = ", ".join(f"{value:g}" for value in values)
             raise ValueError(f"The slider cannot start at {start}. Choose one of {listed}.")
-        self._name, self._index = name, values.index(start)
+        self._name, self._index = name, matches[0]
         self._frames = [(f"{name} = {value:g}", _png(draw, value)) for value in values]
 
     def __repr__(self) -> str:

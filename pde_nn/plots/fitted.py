@@ -20,7 +20,9 @@ BAND = 1.645  # standard errors, which hold 90%
 def plot_fit(layer: FittedSDE, series: Any, figure: Figure | None) -> Figure:
     """Hidden coordinates are 0, and inputs have their means."""
     members = list(series.values()) if isinstance(series, Mapping) else series
-    data = as_series(members, 1.0, None, columns=layer.columns)
+    if hasattr(members, "reset_index"):  # its times do not matter here
+        members = members.reset_index(drop=True)
+    data = as_series(members, 1.0, None, reading=layer.reading)
     states, names = data.values[np.isfinite(data.values).all(axis=1)], data.names
     if len(names) != len(layer.measurement_noise) or not len(states):
         raise ValueError(

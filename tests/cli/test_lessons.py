@@ -11,8 +11,8 @@ def test_the_whole_course_is_written(cli, tmp_path):
     folder = tmp_path / "new" / "course"
     status, printed, _ = cli("lessons", folder)
     assert status == 0
-    assert "Wrote 10 lessons" in printed
-    assert [path.name.split("-")[0] for path in lessons()] == [str(n) for n in range(1, 11)]
+    assert "Wrote 11 lessons" in printed
+    assert [path.name.split("-")[0] for path in lessons()] == [str(n) for n in range(1, 12)]
     written = {path.name: path.read_bytes() for path in folder.iterdir()}
     assert written == {path.name: path.read_bytes() for path in [SOURCE / "README.md", *lessons()]}
 
@@ -32,9 +32,14 @@ def test_a_students_work_is_kept_and_what_is_missing_is_written(cli, tmp_path):
     assert status == 0
     assert [path.read_text() for path in worked] == ["mine", "mine"]
     assert f"Kept {worked[0]}" in printed
-    assert "Any solutions in it are still there" in printed
-    assert "Wrote 9 lessons" in printed
-    assert len(list(tmp_path.iterdir())) == 11
+    assert "Wrote 10 lessons" in printed
+    assert len(list(tmp_path.iterdir())) == 12
+
+
+def test_a_handout_is_refused_where_solutions_would_remain(cli, tmp_path):
+    cli("lessons", tmp_path)
+    status, _, errors = cli("lessons", tmp_path, "--no-solutions")
+    assert (status, "holds solutions" in errors) == (1, True)
 
 
 def test_a_file_is_no_folder(cli, tmp_path):

@@ -81,8 +81,14 @@ CLAIMS = {
         "(errors['fit_sde'] < errors['by bins'] / 3).all()",
         "losses['learned G'] < losses['constant G'] - 0.005",
         "abs(laws['learned G'][60:].sum() / 24 - np.mean(held_out > 0)) < 0.1",
-        "laws['constant G'][60:].sum() / 24 > np.mean(held_out > 0) + 0.2",
+        "np.abs(laws['constant G'] - laws['learned G']).max() < 0.1",
         "low[-1] < -0.8 < 0.8 < high[-1]",
+    ],
+    11: [
+        "np.abs(p[T] - np.exp(-(x**2 + y**2) / 2) / (2 * np.pi)).max() < 0.01",
+        "max(misses.values()) < 0.2",
+        "max(distances['probability flow'] + distances['reverse SDE']) < 0.08",
+        "distances['control'][-1] > 0.2",
     ],
 }
 
@@ -112,7 +118,7 @@ ANSWERS = {
             ["np.exp(-2 * (np.pi * sigma) ** 2)", "np.exp(-18 * (np.pi * sigma) ** 2)", "0.373"],
         ),
         (["0.4 / sigma"], ["0.8 / sigma", "0.5 / sigma", "1 / sigma", "4"]),
-        (["1250", "1.3e3"], ["25", "2500", "625"]),
+        (["1250", "1.3e3"], ["25", "2500", "625", "12.5"]),
     ],
     4: [
         (
@@ -123,7 +129,7 @@ ANSWERS = {
     ],
     5: [
         (["0.68 * width"], ["0.17", "width / np.pi", "np.log(10) ** 0.5 * width / np.pi"]),
-        (["78", "78.2", "78.1"], ["0.78", "84", "94", "22", "50"]),
+        (["93", "93.3"], ["0.93", "78", "99.9", "6.7", "50"]),
     ],
     6: [
         (["0.42", "0.424"], ["0.33", "0.2", "0.18", "0.37", "0.7"]),
@@ -151,5 +157,9 @@ ANSWERS = {
     10: [
         ([], ["g", "g + error", "(g**2 + error**2 / dt) ** 0.5", "(g**2 + 2 * error**2) ** 0.5"]),
         (["256", "260"], ["16", "320", "12800"]),
+    ],
+    11: [
+        (["x / np.expm1(-2 * t)"], ["-x", "-x / (2 * t)", "-x / (1 - np.exp(-2 * t)) ** 0.5"]),
+        (["0.6"], ["0", "0.3", "1.2"]),
     ],
 }

@@ -79,6 +79,11 @@ def test_a_lesson_runs(path: Path):
     assert [first.source for first, again in repeats if shown(first) != shown(again)] == []
 
     assert len(asked) >= 2
+    # A check that names only the answer can show no hint, and read no other variable.
+    calls = [
+        re.fullmatch(r'check_exercise\("[\d.]+", \w+\)', each.checking.source) for each in asked
+    ]
+    assert all(calls)
     assert all("Not answered yet" in printed(exercise.checking) for exercise in asked)
     verdicts = [(cell.source, printed(cell), verdict) for cell, verdict in trials]
     assert [each for each in verdicts if not re.search(each[2], each[1])] == []

@@ -1,6 +1,7 @@
 """A user's own F and G, their standard errors, forecasts, and snapshots."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch import nn
@@ -146,3 +147,46 @@ def test_snapshots_give_f_and_g(d):
 def test_snapshots_give_named_parameters(d):
     layer = fit_sde(snapshots=populations(d), model=linear())
     assert [each.item() for each in layer.parameters()] == pytest.approx([1, 0.7], rel=0.07)
+
+
+def test_snapshots_of_a_positive_quantity_keep_their_noise():
+    seen = {time: np.abs(states) for time, states in populations(1, 500).items()}
+    assert fit_sde(snapshots=seen).g(0, [1.0]).item() > 0.4
+
+
+def test_a_model_may_set_its_own_step(series):
+    model = linear()
+    model.options["dt"] = 0.02
+    layer = fit_sde(series[:200], 0.1, model=model)
+    assert pde_nn.sample(layer, series, dt=0.1, paths=3).shape == (3, 1, 1)
+
+
+def test_dates_keep_their_origin_and_spans_count_in_seconds(series):
+    t, dates = 0.1 * np.arange(2000), pd.date_range("2024-01-01", periods=2000, freq="100ms")
+    frame = pd.DataFrame({"date": dates, "h": series[:, 0] + np.sin(t) - np.cos(t)})
+    layer = fit_sde(
+        frame,
+        times="date",
+        model=layer_of(lambda m, t, h: m.size * t.sin() - h, lambda m: 1.0, size=1.0),
+    )
+    ahead = pde_nn.predict(layer, frame[-25:], dt="date", times=pd.to_timedelta(["6s"]), seed=0)
+    assert ahead.item() == pytest.approx(np.sin(205.9) - np.cos(205.9), abs=0.2)
+
+
+def test_a_forecast_goes_on_with_a_trend():
+    growing = np.random.default_rng(0).normal(1, 0.5, 500).cumsum()
+    ahead = pde_nn.predict(fit_sde(growing, 1), growing, dt=1, times=[100], seed=0)
+    assert ahead.item() == pytest.approx(growing[-1] + 100, abs=10)
+
+
+def test_rows_that_forget_the_last_are_warned_of_and_forecast_at_their_mean():
+    noise = np.random.default_rng(1).normal(size=400)
+    with pytest.warns(UserWarning, match="correlate by only"):
+        layer = fit_sde(noise, 1)
+    assert abs(pde_nn.predict(layer, noise, dt=1, seed=0).item()) < 0.5
+
+
+def test_a_wild_value_does_not_shorten_the_steps(series):
+    with pytest.warns(UserWarning, match="misses something"):
+        layer = fit_sde(np.insert(series[:600], 300, -999), 0.1)
+    assert layer.steps_over(1) < 200

@@ -23,7 +23,7 @@ def test_a_number_is_right_at_two_significant_digits_or_more(expected, digits, c
     [
         (0.4, 0.4243, "is 0.4, which is not right"),
         (np.nan, 1, "is nan, which is not right"),
-        (0.84, 84.13, "is a hundred times too small: give it in percent"),
+        (0.84, 84.13, "is 0.84, which is not right"),
         ([1, 2.2], [1, 2], "has a wrong value"),
         (1.5, [1, 2], "is one number, and should be 2 numbers"),
         ((0, 42), 0.42, "is 2 numbers, and should be one number"),

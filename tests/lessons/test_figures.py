@@ -51,3 +51,7 @@ def test_a_colour_bar_spans_the_values_or_shows_that_it_does_not(limits, span, a
     plt.close()
     assert ax.images[0].get_clim() == span
     assert ax.images[0].colorbar.extend == arrows
+
+
+def test_a_slider_starts_at_a_value_that_rounding_has_moved():
+    assert "a = 0.3" in repr(Slider(draw, "a", np.arange(0, 0.5, 0.1), start=0.3))
