@@ -14,7 +14,7 @@ from pde_nn.fitting.builtin import Polynomials
 from pde_nn.fitting.layer import FittedSDE
 from pde_nn.fitting.measurement import first_guess
 from pde_nn.fitting.own import OwnModel
-from pde_nn.fitting.rounds import Model, fit_series
+from pde_nn.fitting.rounds import GapsAreBreaks, Model, fit_series
 from pde_nn.fitting.series import MOST_COORDINATES, Series, as_series
 from pde_nn.fitting.snapshots import fit_snapshots, read_snapshots
 from pde_nn.fitting.storage import check_vacant, write_fit
@@ -82,7 +82,11 @@ def fit_sde(
         check_vacant(Path(out).expanduser(), overwrite)
     if snapshots is None:
         data = as_series(series, dt, times, inputs)
-        layer = _from_series(data, model, hidden, constant, measurement_noise, place)
+        settings = model, hidden, constant, measurement_noise, place
+        try:
+            layer = _from_series(data, *settings)
+        except GapsAreBreaks:
+            layer = _from_series(data.parted_at_gaps(), *settings)
     else:
         unused = {
             "series": series,

@@ -105,7 +105,6 @@ class Likelihood:
         count = math.ceil(len(series) / max(VALUES_AT_ONCE // len(noise) ** 2, FEWEST_ROWS))
         parts = np.array_split(np.arange(len(series)), count)
         self.pieces = [Piece(series[rows], rows[0], self.fields, self.errors) for rows in parts]
-        self.crosses_gaps = True
 
     @torch.no_grad()
     def relinearise(self) -> None:
@@ -146,8 +145,7 @@ class Likelihood:
     def _counts(self, series: Series, usual: float, substeps: int) -> np.ndarray:
         counts = np.ceil(series.durations / usual * substeps - 0.25).clip(1)
         is_long = counts > max(MOST_SUBSTEPS, LONGEST_GAP * substeps)
-        afresh = series.first | is_long | (series.after_gap & (not self.crosses_gaps))
-        return np.where(afresh, 0, counts).astype(int)
+        return np.where(series.first | is_long, 0, counts).astype(int)
 
     def _enough_substeps(self, usual: float) -> int:
         """In a `usual` step: as many as agree with twice that, on some of the rows."""

@@ -29,6 +29,10 @@ OBVIOUS = 30
 Model = Polynomials | OwnModel
 
 
+class GapsAreBreaks(Exception):
+    """The empty rows part separate records, so the fit must start again without crossing them."""
+
+
 def fit_series(model: Model, layer: FittedSDE, series: Series, finds_errors: bool) -> None:
     likelihood = Likelihood(layer, series)
     free = (np.arange(len(likelihood.errors)) < series.values.shape[1]) & finds_errors
@@ -39,8 +43,8 @@ def fit_series(model: Model, layer: FittedSDE, series: Series, finds_errors: boo
         before, after = _descend(likelihood, directions, free)
         loss = after - directions.penalty(flattened(directions.parameters))
         change, last = max(before - after, abs(last - loss)), loss
-        if likelihood.crosses_gaps and series.after_gap.any():
-            likelihood.crosses_gaps = not are_breaks(likelihood.residuals()[series.after_gap])
+        if series.after_gap.any() and are_breaks(likelihood.residuals()[series.after_gap]):
+            raise GapsAreBreaks
         if change < SETTLED * directions.determined**0.5:
             break
     for doubt in (1, OBVIOUS):

@@ -42,11 +42,10 @@ def score_series(
     layer, data = read_for(layer, series, dt, times, inputs)
     if not (layer.g or layer.measurement_noise.any()):
         raise ValueError("Only a layer with noise gives a series a likelihood. Give it a g.")
-    if (data.first | data.after_gap).all():
+    if (data := data.parted_at_gaps()).first.all():
         raise ValueError("The series is too short: it has no two rows, one after the other.")
     with evaluating(layer):
         likelihood = Likelihood(layer, data, TOLERANCE)
-        likelihood.crosses_gaps = False
         likelihood.settle()
         total = sum(found.loss.item() for _, found in likelihood.passes(jump=1e15))
     if lost := sum(piece.lost_rows for piece in likelihood.pieces):

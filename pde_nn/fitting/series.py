@@ -48,6 +48,10 @@ class Series:
         first = self.first[rows] | (np.diff(rows, prepend=-2) > 1)
         return replace(self, first=first, **{name: getattr(self, name)[rows] for name in own})
 
+    def parted_at_gaps(self) -> "Series":
+        first = self.first | self.after_gap
+        return replace(self, first=first, after_gap=np.zeros_like(first))
+
     @property
     def names(self) -> tuple[str, ...]:
         return self.reading.columns or tuple(f"h{axis + 1}" for axis in range(self.values.shape[1]))
