@@ -144,7 +144,7 @@ class PDEPlusClassifier(ClassifierMixin, _Estimator):
     class_weight: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Training takes each sample as often as its weight says."""
+        """Training takes each sample as often as its weight says, in other batches than copies."""
         y = validate_data(self, y=y)
         check_classification_targets(y)
         self.classes_, numbers = np.unique(y, return_inverse=True)

@@ -33,6 +33,12 @@ def solve(
 ) -> Solution:
     """Solve `equation`, as finely as it needs, and read the answer at the centres of `grid`.
 
+    The error of a flat answer is held against a hundredth of its size, and that of one which has
+    faded against 1e-5 of the known values. Pulses are found down to 1e-11 of the time.
+
+    The explicit schemes take no `Flux` or parts, and only obstacles that reflect and stand still.
+    Their order falls beside a side, and to two where strong diffusion takes steps of its own.
+
     Args:
         scheme: "auto" picks the fastest method that suits, and `Solution.scheme` says which:
             "characteristics", "spectral", "semi-lagrangian" or "unsplit". The explicit schemes

@@ -86,6 +86,7 @@ def load_dataset(
       file's unnamed first column; and distinct whole numbers under a name such as row_id.
     - Labels are spelt as typed, but if all are plain numbers, 1.0 is 1. Labels that look like
       measurements get an error or a warning, unless `task` says what they are.
+    - A column that float32 would blur by over 1% of its deviation is refused: subtract an offset.
 
     Args:
         source: A name such as "moons", "cifar10" or "pacs/photo"; the path of class folders, an

@@ -54,6 +54,24 @@ def integrate(
     Gradients reach `span` and `times`, and never `jumps`. With noise they stretch the path, which
     is unbiased for the gradient of a mean; shared `times` then take none.
 
+    Limits:
+
+    - Chosen steps: one path, or a few, may be off by √`rtol`, unless `seed` or `bm` is given. With
+      noise, a wave whose half period is under 2% of the span needs `dt`. So does the gradient of a
+      fast term whose weight is now 0. Steep networks cost 10 to 20 times as much.
+    - `"stiff"`, `"dopri5"` and its kin look at the state alone. For the gradient of one at rest,
+      give `adjoint=True` or take `"stiff"`. Their steps are at most 4% of the span, or else `dt`.
+    - `bm` must repeat its answers, unless `steps` or `dt` is given. `"srk"` calls it with
+      `return_U=True`, and `"log_ode"` with `return_A=True`.
+    - `until`: a sample that starts above 0 must first fall below it. The state returned lies just
+      short of the event. It excludes `prior_drift`, `checkpoint` and `adjoint`.
+    - Each sample's own `times` exclude `jumps` and `bm`.
+    - `adjoint` runs the state backward from up to 32 stored ones. It is exact only for
+      `"reversible_heun"`, and poor where the flow contracts many times over between two.
+    - One compiled graph cannot hold `seed`, `until`, `checkpoint`, `adjoint`, an adaptive method, a
+      noisy method other than `"euler"`, tensors as times, or noisy `times` between steps.
+    - With noise, `torch.vmap` needs `randomness="different"`, or `"same"` for one path.
+
     Args:
         f: The drift. It takes a 0-d tensor `t` and a state, and returns the state's shape. `t` has
             the state's precision, float32 at least, or float64 if that cannot resolve a step.

@@ -72,6 +72,8 @@ def train(
     A pretrained network scales colours as its own processor does, and its new head learns 10 times
     as fast as the rest, or 100 times without BatchNorm. `pde+paper`, `nfm` and `rlat` act after up
     to four of its stages. Resuming reads its source again.
+    Quantised models, PVTv2, SigLIP 2 with flexible sizes, and `timm/` ones without timm are
+    refused. A run loads without the hub.
 
     Args:
         data: Anything that `load_dataset` takes, such as a name, a path or `(x, y)`.

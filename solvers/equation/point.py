@@ -15,6 +15,8 @@ from .forms import Numbers
 class Point:
     """A release at a point, as `density=` or other known values; or a `source=` there.
 
+    Off a line, the answer is infinite at a source, so the cells that touch it are rough.
+
     Args:
         at: its coordinates, or a number on a line. Rows of them are several points in one field.
         mass: the integral, which for a source is a rate, and may then be a formula or a function

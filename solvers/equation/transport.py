@@ -36,6 +36,7 @@ class TransportEquation:
     `Dataset` gives its only variable, the one named as the argument, or for a velocity a pair such
     as `u10` and `v10`. Beyond an open window it is read as far as it goes. After that a density and
     its source are 0; for the rest the edge values stand in, with a warning if they vary.
+    Longitudes wrap, all dates must begin on the same one, and NetCDF's fill value counts as NaN.
 
     Args:
         velocity: F, with a component for each axis.

@@ -29,6 +29,10 @@ class Grid:
 
     Without `y_range` it is a line, and with `z_range` a box.
 
+    A curved surface is of second order; but of first with a matrix G or D, and where it pushes
+    mass ahead of it. A value or a flux on it that depends on t is only sampled. At a wall, paths
+    are reflected along Dn. Of a side's parts, the first that is true applies.
+
     Args:
         x_range: the window's left and right edges.
         y_range: its bottom and top edges.

@@ -42,7 +42,8 @@ class Solution:
         form: "terminal", "initial" or "density"; None from a file that does not say.
         absorbed: for a density, the mass that has left by each side that is neither open nor
             periodic, less what came in. It is at each of `times`, or else at `t`; a steady state
-            gives the rate. A part of a side has a key such as "top: x < 0".
+            gives the rate. A part of a side has a key such as "top: x < 0". Its error is measured
+            unless a side brings mass in: where two held values meet, the flux is infinite.
         coastal_mass: what `mass` adds to the sum over the centres, where obstacles cut cells.
     """
 
