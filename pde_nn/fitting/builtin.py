@@ -12,7 +12,8 @@ from torch import Tensor
 from pde_nn.fitting.chebyshev import ChebyshevBasis
 from pde_nn.fitting.layer import FittedSDE
 from pde_nn.fitting.likelihood import Likelihood, Pass, Piece
-from pde_nn.fitting.optimiser import Directions, flattened
+from pde_nn.fitting.measurement import error_directions
+from pde_nn.fitting.optimiser import Directions, flattened, measured_root
 from pde_nn.fitting.polynomials import Drift, Expansion, Noise
 from pde_nn.fitting.selection import Selection
 from pde_nn.integration import SDELayer
@@ -27,8 +28,10 @@ class Polynomials:
 
     rounds = 12
 
-    def __init__(self, variables: np.ndarray, sigma: np.ndarray, constant: bool) -> None:
-        d = len(sigma)
+    def __init__(
+        self, variables: np.ndarray, sigma: np.ndarray, constant: bool, finds_errors: bool = False
+    ) -> None:
+        d, self._finds_errors = len(sigma), finds_errors
         of_noise = ChebyshevBasis.around(variables[:, :d], least_products=0)
         self._bases = ChebyshevBasis.around(variables), of_noise.up_to(0) if constant else of_noise
         self.f = Drift(self._bases[0].up_to(0), torch.zeros(d, 1, dtype=torch.float64))
@@ -79,7 +82,16 @@ class Polynomials:
             yield Directions.of([self.f.weights], sparse.block_diag(roots)).beside(noise)
 
     def root(self, likelihood: Likelihood, directions: Directions) -> Any:
-        return directions.root
+        """With what F and G owe to the doubt about each error, even one that was not found."""
+        if not self._finds_errors:
+            return directions.root
+        d, terms = self.g.weights.shape
+        strengths = sparse.block_diag(self.f.weights.detach().cpu().numpy()[..., None])
+        levels, mixing = sparse.kron(np.eye(d), np.eye(terms, 1)), np.zeros((d * d, 0))
+        few = sparse.block_diag([strengths, levels, mixing]) / len(likelihood.series) ** 0.5
+        few = sparse.block_diag([few, error_directions(likelihood, np.full(d, True)).root], "csr")
+        root = measured_root(likelihood.loss, directions._replace(root=few))
+        return sparse.hstack([directions.root, root @ np.linalg.qr(root[-d:].T).Q], "csr")
 
     @torch.no_grad()
     def finish(self, layer: FittedSDE, states: Tensor, inputs: Tensor) -> None:
@@ -87,9 +99,11 @@ class Polynomials:
         self.model.requires_grad_(False).zero_grad()
         layer.standard_errors = {}
         for field in (self.f, self.g):
-            field.bounds = torch.stack(field.total(field.variables(states, inputs)).aminmax(dim=0))
-            # A little wider, or draws of the weights would have no spread at the extremes.
-            field.bounds += field.bounds.diff(dim=0) * field.bounds.new_tensor([[-0.1], [0.1]])
+            terms = field.basis(field.variables(states, inputs))
+            # Over the draws too, or the bands would have no width at the extremes.
+            ends = [(field.weights @ terms).aminmax(dim=1) for _ in layer.plausible()]
+            ends = torch.stack([end for pair in ends for end in pair])
+            field.bounds = torch.stack(ends.aminmax(dim=0))
             field.floor = layer.box[0].clamp(min=0)
         spreading = self.g(0, states).square().mean(dim=0) / states.std(dim=0)
         self.f.pull = 2 * self.f.bounds.abs().amax(dim=0) + spreading

@@ -123,13 +123,14 @@ def _from_series(
         pd.DataFrame(data.values).ffill().bfill(),
         data.time_and_inputs(np.arange(len(data)), 0)[1],
     )
-    model: Model = OwnModel(own) if own else Polynomials(np.c_[states, inputs], sigma, constant)
+    variables, finds_errors = np.c_[states, inputs], errors is None
+    model: Model = OwnModel(own) if own else Polynomials(variables, sigma, constant, finds_errors)
     layer = FittedSDE(model.model, len(sigma), hidden, inputs.shape[1], data.reading)
     layer.measurement_noise += torch.tensor(guessed if errors is None else np.array(errors, float))
     layer.usual_inputs += torch.tensor(inputs.mean(axis=0))
     layer.box += torch.tensor(np.quantile(states, [0, 1], axis=0))
     with evaluating(layer.placed(device)), torch.enable_grad():
-        fit_series(model, layer, data, finds_errors=errors is None)
+        fit_series(model, layer, data, finds_errors)
     return layer
 
 

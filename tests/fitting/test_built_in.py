@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.signal import lfilter
 
 import pde_nn
 from pde_nn import _files as files
@@ -296,3 +297,14 @@ def test_a_dated_index_must_be_as_even_as_dt_says():
     torch.testing.assert_close(*ends)
     with pytest.raises(ValueError, match=r"uneven times.*times=frame\.index"):
         pde_nn.fit_sde(frame.sample(frac=0.5, random_state=0).sort_index(), dt=2)
+
+
+def test_the_spread_of_g_is_that_of_refits():
+    found, spreads = [], []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        path = lfilter([1], [1, -0.95], rng.normal(0, 0.22, 600))
+        layer = fit_sde(path + rng.normal(0, 0.2, 600), 0.05, sigma="constant")
+        found.append(layer.g(0, [0.0]).item())
+        spreads.append(np.std([layer.g(0, [0.0]).item() for _ in layer.plausible()]))
+    assert 0.6 < np.mean(spreads) / np.std(found, ddof=1) < 1.7
