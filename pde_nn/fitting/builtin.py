@@ -101,8 +101,8 @@ class Polynomials:
         for field in (self.f, self.g):
             terms = field.basis(field.variables(states, inputs))
             # Over the draws too, or the bands would have no width at the extremes.
-            ends = [(field.weights @ terms).aminmax(dim=1) for _ in layer.plausible()]
-            ends = torch.stack([end for pair in ends for end in pair])
+            pairs = [(field.weights @ terms).aminmax(dim=1) for _ in layer.plausible()]
+            ends = torch.stack([end for pair in pairs for end in pair])
             field.bounds = torch.stack(ends.aminmax(dim=0))
             field.floor = layer.box[0].clamp(min=0)
         spreading = self.g(0, states).square().mean(dim=0) / states.std(dim=0)
