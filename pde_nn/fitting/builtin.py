@@ -18,7 +18,7 @@ from pde_nn.fitting.polynomials import Drift, Expansion, Noise
 from pde_nn.fitting.selection import Selection
 from pde_nn.integration import SDELayer
 
-LONGEST_MOVE = 1.0  # of log G in one choice of terms, which knows only the slope of the loss
+LONGEST_MOVE = 1.0  # of log G in a choice of terms or a draw, which take the loss for quadratic
 FALLING = 0.3  # of log G in a round
 CHANCE = 1e-3  # that independent noises are taken for correlated
 
@@ -98,12 +98,13 @@ class Polynomials:
         """Sets what F and G do beyond the `states`."""
         self.model.requires_grad_(False).zero_grad()
         layer.standard_errors = {}
-        for field in (self.f, self.g):
+        for field, longest in ((self.f, np.inf), (self.g, LONGEST_MOVE)):
             terms = field.basis(field.variables(states, inputs))
+            low, high = (field.weights @ terms).aminmax(dim=1)
             # Over the draws too, or the bands would have no width at the extremes.
             pairs = [(field.weights @ terms).aminmax(dim=1) for _ in layer.plausible()]
             ends = torch.stack([end for pair in pairs for end in pair])
-            field.bounds = torch.stack(ends.aminmax(dim=0))
+            field.bounds = torch.stack(ends.aminmax(dim=0)).clamp(low - longest, high + longest)
             field.floor = layer.box[0].clamp(min=0)
         spreading = self.g(0, states).square().mean(dim=0) / states.std(dim=0)
         self.f.pull = 2 * self.f.bounds.abs().amax(dim=0) + spreading

@@ -43,7 +43,8 @@ class FittedSDE(SDELayer):
         self, model: SDELayer, observed: int, hidden: int = 0, inputs: int = 0,
         reading: Reading | None = None,
     ) -> None:  # fmt: skip
-        super().__init__(model.f, model.g, **model.options)
+        super().__init__(model.f, model.g)
+        self.options = dict(model.options)
         for name, part in [*model.named_parameters(recurse=False), *model.named_children()]:
             setattr(self, name, part)
         self.hidden, self.reading, self.standard_errors = hidden, reading or Reading(), {}
