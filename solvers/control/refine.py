@@ -140,7 +140,6 @@ class Comparison:
         """
         gaps, space = frame.means - u, tuple(range(1, u.ndim))
         owed = gaps.sum(space, keepdims=True)
-        plain = to_numpy(gaps)
         smooth = like(~_is_thin(frame), u)
         for axis, pair in enumerate(self.grid.sides, -self.grid.ndim):
             for end in (end for end, side in enumerate(pair) if not side.keeps_mass):
@@ -148,10 +147,11 @@ class Comparison:
                 first, second, third = (filled(u, frame.grid or self.grid)[each] for each in rim)
                 slope = (2 * first - 3 * second + third) * smooth[rim[0]] * smooth[rim[2]]
                 owed = owed - slope.sum(space, keepdims=True) / 24
-        room = np.minimum(np.abs(plain), np.where(_is_thin(frame), np.inf, by_field(most, plain)))
-        room += _is_spread(frame) * np.minimum(np.abs(to_numpy(u)), frame.fronts)
-        total = like(room.sum(space, keepdims=True) + 1e-30 * ~room.any(space, keepdims=True), u)
-        return like(room, u) * (owed / total).clip(-1, 1)
+        xp, cap = namespace(u), np.where(_is_thin(frame), np.inf, by_field(most, frame.fronts))
+        room = xp.minimum(abs(gaps), like(cap, u))
+        room = room + xp.minimum(abs(u), like(_is_spread(frame) * frame.fronts, u))
+        total = xp.maximum(room.sum(space, keepdims=True), abs(owed))
+        return room / xp.where(total > 0, total, 1.0) * owed
 
     def _bounds(self, u: np.ndarray, frame: Frame, error: np.ndarray) -> list[np.ndarray]:
         """A bound that is passed by more than the error came from samples that missed a peak."""
