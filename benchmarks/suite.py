@@ -23,7 +23,7 @@ from pde_nn.vision.corruptions import BENCHMARK, SEVERITIES, writing
 SIDE = 32
 SNAPSHOTS = 15
 SCORING_SEED = 0
-STEP_COUNTS = (2, 4, 8, 16)
+STEP_COUNTS = (1, 2, 3, 4, 8, 16)
 REHEARSAL = {"training_images": 8, "corrupted_images": 4, "rehearsal": True}
 
 

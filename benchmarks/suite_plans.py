@@ -30,7 +30,6 @@ GUIDES = {
 }
 # For the analysis of constant against learned σ. The control stands for σ = 0.
 FIXED = {f"pde+paper-fixed{s:g}": methods.PDEPlusPaper(sigma=s) for s in (0.1, 0.3, 0.9)}
-CONTINUOUS = {f"continuous-{name}": METHODS[name] for name in ("pde+", "pde+control")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +44,14 @@ class Without(methods.PDEPlus):
 
 
 @dataclass(frozen=True, kw_only=True)
+class AtInputOnly(methods.PDEPlus):
+    """`pde+` with no noise inside the flow."""
+
+    def prepare(self, model):
+        model.set_input_sigma(self.sigma)
+
+
+@dataclass(frozen=True, kw_only=True)
 class ERMWithAugMix(methods.ERM):
     """The authors' ERM for PACS, which sees the same AugMix as their PDE+."""
 
@@ -53,6 +60,9 @@ class ERMWithAugMix(methods.ERM):
 
 
 ABLATIONS = {f"pde+no-{part}": Without(part=part) for part in ("gain", "grain")}
+CONTINUOUS = {f"continuous-{name}": METHODS[name] for name in ("pde+", "pde+control")} | {
+    "continuous-pde+input-only": AtInputOnly()
+}
 VARIANTS = FIXED | CONTINUOUS | ABLATIONS
 
 

@@ -6,10 +6,12 @@ from itertools import product
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 import pretrained
 import published
 from common import RESULTS
-from suite_plans import ABLATIONS, FIXED, GUIDES, SUITES
+from scipy import stats
+from suite_plans import ABLATIONS, BLIND, FIXED, GUIDES, SUITES
 
 from pde_nn import analyses
 from pde_nn._files import read_json
@@ -69,6 +71,41 @@ def ablation_rows(suite):
     return rows
 
 
+def lead_with_interval(ours, theirs):
+    """The mean over the seeds that both have, with Student's 95% interval."""
+    leads = [ours[seed] - theirs[seed] for seed in ours.keys() & theirs.keys()]
+    if len(leads) < 2:
+        return f"{fmean(leads):.1f}"
+    low, high = stats.ttest_1samp(leads, 0).confidence_interval()
+    return f"{fmean(leads):.1f} ({low:.1f} to {high:.1f})"
+
+
+def margin_rows(suite):
+    """On the corruptions of every test image."""
+    groups, scores = ranked_groups(suite), {}
+    for name in SUITES[suite].in_full:
+        scores[name] = {
+            run["settings"]["seed"]: np.mean([run["in_full"]["accuracy"][k] for k in BENCHMARK])
+            for run in groups[name]
+        }
+    rows = [["Method", "Corrupted", "The lead of `pde+`"]]
+    for name, own in scores.items():
+        lead = table.NO_VALUE if name == "pde+" else lead_with_interval(scores["pde+"], own)
+        rows.append([name, mean_and_deviation(list(own.values())), lead])
+    return rows
+
+
+def blind_rows():
+    groups = list(map(ranked_groups, BLIND))
+    titles = product(("CIFAR-100", "Tiny-ImageNet"), ("", ", corrupted"))
+    rows = [["Method", "Runs", *map("".join, titles)]]
+    for name in groups[0]:
+        pairs = product(groups, ("clean_accuracy", "corruption_accuracy"))
+        columns = [[run[key] for run in group[name]] for group, key in pairs]
+        rows.append([name, str(min(map(len, columns))), *map(mean_and_deviation, columns)])
+    return rows
+
+
 def domain_rows(suite, results=RESULTS):
     groups = defaultdict(list)
     for result in map(read_json, files(suite, results=results)):
@@ -102,14 +139,15 @@ def published_rows():
     return rows
 
 
-OTHER_TABLES = {"pretrained": pretrained_rows, "published": published_rows}
+OTHER_TABLES = {"pretrained": pretrained_rows, "published": published_rows, "blind": blind_rows}
+PARTS = {"ablation": ablation_rows, "margin": margin_rows}
 
 
 def section(suite, part):
     if suite in OTHER_TABLES:
         return table.markdown(OTHER_TABLES[suite]())
-    if part == "ablation":
-        return table.markdown(ablation_rows(suite))
+    if part:
+        return table.markdown(PARTS[part](suite))
     rows = domain_rows if SUITES[suite].data == "pacs" else corruption_rows
     text = table.markdown(rows(suite)) if files(suite) else ""
     missing = defaultdict(list)

@@ -1,4 +1,4 @@
-"""All that only runs of formats 1 and 2 need: their models, their settings and their split."""
+"""What only runs of formats 1 and 2 need: their models, their settings and their split."""
 
 import math
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pde_nn.checkpoints.old_image_flow import FirstImageFlow
 from pde_nn.data import Data, Schema
 from pde_nn.data.splits import rank_in_class, strata, with_held_out
 from pde_nn.models import Continuous, Network, Wrapped, as_network, build_model, fields
@@ -136,11 +137,13 @@ class AlwaysNoisy(Wrapped):
             return super().walk(x, diffusion, trace, change, solve)
 
 
-def old_flow(description: dict[str, Any]) -> VectorFlow | None:
-    """The model for vectors of format 1, with its one head; or of 2, with no added coordinate."""
+def old_flow(description: dict[str, Any]) -> Network | None:
+    """The continuous model of format 1 or 2. Later ones record their `extra` or their `widths`."""
     schema, options = Schema.from_description(description["schema"]), description["options"]
-    if len(schema.shape) > 1 or description["name"] != VectorFlow.name or "extra" in options:
+    if description["name"] != VectorFlow.name or options.keys() & {"extra", "widths"}:
         return None
+    if len(schema.shape) > 1:
+        return FirstImageFlow(schema, **options)
     return (SecondFlow if "head" in options else FirstFlow)(schema, **options)
 
 
@@ -173,13 +176,14 @@ def model_as_begun(settings: dict[str, Any], model: Any, data: Data) -> Any:
     description, shape = settings["model"], Continuous() if model == "continuous" else model
     if isinstance(model, nn.Module):
         return as_wrapped_then(as_network(model), description)
-    if isinstance(shape, Continuous) and (flow := old_flow(description)):
+    flow = old_flow(description)
+    if isinstance(shape, Continuous) and isinstance(flow, VectorFlow):
         chosen = {k: v for k, v in asdict(shape).items() if v != getattr(Continuous, k)}
         if chosen.items() <= description["options"].items():
             flow.scaling.fit(data.train.x)
             return flow
     if data.is_images and model == description["name"]:  # its stem took pixels at any size
-        return build_model(model, data.schema)
+        return flow or build_model(model, data.schema)
     return model
 
 
