@@ -1,7 +1,7 @@
 """The continuous model for images in runs of formats 1 and 2."""
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +10,7 @@ from pde_nn.data import Data, Schema
 from pde_nn.models.continuous import ContinuousNetwork
 from pde_nn.models.image_flow import flow_head
 from pde_nn.models.recipe import Recipe, quick_image_recipe
-from pde_nn.models.resnet import patch_options, stem
+from pde_nn.models.resnet import stem
 
 WIDTHS = (16, 48, 96)
 
@@ -34,21 +34,11 @@ class _Diffusion(_Field):
 
 
 class FirstImageFlow(ContinuousNetwork):
-    def __init__(
-        self, schema: Schema, training_steps: Sequence[int], steps: int, patch: int = 1
-    ) -> None:
-        inputs = (schema.shape[-1], *WIDTHS[:-1])
-        entries = [
-            stem(channels, width, 2, side)
-            for channels, width, side in zip(inputs, WIDTHS, (patch, 1, 1), strict=True)
-        ]
+    def __init__(self, schema: Schema, training_steps: Sequence[int], steps: int) -> None:
+        entries = [stem(*pair, stride=2, patch=1) for pair in pairwise((schema.shape[-1], *WIDTHS))]
         drifts = [_Field(width, max(width, 32), size=3) for width in WIDTHS]
         head = flow_head(WIDTHS[-1], schema)
         super().__init__(schema, entries, drifts, head, training_steps, steps)
-        self.patch = patch
-
-    def options(self) -> dict[str, Any]:
-        return super().options() | patch_options(self.patch)
 
     def usual_recipe(self, data: Data, published_rate: float) -> Recipe:
         return quick_image_recipe(epochs=40)

@@ -52,6 +52,7 @@ def test_it_also_trains_a_continuous_model_on_vectors(method):
 @pytest.mark.parametrize("method", sorted(METHODS.keys() - {"rse", "enresnet"}))
 def test_it_reaches_every_layer_of_the_continuous_model_for_images(method):
     stepper = make_stepper(pde_nn.load_dataset(bars(4)), "continuous", method)
+    stepper.model.training_steps = (2,)  # a single step, at t = 0, leaves out what depends on t
     before = [parameter.clone() for parameter in stepper.model.parameters()]
     assert math.isfinite(stepper.step(torch.rand(4, 3, 8, 8), torch.arange(4) % 2, 0.1)["task"])
     assert not any(map(torch.equal, before, stepper.model.parameters()))

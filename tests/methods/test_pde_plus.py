@@ -71,7 +71,7 @@ def test_g_learns_the_width_of_the_prior_where_it_varies():
     [
         ("moons", "continuous", ["stage 1"]),
         (bars(4), "resnet-small", ["gain", "grain"]),
-        (bars(4), "continuous", ["gain", "grain", "stage 1", "stage 2", "stage 3"]),
+        (bars(4), "continuous", ["gain", "grain", "stage 1", "stage 2"]),
     ],
 )
 def test_each_update_keeps_to_its_own_parameters(source, model, places):

@@ -4,6 +4,7 @@
 the tests of their readers.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 import torch
 
 import pde_nn
+from pde_nn.checkpoints.old_formats import model_as_begun
 
 STORED = Path(__file__).parent / "format-1"
 EXPECTED = np.load(STORED / "expected.npz")
@@ -28,6 +30,15 @@ def test_a_stored_run_predicts_as_it_did(name, paths):
     model = pde_nn.load(STORED / name, module=network() if name == "wrapped" else None)
     found = pde_nn.predict(model, EXPECTED["x"], paths=paths, seed=0)
     np.testing.assert_allclose(found, EXPECTED[f"{name}/{paths}"], atol=1e-5)
+
+
+def test_a_continuous_run_goes_on_with_the_model_that_it_began():
+    settings = json.loads((STORED / "continuous" / "settings.json").read_text())
+    data = pde_nn.load_dataset((EXPECTED["x"], EXPECTED["y"]))
+    model = model_as_begun(settings, "continuous", data)
+    model.diffuse_images(None)
+    model.load_state_dict(pde_nn.load(STORED / "continuous").state_dict())
+    assert json.dumps(model.options()) == json.dumps(settings["model"]["options"])
 
 
 def test_an_unfinished_run_of_a_users_network_resumes_as_it_did(tmp_path):
