@@ -58,7 +58,7 @@ def evaluate(
 
 
 def report(split: str, task: "Task", metrics: Any) -> None:
-    noise = f"mean of {metrics.paths} paths" if metrics.paths else "diffusion off"
+    noise = f"mean of up to {metrics.paths} paths" if metrics.paths else "diffusion off"
     steps = f", {metrics.steps} steps" if metrics.steps else ""
     headline, details = task.summary(metrics)
     print(f"{split} {headline} on {metrics.samples:,} samples ({noise}{steps}).\n{details}")

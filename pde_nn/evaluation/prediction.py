@@ -17,7 +17,7 @@ from pde_nn.fitting.layer import FittedSDE
 from pde_nn.integration import MAX_STEPS, SDELayer
 from pde_nn.models import Network, VectorFlow, as_input, device_of, evaluating
 from pde_nn.models.catalogue import for_prediction
-from pde_nn.solvers import check_count
+from pde_nn.solvers import check_count, require
 from pde_nn.tasks import Task
 
 VECTOR_PATHS, FIRST_PATHS, FORECAST_PATHS = 64, 16, 1024
@@ -114,8 +114,9 @@ def predict(  # type: ignore[misc]
         progress: Show a progress bar.
         dt: With `times` and `inputs`, as for `sample`: the mean forecast of an `SDELayer`.
     """
-    if is_of_series(model, dt, times):
-        draws = forecast(model, x, dt, times, inputs, paths or FORECAST_PATHS, steps, seed)  # type: ignore[arg-type]
+    if is_of_series(model, dt, times, method=method):
+        paths = FORECAST_PATHS if paths is None else paths
+        draws = forecast(model, x, dt, times, inputs, paths, steps, seed)  # type: ignore[arg-type]
         return (draws.mean(axis=0), draws.std(axis=0)) if return_spread else draws.mean(axis=0)
     network = for_prediction(model)
     samples = samples_for(x, network.schema)
@@ -154,7 +155,7 @@ def sample(
         times: Those to forecast, counted from the last row. By default, one row ahead.
         inputs: A row for each of the history's, and on at that spacing to the last time.
     """
-    if is_of_series(model, dt, times):
+    if is_of_series(model, dt, times, method=method):
         return forecast(model, x, dt, times, inputs, paths, steps, seed)  # type: ignore[arg-type]
     network = for_prediction(model)
     samples = samples_for(x, network.schema)
@@ -169,13 +170,16 @@ def sample(
     return network.task.shaped(found.swapaxes(0, 1))
 
 
-def is_of_series(model: nn.Module, dt: Any, times: Any) -> bool:
+def is_of_series(model: nn.Module, dt: Any, times: Any, **not_for_series: Any) -> bool:
     asked = dt is not None or times is not None
     if asked and not isinstance(model, SDELayer):
         raise ValueError(
             f"dt and times are for an SDELayer, not a {type(model).__name__}. Leave them out."
         )
-    return asked or isinstance(model, FittedSDE)
+    found = asked or isinstance(model, FittedSDE)
+    for name, value in not_for_series.items():
+        require(value is None or not found, name, value, "It has no use on a series. Leave it out.")
+    return found
 
 
 def path_statistics(

@@ -39,7 +39,7 @@ def evaluate(
     any `inputs`, as for `fit_sde`, `model` is an `SDELayer` and `data` its series. They give
     `TransitionMetrics`.
     """
-    if is_of_series(model, dt, times):
+    if is_of_series(model, dt, times, paths=paths, steps=steps, method=method):
         return score_series(model, data, dt, times, inputs)  # type: ignore[arg-type]
     network = for_prediction(model)
     split, task = data, network.task

@@ -121,10 +121,11 @@ class Layered(Wrapped):
         own = [layer.options for layer in self.layers]
         for layer in self.layers:
             layer.options = layer.options | changes
-        outputs = logits_of(self.plain(x))
-        for layer, options in zip(self.layers, own, strict=True):
-            layer.options = options
-        return outputs
+        try:
+            return logits_of(self.plain(x))
+        finally:
+            for layer, options in zip(self.layers, own, strict=True):
+                layer.options = options
 
     def stage_displacements(self, x: Tensor, moved: Tensor) -> list[tuple[Tensor, Tensor]]:
         with torch.no_grad(), self._visits() as visits:

@@ -186,6 +186,16 @@ def test_rows_that_forget_the_last_are_warned_of_and_forecast_at_their_mean():
     assert abs(pde_nn.predict(layer, noise, dt=1, seed=0).item()) < 0.5
 
 
+@pytest.mark.parametrize(
+    ("call", "name", "value"),
+    [("predict", "paths", 0), ("sample", "method", "srk"), ("evaluate", "steps", 4)],
+)
+def test_options_that_a_series_has_no_use_for_are_refused(call, name, value):
+    layer = pde_nn.SDELayer(lambda t, h: -h, 1.0)
+    with pytest.raises(ValueError, match=f"{name}.*{value}"):
+        getattr(pde_nn, call)(layer, np.zeros(5), dt=0.1, **{name: value})
+
+
 def test_a_wild_value_does_not_shorten_the_steps(series):
     with pytest.warns(UserWarning, match="misses something"):
         layer = fit_sde(np.insert(series[:600], 300, -999), 0.1)
