@@ -129,7 +129,8 @@ SUITES = {
         "resnet-small",
         TABLE
         | dict.fromkeys(FIXED, 1)
-        | dict.fromkeys([*CONTINUOUS, *ABLATIONS, "rlat-augmix"], 3)
+        | dict.fromkeys(CONTINUOUS, 2)
+        | dict.fromkeys([*ABLATIONS, "rlat-augmix"], 3)
         | dict.fromkeys(HEADLINE, 5),
         views=60,
         training_images=10_000,

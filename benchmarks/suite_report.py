@@ -29,7 +29,7 @@ SLOT = re.compile(r"(<!-- ([\w-]+) ?(\w*) -->\n).*?(<!-- end -->)", re.DOTALL)
 SWEEP = ("pde+paper", "pde+paper-control", *FIXED)
 ABLATION = ("pde+", *ABLATIONS, "pde+fixed", "pde+control")
 # `pde-nn compare` prints the other columns, and paper_table.py the other published rows.
-COLUMNS = ("Method", "Runs", "Clean", "Corrupted", "No noise", "Severity 5", "mCE")
+COLUMNS = ("Method", "Runs", "Clean", "Corrupted", "No noise")
 PUBLISHED_ROWS = ("erm", "augmix", "rlat-augmix", "pde+paper")
 KINDS = {
     "Noise": BENCHMARK[:3],
@@ -88,7 +88,7 @@ def margin_rows(suite):
             run["settings"]["seed"]: np.mean([run["in_full"]["accuracy"][k] for k in BENCHMARK])
             for run in groups[name]
         }
-    rows = [["Method", "Corrupted", "The lead of `pde+`"]]
+    rows = [["Method", "Corrupted", "Behind pde+"]]
     for name, own in scores.items():
         lead = table.NO_VALUE if name == "pde+" else lead_with_interval(scores["pde+"], own)
         rows.append([name, mean_and_deviation(list(own.values())), lead])
