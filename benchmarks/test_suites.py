@@ -206,3 +206,10 @@ def test_the_tables_in_the_docs_are_those_of_the_result_files():
     page = suite_report.PAGE.read_text(encoding="utf-8")
     assert "<!-- cifar10-small -->" in page
     assert suite_report.page_with_tables(page) == page, "run benchmarks/suite_report.py"
+
+
+def test_a_lead_has_students_interval_over_the_shared_seeds():
+    ours = {0: 71, 1: 82, 2: 63, 3: 74, 4: 95, 5: 0}
+    theirs = {4: 90, 3: 70, 2: 60, 1: 80, 0: 70}
+    # Leads of 1 to 5 have a standard error of √0.5, and t is 2.776 at four degrees of freedom.
+    assert suite_report.lead_with_interval(ours, theirs) == "3.0 (1.0 to 5.0)"
