@@ -46,6 +46,7 @@ def record(name, result, folder=RESULTS, show=True):
         **result,
         "commit": commit.stdout.strip(),
         "hardware": capabilities.get("cpu_name", platform.machine()),
+        **({"gpu": torch.cuda.get_device_name()} if torch.cuda.is_initialized() else {}),
         "threads": torch.get_num_threads(),
         "torch": torch.__version__,
     }

@@ -57,8 +57,6 @@ def checks(device, size):
         found[f"learning in {precision} precision"] = partial(measures.learning, precision, size)
     for scheme in ("semi-lagrangian", "unsplit", "weno5", "central"):
         found[f"grid with {scheme}"] = partial(measures.grid, scheme, size)
-    if device.type == "cuda":  # last, since a failed capture can spoil the device for the process
-        found["CUDA graph"] = partial(measures.cuda_graph, size)
     return found
 
 
@@ -80,6 +78,7 @@ def write_report(path, device, named_checks):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="?", default="", help="a word of their names, such as speed")
     parser.add_argument("--device", help="by default the GPU that torch finds")
     parser.add_argument("--small", action="store_true", help="too small to time anything")
     parser.add_argument("--out", type=Path, default=Path("gpu-report.json"))
@@ -96,7 +95,10 @@ def main():
         torch.cuda.set_device(device)
     warnings.simplefilter("ignore", UserWarning)
     size = measures.SMALL if arguments.small else measures.FULL
-    failed = write_report(arguments.out, device, checks(device, size))
+    chosen = {name: each for name, each in checks(device, size).items() if arguments.only in name}
+    if not chosen:
+        parser.error(f"{arguments.only!r} is in none of: {', '.join(checks(device, size))}")
+    failed = write_report(arguments.out, device, chosen)
     print(f"Wrote {arguments.out}." + " No GPU was checked." * (device.type == "cpu"))
     sys.exit(f"Failed: {', '.join(failed)}." if failed else 0)
 

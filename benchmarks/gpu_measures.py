@@ -24,11 +24,13 @@ class Size(NamedTuple):
 
 FULL, SMALL = Size(images=128, rounds=50, epochs=10, cells=384), Size(10, 1, 4, 16)
 MODELS = {
-    "resnet18": ("resnet18", PDEPlusPaper(), random_images),
+    "resnet18 with pde+paper": ("resnet18", PDEPlusPaper(), random_images),
+    "resnet18 with pde+": ("resnet18", PDEPlus(), random_images),
     "continuous on images": ("continuous", PDEPlus(), random_images),
-    "continuous on vectors": ("continuous", PDEPlus(), lambda _: "moons"),
+    "continuous on vectors": (pde_nn.Continuous(steps=6), PDEPlus(), lambda _: "moons"),
 }
 TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-3}
+TENSOR_EFFORT = 10  # tensors get a tenth of the budget, and would stop refining sooner
 POINTS_OF_ACCURACY = 5  # a device draws other noise, so it trains as another seed would
 SWIRL = pde_nn.TransportEquation(
     "sin(y) + cos(x)/2, cos(x) + sin(y)/2",
@@ -59,13 +61,16 @@ def agreement(name, device):
 def throughput(name, size, device):
     """Whole steps, with their augmentation, as `train` takes them."""
     model, method, data = MODELS[name]
+    ways = {"auto": {}, "float32": {"precision": "float32"}}
+    if device.type == "cuda" and model != "continuous":  # whose count of steps varies
+        ways["cuda_graph"] = {"cuda_graph": True}
     found = {"passed": True}
-    for precision in ("auto", "float32"):
-        stepper, (x, y) = prepared(model, method, device, data(size.images), precision)
+    for way, options in ways.items():
+        stepper, (x, y) = prepared(model, method, device, data(size.images), **options)
         with tuned_convolutions():
             ms = _milliseconds(partial(stepper.step, x, y, 0.01), size, device)
         found["passed"] &= math.isfinite(stepper.step(x, y, 0.01)["task"])
-        found[precision] = {
+        found[way] = {
             "dtype": str(stepper.precision.narrow or torch.float32),
             "step_ms": ms,
             "samples_a_second": round(1000 * len(x) / ms),
@@ -91,7 +96,8 @@ def grid(scheme, size, device):
 
     def solving(dtype):
         def solve():
-            u = pde_nn.solve(SWIRL, torus, scheme, device=dtype and device, dtype=dtype).u
+            back_end = {"device": device, "dtype": dtype, "effort": TENSOR_EFFORT} if dtype else {}
+            u = pde_nn.solve(SWIRL, torus, scheme, progress=False, **back_end).u
             answers[dtype] = u.cpu().numpy() if dtype else u
 
         return solve
@@ -105,23 +111,6 @@ def grid(scheme, size, device):
         "ms": ms,
         "difference": {str(d): each for d, each in differences.items()},
     }
-
-
-def cuda_graph(size, device):
-    """A `pde+` step on vectors, captured once. Its replays must go on learning."""
-    stepper, (x, y) = prepared("continuous", PDEPlus(), device, "moons")
-    rate, graph = torch.full((), 0.01, device=device), torch.cuda.CUDAGraph()
-    # Capture needs a few steps before it, on a stream other than the default one.
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        first = [float(stepper.step(x, y, rate)["task"]) for _ in range(3)][-1]
-    torch.cuda.synchronize()
-    for optimiser in stepper.optimisers.values():
-        optimiser.param_groups[0]["capturable"] = True
-    with torch.cuda.graph(graph):
-        loss = stepper.step(x, y, rate)["task"]
-    ms = _milliseconds(graph.replay, size, device)
-    return {"passed": float(loss) < first, "step_ms": ms, "losses": [first, float(loss)]}
 
 
 def _milliseconds(step, size, device):

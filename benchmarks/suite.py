@@ -12,9 +12,10 @@ from statistics import fmean
 
 import filelock
 from common import RESULTS, record
-from suite_plans import GUIDED, GUIDES, SUITES, Suite
+from suite_plans import GUIDED, GUIDES, REPLAYED, SUITES, Suite
 
 import pde_nn
+from pde_nn._hardware import choose_device
 from pde_nn.evaluation.comparison.scores import Scorer, training_seconds
 from pde_nn.evaluation.robustness import first_samples
 from pde_nn.solvers import check_name
@@ -45,6 +46,7 @@ def train(suite, source, name, method, seed, out, device):
         snapshots=max(epochs // SNAPSHOTS, 1) if learns_sigma else 0,
         progress=sys.stderr.isatty(),
         device=device,
+        cuda_graph=name in REPLAYED and choose_device(device).type == "cuda",
     )
     return run, data
 

@@ -11,6 +11,7 @@ The authors' ERM for PACS has a rate of 0.02 and the AugMix of their PDE+, and s
 from dataclasses import dataclass, field, replace
 
 from pde_nn import augment, methods
+from pde_nn._cuda_graph import outside_graph
 from pde_nn.methods.catalogue import METHODS
 from pde_nn.noise.input_diffusion import Amplitude
 
@@ -56,7 +57,8 @@ class ERMWithAugMix(methods.ERM):
     """The authors' ERM for PACS, which sees the same AugMix as their PDE+."""
 
     def view(self, x):
-        return augment.AugMix(severity=10, width=10, all_operations=True)(super().view(x))
+        mix = augment.AugMix(severity=10, width=10, all_operations=True)
+        return outside_graph(mix, super().view(x))
 
 
 ABLATIONS = {f"pde+no-{part}": Without(part=part) for part in ("gain", "grain")}
@@ -73,7 +75,8 @@ class Suite:
     seeds: dict[str, int]
     """How many seeds each method gets."""
     views: int | None = None
-    """Of each training image, whatever the method. None takes the paper's 200 epochs."""
+    """Of each training image, whatever the method. None takes `equal_epochs`."""
+    equal_epochs: int = 200
     training_images: int | None = None
     corruptions: str = "generated"
     corrupted_images: int | None = None
@@ -98,7 +101,7 @@ class Suite:
         if self.rehearsal:
             return 2
         if self.views is None:
-            return 200
+            return self.equal_epochs
         if getattr(method, "consistency", 0):
             return self.views // 3
         return self.views // (2 if isinstance(method, methods.PDEPlusPaper) else 1)
@@ -110,6 +113,9 @@ class Suite:
 
 
 TABLE = dict.fromkeys(OURS + PUBLISHED, 3) | dict.fromkeys(BASELINES, 1)
+# These draw on the host only to augment, so a GPU can replay their steps.
+REPLAYED = (*OURS, *PUBLISHED, *FIXED)
+WITH_CONTROLS = (*PUBLISHED, "pde+control", "pde+")
 HEADLINE = ("erm", "pde+control", "pde+")
 # No setting was chosen on these sets.
 BLIND = {
@@ -147,6 +153,14 @@ SUITES = {
         "resnet-small",
         dict.fromkeys(OURS, 3) | dict.fromkeys(PUBLISHED, 1),
         views=60,
+    ),
+    "cifar10-short": Suite(
+        "cifar10",
+        "resnet18",
+        dict.fromkeys(WITH_CONTROLS, 1),
+        equal_epochs=80,
+        corrupted_images=1000,
+        in_full=WITH_CONTROLS,
     ),
     "cifar10": Suite(
         "cifar10", "resnet18", TABLE | dict.fromkeys(FIXED, 1), corruptions="cifar10-c"

@@ -22,12 +22,13 @@ def random_images(count=BATCH):
     return images, np.arange(count) % 10
 
 
-def prepared(model, method, device, data=None, precision="auto"):
+def prepared(model, method, device, data=None, precision="auto", cuda_graph=False):
     """The trainer's own stepper, and a batch for it: by default, of random CIFAR-sized images."""
     data = pde_nn.load_dataset(data or random_images(), seed=0)
     method = method.for_data(data)
     precision = choose_precision(precision, device, data.schema.shape, method)
-    stepper = build(model, method, data, Changes(epochs=1), Machine(device, precision=precision))
+    machine = Machine(device, precision=precision, cuda_graph=cuda_graph)
+    stepper = build(model, method, data, Changes(epochs=1), machine)
     x, y = (each[: stepper.recipe.batch_size] for each in (data.train.x, data.train.y))
     return stepper, (as_input(x, device), torch.tensor(y, device=device))
 

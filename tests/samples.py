@@ -22,8 +22,8 @@ def bars(count=24, side=8, channels=3, seed=0):
     return x, y
 
 
-def make_stepper(data, model, method, device="cpu", precision="float32"):
-    machine = Machine(torch.device(device), precision=precision)
+def make_stepper(data, model, method, device="cpu", **options):
+    machine = Machine(torch.device(device), **options)
     stepper = build(model, as_method(method).for_data(data), data, Changes(epochs=1), machine)
     stepper.model.train()
     return stepper

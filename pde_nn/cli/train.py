@@ -86,6 +86,7 @@ def train(
         str, Option("--precision", "--dtype", help="auto, float32, bfloat16 or float16.")
     ] = "auto",
     compile: Annotated[bool, Option("--compile", help="Use torch.compile.")] = False,
+    cuda_graph: Annotated[bool, Option("--cuda-graph", help="Replay a recorded step.")] = False,
     workers: Annotated[int, Option(help="Processes that read data too large for memory.")] = 0,
     tensorboard: Annotated[bool, Option("--tensorboard", help="Log to TensorBoard.")] = False,
     snapshots: Annotated[int, Option(help="Also keep the weights this many epochs apart.")] = 0,
@@ -155,6 +156,7 @@ def train(
         device=device,
         precision=precision,
         compile=compile,
+        cuda_graph=cuda_graph,
         workers=workers,
     )
     if os.environ.get("RANK", "0") == "0":

@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 from torch import Tensor, nn
 
+from pde_nn._cuda_graph import outside_graph
 from pde_nn.data import Data
 from pde_nn.models.network import Change, Network, Trace
 from pde_nn.solvers import check_number
@@ -128,7 +129,7 @@ def check_transform(what: str, transform: object) -> None:
 
 def transformed(what: str, transform: Transform, x: Tensor) -> Tensor:
     # A copy, since a user's function may work in place.
-    result = transform(x.clone())
+    result = outside_graph(transform, x.clone())
     if not isinstance(result, Tensor) or result.shape != x.shape:
         found = f"shape {tuple(result.shape)}" if isinstance(result, Tensor) else type(result)
         raise ValueError(

@@ -101,4 +101,7 @@ class ContinuousNetwork(Network):
     def _step_count(self) -> int:
         if not self.training:
             return self.steps
-        return self.training_steps[int(torch.randint(len(self.training_steps), (), device="cpu"))]
+        counts = self.training_steps
+        if len(counts) == 1:  # a CUDA graph allows no draw on the host
+            return counts[0]
+        return counts[int(torch.randint(len(counts), (), device="cpu"))]

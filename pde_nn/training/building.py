@@ -15,6 +15,7 @@ from pde_nn.models.recipe import Recipe
 from pde_nn.solvers import check_count, check_number
 from pde_nn.tasks import task_of
 from pde_nn.training.machine import Machine
+from pde_nn.training.replayed import ReplayedStepper
 from pde_nn.training.stepper import Stepper
 
 ModelChoice = str | Continuous | nn.Module
@@ -59,7 +60,8 @@ def build(
     ranks.copy_from_leader([*network.parameters(), *network.buffers()])
     usual = network.task.adapted(network.usual_recipe(data, method._published_rate()))
     recipe = changes.to(usual, len(data.train), ranks.count)
-    return Stepper(network, method, recipe, machine.precision, ranks)
+    kind = ReplayedStepper if machine.cuda_graph else Stepper
+    return kind(network, method, recipe, machine.precision, ranks)
 
 
 def prepare_model(model: ModelChoice, method: Method, data: Data, device: torch.device) -> Network:

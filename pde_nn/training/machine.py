@@ -28,10 +28,17 @@ class Machine:
     precision: str = "float32"
     compile: bool = False
     workers: int = 0
+    cuda_graph: bool = False
 
     @classmethod
     def checked(
-        cls, method: Method, device: Any, precision: str, compile: bool, workers: int
+        cls,
+        method: Method,
+        device: Any,
+        precision: str,
+        compile: bool,
+        workers: int,
+        cuda_graph: bool,
     ) -> "Machine":
         check_name("precision", precision, ("auto", *PRECISIONS))
         workers, device = check_count("workers", workers, 0, 256), choose_device(device)
@@ -42,7 +49,13 @@ class Machine:
             )
         if compile:
             check_compiler(device)
-        return cls(device, join_ranks(device), precision, compile, workers)
+        ranks = join_ranks(device)
+        if cuda_graph and (device.type != "cuda" or ranks.count > 1):
+            raise ValueError(
+                f"cuda_graph=True is for one process on a CUDA device, not {ranks.count} on "
+                f"{device}. Omit it."
+            )
+        return cls(device, ranks, precision, compile, workers, cuda_graph)
 
     @contextmanager
     def training(self, model: Network, batch_size: int) -> Iterator[None]:

@@ -52,6 +52,7 @@ def train(
     device: str | torch.device | None = None,
     precision: str = "auto",
     compile: bool = False,
+    cuda_graph: bool = False,
     workers: int = 0,
     task: str | None = None,
     groups: Any = None,
@@ -98,6 +99,8 @@ def train(
         precision: `"float32"`; `"bfloat16"` or `"float16"`, which are mixed; or `"auto"`: mixed
             for images where the hardware has it.
         compile: Pass the model's parts through `torch.compile`.
+        cuda_graph: Record a step, and replay it. Only `augment` and `prior` then run in Python,
+            so the rest must do the same at every step, and read nothing back from the device.
         workers: Processes that read samples which are not held in memory.
         task: `"regression"` fits numeric targets, as for `load_dataset`.
         groups: Each training sample's subject or series, or the name of that column. Rows of one
@@ -106,7 +109,7 @@ def train(
     shown = {"progress": progress, "tensorboard": tensorboard, "snapshots": snapshots}
     output, method = Output.checked(out, overwrite, resume=resume, **shown), as_method(method)
     check_model_name(model)
-    machine = Machine.checked(method, device, precision, compile, workers)
+    machine = Machine.checked(method, device, precision, compile, workers, cuda_graph)
     stored = machine.ranks.on_leader(output.stored_settings)
     seed = agreed_seed(seed, stored, machine.ranks)
 

@@ -33,10 +33,7 @@ class Stepper:
         }
 
     def step(self, x: Tensor, y: Tensor, rate: float | Tensor) -> dict[str, Tensor]:
-        """Make the updates for one batch, and return their losses.
-
-        A CUDA graph would freeze a number, so give it the rate as a tensor on the device.
-        """
+        """Make the updates for one batch, and return their losses."""
         losses: dict[str, Tensor] = {}
         pending = self.method.losses(self.model, x, y)
         if not isinstance(pending, Iterator):

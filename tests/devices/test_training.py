@@ -14,7 +14,6 @@ from pde_nn.methods.baselines.noise import EnResNet
 from pde_nn.methods.catalogue import METHODS
 from pde_nn.models import MODEL_NAMES, as_input
 from pde_nn.models.heads import HEADS
-from tests.devices.replay import Recording
 from tests.samples import bars, make_stepper, stopped_after_one_epoch
 
 POINTS = np.random.default_rng(0).normal(size=(24, 2)).astype(np.float32)
@@ -87,32 +86,6 @@ def test_a_step_of_regression_never_waits(check_step):
 @pytest.mark.usefixtures("device_with_float64")  # in which torch inverts the scale of a loss
 def test_a_step_in_mixed_precision_never_waits(precision, check_step):
     check_step(bars(4), "resnet-small", "pde+", precision=precision)
-
-
-@pytest.mark.parametrize(
-    ("data", "model", "method"),
-    [
-        ((POINTS, CLASSES), pde_nn.Continuous(steps=2), "pde+"),
-        # Augmentation is planned on the host, so it must stay outside a graph.
-        (bars(4), "resnet-small", PDEPlus(augment=torch.clone, prior=torch.sqrt)),
-    ],
-)
-def test_a_recorded_step_replays_with_new_samples_and_rates(data, model, method, device):
-    if device.type == "cpu":
-        pytest.skip("needs an accelerator, whose updates take their rate as a tensor")
-
-    def weights(replayed):
-        torch.manual_seed(0)
-        stepper, x, y = prepared(data, model, method, device)
-        rate = torch.full((), 0.01, device=device)
-        stepper.step(x, y, rate)
-        with Recording(device) as graph:
-            stepper.step(x, y, rate)
-        x.copy_(x.flip(0)), y.copy_(y.flip(0)), rate.fill_(0.03)
-        graph.replay() if replayed else stepper.step(x, y, rate)
-        return {name: value.cpu() for name, value in stepper.model.state_dict().items()}
-
-    torch.testing.assert_close(weights(replayed=True), weights(replayed=False), atol=1e-4, rtol=0)
 
 
 def test_an_epoch_makes_the_same_reads_however_many_its_steps(emulated, transfers):

@@ -7,6 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from pde_nn._cuda_graph import outside_graph
 from pde_nn.data import Data
 from pde_nn.methods.base import ERM, at_least_single, check_images, check_stages, in_range
 from pde_nn.models import Network
@@ -133,7 +134,7 @@ class RLATAugMix(RLAT):
         return super().for_data(data)
 
     def view(self, x: Tensor) -> Tensor:
-        return OriginalAugMix()(super().view(x))
+        return outside_graph(OriginalAugMix(), super().view(x))
 
 
 def _gradients(model: Network, logits: Tensor, y: Tensor, places: Sequence[Tensor]) -> list[Tensor]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import torch
 from torch import Tensor, nn
 
+from pde_nn._cuda_graph import outside_graph
 from pde_nn.data import Data
 from pde_nn.methods.base import ERM, at_least_single, check_images
 from pde_nn.models import Network
@@ -28,7 +30,7 @@ class AutoAugment(_OnImages):
     """The CIFAR-10 policy of Cubuk et al. (2019), without Cutout."""
 
     def view(self, x: Tensor) -> Tensor:
-        return augment.AutoAugment()(super().view(x))
+        return outside_graph(augment.AutoAugment(), super().view(x))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +53,8 @@ class AugMix(_OnImages):
         augment.OriginalAugMix(self.severity, self.width)
 
     def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
-        x, mix = self.view(x), augment.OriginalAugMix(self.severity, self.width)
+        x = self.view(x)
+        mix = partial(outside_graph, augment.OriginalAugMix(self.severity, self.width))
         if not self.consistency:
             yield "task", self.task_loss(model, mix(x), y)
             return
