@@ -11,7 +11,7 @@ The authors' ERM for PACS has a rate of 0.02 and the AugMix of their PDE+, and s
 from dataclasses import dataclass, field, replace
 
 from pde_nn import augment, methods
-from pde_nn._cuda_graph import outside_graph
+from pde_nn.methods.base import transformed
 from pde_nn.methods.catalogue import METHODS
 from pde_nn.noise.input_diffusion import Amplitude
 
@@ -58,7 +58,7 @@ class ERMWithAugMix(methods.ERM):
 
     def view(self, x):
         mix = augment.AugMix(severity=10, width=10, all_operations=True)
-        return outside_graph(mix, super().view(x))
+        return transformed("augment", mix, super().view(x))
 
 
 ABLATIONS = {f"pde+no-{part}": Without(part=part) for part in ("gain", "grain")}
@@ -158,7 +158,7 @@ SUITES = {
         "cifar10",
         "resnet18",
         dict.fromkeys(WITH_CONTROLS, 1),
-        equal_epochs=80,
+        equal_epochs=70,
         corrupted_images=1000,
         in_full=WITH_CONTROLS,
     ),

@@ -7,9 +7,15 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from pde_nn._cuda_graph import outside_graph
 from pde_nn.data import Data
-from pde_nn.methods.base import ERM, at_least_single, check_images, check_stages, in_range
+from pde_nn.methods.base import (
+    ERM,
+    at_least_single,
+    check_images,
+    check_stages,
+    in_range,
+    transformed,
+)
 from pde_nn.models import Network
 from pde_nn.solvers import check_count, check_name, check_number
 from pde_nn.vision.augment import OriginalAugMix
@@ -134,7 +140,7 @@ class RLATAugMix(RLAT):
         return super().for_data(data)
 
     def view(self, x: Tensor) -> Tensor:
-        return outside_graph(OriginalAugMix(), super().view(x))
+        return transformed("augment", OriginalAugMix(), super().view(x))
 
 
 def _gradients(model: Network, logits: Tensor, y: Tensor, places: Sequence[Tensor]) -> list[Tensor]:

@@ -8,9 +8,8 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from pde_nn._cuda_graph import outside_graph
 from pde_nn.data import Data
-from pde_nn.methods.base import ERM, at_least_single, check_images
+from pde_nn.methods.base import ERM, at_least_single, check_images, transformed
 from pde_nn.models import Network
 from pde_nn.solvers import check_number
 from pde_nn.vision import augment
@@ -30,7 +29,7 @@ class AutoAugment(_OnImages):
     """The CIFAR-10 policy of Cubuk et al. (2019), without Cutout."""
 
     def view(self, x: Tensor) -> Tensor:
-        return outside_graph(augment.AutoAugment(), super().view(x))
+        return transformed("augment", augment.AutoAugment(), super().view(x))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +53,7 @@ class AugMix(_OnImages):
 
     def losses(self, model: Network, x: Tensor, y: Tensor) -> Iterator[tuple[str, Tensor]]:
         x = self.view(x)
-        mix = partial(outside_graph, augment.OriginalAugMix(self.severity, self.width))
+        mix = partial(transformed, "augment", augment.OriginalAugMix(self.severity, self.width))
         if not self.consistency:
             yield "task", self.task_loss(model, mix(x), y)
             return
