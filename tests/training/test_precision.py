@@ -61,7 +61,7 @@ def test_gradients_too_small_for_float16_still_arrive():
 @pytest.mark.usefixtures("device_with_float64")
 def test_an_overflow_in_the_first_update_is_skipped_and_leaves_no_trace(device):
     data = pde_nn.load_dataset(bars(4))
-    stepper = make_stepper(data, "resnet-small", Scaled(factor=1e38), device, "float16")
+    stepper = make_stepper(data, "resnet-small", Scaled(factor=1e38), device, precision="float16")
     before = [parameter.detach().cpu().clone() for parameter in stepper.model.parameters()]
     stepper.step(as_input(data.train.x, device), torch.tensor(data.train.y, device=device), 0.1)
     assert all(map(torch.equal, before, (p.cpu() for p in stepper.model.parameters())))
