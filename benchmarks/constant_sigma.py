@@ -5,7 +5,7 @@ from common import over_seeds, record
 
 import pde_nn
 from pde_nn.methods import ERM, PDEPlus
-from pde_nn.training.splitting import split_seed, with_validation
+from pde_nn.training.splitting import split
 from tests.references.vector_sets import MIXED, OVERLAPPING
 
 SEEDS = range(3)
@@ -17,8 +17,7 @@ LIFTED = pde_nn.Continuous(extra=1)
 def measure(draw, seed):
     train, test = draw(seed)
     # The tenth that train would hold out is given to no method's prior.
-    data = pde_nn.load_dataset(train)
-    data = with_validation(data, None, split_seed(data, seed))
+    data = split(pde_nn.load_dataset(train), None, seed, None).data
     methods = {
         **{f"σ = {sigma:g}": PDEPlus(sigma=sigma) for sigma in SIGMAS},
         "learned σ": PDEPlus(),
