@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import pretrained
-import published
 from common import RESULTS
 from scipy import stats
 from suite_plans import ABLATIONS, BLIND, FIXED, GUIDES, SUITES
@@ -28,9 +28,8 @@ PAGE = DOCS / "results.md"
 SLOT = re.compile(r"(<!-- ([\w-]+) ?(\w*) -->\n).*?(<!-- end -->)", re.DOTALL)
 SWEEP = ("pde+paper", "pde+paper-control", *FIXED)
 ABLATION = ("pde+", *ABLATIONS, "pde+fixed", "pde+control")
-# `pde-nn compare` prints the other columns, and paper_table.py the other published rows.
+# `pde-nn compare` prints the other columns.
 COLUMNS = ("Method", "Runs", "Clean", "Corrupted", "No noise")
-PUBLISHED_ROWS = ("erm", "augmix", "rlat-augmix", "pde+paper")
 KINDS = {
     "Noise": BENCHMARK[:3],
     "Blur": BENCHMARK[3:7],
@@ -52,7 +51,7 @@ def ranked_groups(suite):
 
 def corruption_rows(suite):
     groups = ranked_groups(suite)
-    columns = zip(*table.rows(groups, groups.get("erm", [])), strict=True)
+    columns = zip(*table.rows(groups, baseline=()), strict=True)
     headings, *rows = zip(*(column for column in columns if column[0] in COLUMNS), strict=True)
     timed = read_json(RESULTS / "speed" / "methods.json")
     cost = timed["cost"] if timed["model"] == SUITES[suite].model else {}
@@ -95,14 +94,24 @@ def margin_rows(suite):
     return rows
 
 
+def full_rows(suite):
+    """On the corruptions of every test image, for a suite of one seed."""
+    rows = [["Method", "Clean", "Corrupted", "No noise"]]
+    for name, (run,) in ranked_groups(suite).items():
+        full = replace(robustness_of(run), **run["in_full"])
+        scores = run["clean_accuracy"], full.mean_accuracy(), full.mean_accuracy(noises=False)
+        rows.append([name, *(f"{score:.1f}" for score in scores)])
+    return rows
+
+
 def blind_rows():
     groups = list(map(ranked_groups, BLIND))
     titles = product(("CIFAR-100", "Tiny-ImageNet"), ("", ", corrupted"))
-    rows = [["Method", "Runs", *map("".join, titles)]]
+    rows = [["Method", *map("".join, titles)]]
     for name in groups[0]:
         pairs = product(groups, ("clean_accuracy", "corruption_accuracy"))
         columns = [[run[key] for run in group[name]] for group, key in pairs]
-        rows.append([name, str(min(map(len, columns))), *map(mean_and_deviation, columns)])
+        rows.append([name, *map(mean_and_deviation, columns)])
     return rows
 
 
@@ -130,17 +139,8 @@ def pretrained_rows():
     return rows
 
 
-def published_rows():
-    titles = ("CIFAR-10", "CIFAR-100", "Tiny-ImageNet")
-    rows = [["Method", *(title + suffix for title in titles for suffix in ("", "-C"))]]
-    for name in PUBLISHED_ROWS:
-        pairs = product(published.PUBLISHED, ("Clean", "Corrupted"))
-        rows.append([name, *(published.cell(suite, name, column) for suite, column in pairs)])
-    return rows
-
-
-OTHER_TABLES = {"pretrained": pretrained_rows, "published": published_rows, "blind": blind_rows}
-PARTS = {"ablation": ablation_rows, "margin": margin_rows}
+OTHER_TABLES = {"pretrained": pretrained_rows, "blind": blind_rows}
+PARTS = {"ablation": ablation_rows, "full": full_rows, "margin": margin_rows}
 
 
 def section(suite, part):
@@ -184,7 +184,7 @@ def figures(suite):
 if __name__ == "__main__":
     text = PAGE.read_text(encoding="utf-8")
     PAGE.write_text(page_with_tables(text), encoding="utf-8")
-    for suite in {slot[2] for slot in SLOT.finditer(text)} & SUITES.keys():
+    for suite in {slot[2] for slot in SLOT.finditer(text) if not slot[3]} & SUITES.keys():
         for name, figure in figures(suite) if SUITES[suite].data != "pacs" else ():
             figure.savefig(DOCS / "figures" / f"{suite}-{name}.png", dpi=90)
             print(f"wrote docs/figures/{suite}-{name}.png")
