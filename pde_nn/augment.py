@@ -13,7 +13,7 @@ with `all_operations`. Those resemble test corruptions, so say so in a report.
 
 The paper's AugMix takes some 300 tensor operations however large the batch, so on a GPU augment
 both views in one call. It needs about 12 times the batch's memory. Keep it outside `torch.compile`
-and CUDA graphs, as its shapes change with every draw.
+and CUDA graphs of your own, as its shapes change with every draw.
 """
 
 from pde_nn.vision.augment import AugMix, AutoAugment, CropFlip, OriginalAugMix, RandomNetwork
