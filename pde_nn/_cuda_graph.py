@@ -1,10 +1,13 @@
 """Work recorded as CUDA graphs, with gaps for the functions that the host must run each time."""
 
+import pickle
+import random
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,6 +18,14 @@ def outside_graph(transform: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     """`transform(x)`. A recording calls it again at each replay, so it may plan on the host."""
     recording = _recording.get()
     return transform(x) if recording is None else recording.gap(transform, x)
+
+
+def is_recording() -> bool:
+    return _recording.get() is not None
+
+
+def frozen_error(fault: str, remedy: str) -> ValueError:
+    return ValueError(f"{fault}, which a CUDA graph would freeze. Omit cuda_graph, or {remedy}.")
 
 
 class Recording:
@@ -38,20 +49,16 @@ class Recording:
 
     def gap(self, transform: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
         self._open.close()
-        result = transform(x)
-        if not isinstance(result, Tensor) or result.requires_grad:
-            raise ValueError(
-                "With cuda_graph=True, an augmentation or a prior must return a tensor that needs "
-                "no gradient. Detach it, or omit cuda_graph."
-            )
-        result = result.clone()
+        result = transform(x).clone()
+        if result.requires_grad:
+            raise frozen_error("An augmentation or a prior needs a gradient", "detach its result")
         self._parts.append(lambda: result.copy_(transform(x)))
         self._open.enter_context(self._graph())
         return result
 
     @contextmanager
     def _graph(self) -> Iterator[None]:
-        graph, draws = torch.cuda.CUDAGraph(), torch.get_rng_state()
+        graph, draws = torch.cuda.CUDAGraph(), _host_generators()
         # Only this thread is held to a graph's rules, since a loader's may pin memory meanwhile.
         with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"), _never_waiting():
             token = _recording.set(self)
@@ -59,13 +66,18 @@ class Recording:
                 yield
             finally:
                 _recording.reset(token)
-        if not torch.equal(draws, torch.get_rng_state()):
-            raise ValueError(
-                "This model or method draws random numbers on the host, which cuda_graph=True "
-                "would freeze. Omit it; or for vectors, fix the count with Continuous(steps=)."
+        if draws != _host_generators():
+            raise frozen_error(
+                "This model or method draws random numbers on the host",
+                "give the model for vectors one count of steps: Continuous(steps=6), or --steps 6",
             )
         graph.replay()  # capture runs nothing
         self._parts.append(graph.replay)
+
+
+def _host_generators() -> bytes:
+    of_numpy = np.random.get_state()  # noqa: NPY002, since users' code draws from it
+    return pickle.dumps((torch.get_rng_state().numpy(), of_numpy, random.getstate()))
 
 
 @contextmanager
@@ -78,8 +90,8 @@ def _never_waiting() -> Iterator[None]:
         yield
     except RuntimeError as error:
         error.add_note(
-            "With cuda_graph=True, a step cannot read from the device. Give an SDELayer steps= and "
-            "check_finite=False, or omit cuda_graph."
+            "A CUDA graph cannot read from the device, or upload to it. Omit cuda_graph; or if an "
+            "SDELayer reads, give it check_finite=False."
         )
         raise
     finally:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from pde_nn._cuda_graph import frozen_error, is_recording
 from pde_nn._random import LARGEST_SEED, derive_seed, fresh_seed
 from pde_nn.integration.brownian import Brownian, GivenBrownian, Reversed
 from pde_nn.integration.brownian_tree import BrownianTree
@@ -54,7 +55,10 @@ def solve(problem: Problem, options: Options, flat: Tensor) -> tuple[Path, int |
     """
     timeline, equation = problem.timeline, problem.equation
     can_choose = not options.is_traced and _can_read_values(problem.layout)
-    chooses = can_choose and options.steps is None and options.dt is None
+    is_free = options.steps is None and options.dt is None
+    if is_free and not options.is_traced and is_recording():
+        raise frozen_error("A solve chooses its own steps", "give it steps=")
+    chooses = can_choose and is_free
     method = _method(problem, options, chooses)
     adapts = method in ADAPTIVE_METHODS and (chooses or method != "stiff")
     _check(problem, options, method, is_controlled=chooses or adapts, can_choose=can_choose)

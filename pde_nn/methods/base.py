@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Self
 
 from torch import Tensor, nn
@@ -129,14 +130,18 @@ def check_transform(what: str, transform: object) -> None:
 
 def transformed(what: str, transform: Transform, x: Tensor) -> Tensor:
     # A copy, since a user's function may work in place.
-    result = outside_graph(transform, x.clone())
-    if not isinstance(result, Tensor) or result.shape != x.shape:
+    return outside_graph(partial(_checked_result, what, transform), x.clone())
+
+
+def _checked_result(what: str, transform: Transform, x: Tensor) -> Tensor:
+    shape, dtype, result = x.shape, x.dtype, transform(x)
+    if not isinstance(result, Tensor) or result.shape != shape:
         found = f"shape {tuple(result.shape)}" if isinstance(result, Tensor) else type(result)
         raise ValueError(
-            f"{what} returned {found} for a batch of shape {tuple(x.shape)}. Return a tensor of "
+            f"{what} returned {found} for a batch of shape {tuple(shape)}. Return a tensor of "
             "the batch's shape."
         )
-    return result.to(x.dtype)
+    return result.to(dtype)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -52,8 +52,8 @@ class Machine:
         ranks = join_ranks(device)
         if cuda_graph and (device.type != "cuda" or ranks.count > 1):
             raise ValueError(
-                f"cuda_graph=True is for one process on a CUDA device, not {ranks.count} on "
-                f"{device}. Omit it."
+                f"CUDA graphs need one process on a CUDA device, but this run has {ranks.count} "
+                f"on {device}. Omit cuda_graph=True, or --cuda-graph."
             )
         return cls(device, ranks, precision, compile, workers, cuda_graph)
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pde_nn._cuda_graph import Recording
+from pde_nn._cuda_graph import Recording, frozen_error
 from pde_nn.training.stepper import Stepper
 
 # These make the optimisers' state and tune the convolutions, which a graph cannot.
@@ -39,6 +39,10 @@ class ReplayedStepper(Stepper):
         self._rate = torch.empty((), device=self.device).fill_(rate)
         for optimiser in self.optimisers.values():
             optimiser.param_groups[0]["capturable"] = True
+        buffers = dict(self.model.named_buffers())
         with Recording(self.device) as recording:
             self._losses = super().step(self._x, self._y, self._rate)
+        for name, buffer in self.model.named_buffers():
+            if buffer is not buffers.get(name):
+                raise frozen_error(f"A step replaces the buffer {name!r}", "change it in place")
         self._recording = recording

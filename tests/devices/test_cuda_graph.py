@@ -1,5 +1,7 @@
 """Replayed steps must be the plain ones, or be refused."""
 
+import random
+
 import numpy as np
 import pytest
 import torch
@@ -60,14 +62,53 @@ def test_a_draw_on_the_host_is_refused(model, method, trained):
         trained((POINTS, CLASSES), model, method, cuda_graph=True)
 
 
+class Centred(nn.Linear):
+    """`centre` gives its new mean."""
+
+    def __init__(self, centre):
+        super().__init__(2, 2)
+        self.centre = centre
+        self.register_buffer("mean", torch.zeros(2))
+
+    def forward(self, x):
+        if self.training:
+            self.mean = self.centre(self.mean, x.mean(dim=0))
+        return super().forward(x - self.mean)
+
+
+def choosing_its_steps():
+    return nn.Sequential(pde_nn.SDELayer(Field(2, 2), check_finite=False), nn.Linear(2, 2))
+
+
+@pytest.mark.parametrize(
+    ("model", "fault"),
+    [
+        (lambda: Centred(lambda old, new: old.lerp_(new, random.random())), "on the host"),
+        (lambda: Centred(lambda old, new: old.lerp_(new, np.random.rand())), "on the host"),  # noqa: NPY002
+        (lambda: Centred(lambda old, new: (old + new) / 2), "replaces the buffer '.*mean'"),
+        (choosing_its_steps, "chooses its own steps"),
+    ],
+)
+def test_what_a_graph_would_freeze_in_a_users_model_is_refused(model, fault, trained):
+    with pytest.raises(ValueError, match=fault):
+        trained((POINTS, CLASSES), model, "erm", cuda_graph=True)
+
+
+def test_a_replay_checks_what_an_augmentation_returns(trained):
+    rows = iter([None] * 4 + [1])
+    method = ERM(augment=lambda x: x[: next(rows)])
+    with pytest.raises(ValueError, match=r"augment returned shape \(1, 2\)"):
+        trained((POINTS, CLASSES), own_layers, method, cuda_graph=True)
+
+
 def test_an_augmentation_that_learns_is_refused(trained, device):
     method = ERM(augment=nn.Linear(2, 2, device=device))
-    with pytest.raises(ValueError, match="needs no gradient"):
+    with pytest.raises(ValueError, match="needs a gradient"):
         trained((POINTS, CLASSES), own_layers, method, cuda_graph=True)
 
 
 def test_it_is_refused_on_a_cpu():
-    with pytest.raises(ValueError, match="not 1 on cpu"):
+    with pytest.raises(ValueError, match="this run has 1 on cpu"):
         pde_nn.train((POINTS, CLASSES), cuda_graph=True, device="cpu")
 
 
