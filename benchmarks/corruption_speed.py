@@ -20,7 +20,7 @@ REFERENCE_IMAGES = 500
 
 
 def measure(clean):
-    reference = np.load(ROOT / "tests" / "corruptions" / "reference.npz")
+    reference = np.load(ROOT / "tests/vision/corruptions/reference.npz")
     expected = dict(zip(reference["names"].tolist(), reference["rms_change"], strict=True))
     rows = {}
     for name in BENCHMARK + EXTRAS:
