@@ -57,13 +57,19 @@ def test_g_learns_the_width_of_the_prior_where_it_varies():
     stepper = make_stepper(data, "continuous", "pde+")
     x, y = torch.tensor(data.train.x), torch.tensor(data.train.y)
     stepper.model.training_steps = (2,)
-    for _ in range(250):
-        stepper.step(x, y, rate=0.0)  # F stays near 0, so G's spread should be the jitter's
-    equation, times = pde_nn.as_equation(stepper.model), (np.arange(10) + 0.5) / 10
-    sigma = np.sqrt(np.square([equation.sigma(*data.train.x.T, t) for t in times]).mean(axis=0))
+    times = (np.arange(10) + 0.5) / 10
+
+    def sigma_after(steps):
+        for _ in range(steps):
+            stepper.step(x, y, rate=0.0)  # F stays near 0, so G's spread should be the jitter's
+        equation = pde_nn.as_equation(stepper.model)
+        return np.sqrt(np.square([equation.sigma(*data.train.x.T, t) for t in times]).mean(axis=0))
+
+    # Adam's constant rate keeps σ wavering about its mean.
+    sigma = np.mean([sigma_after(steps) for steps in (170, 20, 20, 20, 20)], axis=0)
     left = data.train.x[:, 0] < 0
-    assert np.median(sigma[:, left], axis=1) == pytest.approx([0.4, 0.4], rel=0.15)
-    assert np.median(sigma[:, ~left], axis=1) == pytest.approx([0.04, 0.04], rel=0.25)
+    assert np.median(sigma[:, left], axis=1) == pytest.approx([0.4, 0.4], rel=0.1)
+    assert np.median(sigma[:, ~left], axis=1) == pytest.approx([0.04, 0.04], rel=0.15)
 
 
 @pytest.mark.parametrize(
