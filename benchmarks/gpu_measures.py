@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from common import median_times
+from pde_nn.solvers.jobs import _TENSOR_SHARE
 from training_step import prepared, random_images
 
 import pde_nn
@@ -30,7 +31,7 @@ MODELS = {
     "continuous on vectors": (pde_nn.Continuous(steps=6), PDEPlus(), lambda _: "moons"),
 }
 TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-3}
-TENSOR_EFFORT = 10  # tensors get a tenth of the budget, and would stop refining sooner
+TENSOR_EFFORT = 1 / _TENSOR_SHARE  # the budget of arrays, or tensors would stop refining sooner
 POINTS_OF_ACCURACY = 5  # a device draws other noise, so it trains as another seed would
 SWIRL = pde_nn.TransportEquation(
     "sin(y) + cos(x)/2, cos(x) + sin(y)/2",
